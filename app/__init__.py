@@ -1,0 +1,1 @@
+"""Oddsmith: yes/no risk scores over HTTP."""

@@ -1,0 +1,1 @@
+"""The Newton solver and intervals: arrays in, arrays out."""

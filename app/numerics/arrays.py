@@ -1,0 +1,47 @@
+"""Array types, and the few array helpers that several packages share."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Rows = Ints | Bools | slice
+
+LARGEST_LOG_ODDS = 700.0  # exp() overflows a little beyond.
+
+
+def finite(value: float | np.floating[Any] | None) -> float | None:
+    """The value as JSON can hold it: None for NaN and the infinities."""
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+def logistic(log_odds: Any) -> Any:
+    """1 / (1 + exp(-x)) for a float or an array, to the same bit for both."""
+    if isinstance(log_odds, float):
+        return 1.0 / (1.0 + float(np.exp(min(-log_odds, LARGEST_LOG_ODDS))))
+    return 1.0 / (1.0 + np.exp(np.minimum(-log_odds, LARGEST_LOG_ODDS)))
+
+
+def sum_by(codes: Ints, values: Floats | None, size: int = 0) -> Floats:
+    """The sum of the values, or the number of rows, under each code."""
+    return np.bincount(codes, values, minlength=size).astype(np.float64, copy=False)
+
+
+def quantiles(values: Floats, shares: Floats | list[float], counts: Floats | None = None) -> Floats:
+    """R's default (type 7) quantiles of the values, each repeated `counts` times."""
+    if counts is None:
+        return np.asarray(np.quantile(values, shares))
+    order = np.argsort(values)
+    ends = np.cumsum(counts[order])
+    position = np.asarray(shares) * (ends[-1] - 1)
+    below, above = (values[order[np.searchsorted(ends, at(position), side="right")]] for at in (np.floor, np.ceil))
+    return np.asarray(below + (above - below) * (position - np.floor(position)))
+
+
+def sample_rows(total: int, most: int) -> Ints | slice:
+    """All rows if there are at most `most`, or else a seeded sample of that many, in order."""
+    return slice(None) if total <= most else np.sort(np.random.default_rng(0).choice(total, most, replace=False))

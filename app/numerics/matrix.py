@@ -1,0 +1,158 @@
+"""A design matrix whose many-level columns stay as codes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from app.numerics.arrays import Bools, Floats, Ints, Rows, sum_by
+from app.numerics.threads import parallel
+
+R = TypeVar("R")
+BLOCK_CELLS = 2**19
+
+
+@dataclass(frozen=True)
+class Coded:
+    """`width` columns, of which each row has at most one that is not zero. The code `width` means none."""
+
+    codes: Ints
+    width: int
+    values: Floats | None = None  # Ones, if not given.
+
+    def scaled(self, vector: Floats) -> Floats:
+        return vector if self.values is None else vector * self.values
+
+    def sums(self, vector: Floats) -> Floats:
+        return sum_by(self.codes, self.scaled(vector), self.width + 1)[:-1]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """X, of shape (height, width): the rows of `dense` are its first columns, and the coded ones follow."""
+
+    dense: Floats
+    coded: tuple[Coded, ...] = ()
+
+    @property
+    def height(self) -> int:
+        return int(self.dense.shape[1])
+
+    @property
+    def width(self) -> int:
+        return len(self.dense) + sum(part.width for part in self.coded)
+
+    def parts(self) -> Iterator[tuple[slice, Coded]]:
+        start = len(self.dense)
+        for part in self.coded:
+            yield slice(start, start + part.width), part
+            start += part.width
+
+    def take(self, rows: Rows) -> "Matrix":
+        coded = tuple(Coded(p.codes[rows], p.width, None if p.values is None else p.values[rows]) for p in self.coded)
+        if isinstance(rows, slice):
+            return Matrix(self.dense[:, rows], coded)
+        return Matrix(self.dense.take(np.flatnonzero(rows) if rows.dtype == np.bool_ else rows, axis=1), coded)
+
+    def keep(self, columns: Bools) -> "Matrix":
+        coded = []
+        for span, part in self.parts():
+            kept = columns[span]
+            if width := int(kept.sum()):
+                recode = np.append(np.where(kept, np.cumsum(kept) - 1, width), width)
+                coded.append(Coded(recode[part.codes], width, part.values))
+        kept = columns[: len(self.dense)]
+        return Matrix(self.dense if kept.all() else self.dense[kept], tuple(coded))
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, "Matrix"]]:
+        size = int(np.clip(BLOCK_CELLS // len(self.dense), 2**12, 2**15))
+        spans = [slice(at, at + size) for at in range(0, max(self.height, 1), size)]
+        return [(rows, self.take(rows)) for rows in spans]
+
+    def by_blocks(self, work: Callable[[slice, "Matrix"], R]) -> list[R]:
+        """Run `work` on runs of rows that are short enough to stay in the processor's cache."""
+        return parallel(lambda block: work(*block), self._blocks)
+
+    def times(self, beta: Floats) -> Floats:
+        """X @ beta."""
+        product = beta[: len(self.dense)] @ self.dense
+        for span, part in self.parts():
+            product += part.scaled(np.append(beta[span], 0.0).take(part.codes))
+        return product
+
+    def sums(self, vector: Floats) -> Floats:
+        """X.T @ vector."""
+        dense = self.dense @ vector
+        return np.concatenate([dense, *(part.sums(vector) for part in self.coded)]) if self.coded else dense
+
+    def sums_many(self, vectors: Floats) -> Floats:
+        """X.T @ vectors.T."""
+        dense = np.asarray(sum(self.by_blocks(lambda rows, block: block.dense @ vectors[:, rows].T)))
+        return np.concatenate([dense, *(np.array([part.sums(vector) for vector in vectors]).T for part in self.coded)])
+
+    def clustered_gram(self, vector: Floats, clusters: Ints) -> Floats:
+        """The sum over clusters of s @ s.T, where s is X.T @ vector within the cluster."""
+        from scipy import sparse
+
+        size = int(clusters.max()) + 1
+        dense = np.array([sum_by(clusters, column * vector, size) for column in self.dense])
+        if not self.coded:
+            return dense @ dense.T
+        parts = [
+            sparse.csr_array((p.scaled(vector), (p.codes, clusters)), (p.width + 1, size))[:-1] for p in self.coded
+        ]
+        coded = sparse.vstack(parts, format="csr")
+        cross = coded @ dense.T
+        return np.block([[dense @ dense.T, cross.T], [cross, (coded @ coded.T).toarray()]])
+
+    def gram(self, weights: Floats) -> Floats:
+        """X.T @ diag(weights) @ X, for weights that are not negative."""
+        return np.asarray(sum(self.by_blocks(lambda rows, block: block.block_gram(weights[rows]))))
+
+    def block_gram(self, weights: Floats) -> Floats:
+        root = np.sqrt(weights)
+        scaled = self.dense * root
+        # BLAS's symmetric product halves the work, but is slow to start on very few columns.
+        dense = scaled @ scaled.T if len(scaled) > 3 else np.array([scaled @ column for column in scaled])
+        if not self.coded:
+            return dense
+        from scipy.sparse import csc_array
+
+        count = len(self.dense)
+        gram = np.zeros((self.width, self.width))
+        gram[:count, :count] = dense
+        by_row, starts = np.ascontiguousarray(scaled.T), np.arange(self.height + 1)
+        parts = list(self.parts())
+        for at, (span, part) in enumerate(parts):
+            indicator = csc_array((part.scaled(root), part.codes, starts), (part.width + 1, self.height))
+            gram[span, :count] = (indicator @ by_row)[:-1]
+            own = part.scaled(weights)
+            np.fill_diagonal(gram[span, span], part.sums(own))
+            for earlier, other in parts[:at]:
+                size = other.width + 1
+                cells = sum_by(part.codes * size + other.codes, other.scaled(own), (part.width + 1) * size)
+                gram[span, earlier] = cells.reshape(-1, size)[:-1, :-1]
+        return np.tril(gram) + np.tril(gram, -1).T
+
+    def quadratic(self, form: Floats) -> Floats:
+        """x @ form @ x for each row x, with a symmetric form."""
+        count = len(self.dense)
+        product = form[:count, :count] @ self.dense
+        total = np.zeros(self.height)
+        parts = list(self.parts())
+        for at, (span, part) in enumerate(parts):
+            product += part.scaled(np.pad(2 * form[:count, span], ((0, 0), (0, 1))).take(part.codes, axis=1))
+            own = part.scaled(np.append(np.diag(form)[span], 0.0).take(part.codes))
+            for earlier, other in parts[:at]:
+                cells = np.pad(2 * form[span, earlier], (0, 1))
+                own += other.scaled(cells.take(part.codes * (other.width + 1) + other.codes))
+            total += part.scaled(own)
+        return np.asarray(total + np.einsum("ij,ij->j", product, self.dense))
+
+    def to_dense(self) -> Floats:
+        """X.T in full."""
+        rows = [part.scaled(1.0 * (part.codes == np.arange(part.width)[:, None])) for part in self.coded]
+        return np.concatenate([self.dense, *rows]) if rows else self.dense

@@ -1,0 +1,148 @@
+"""Separation (Albert and Anderson 1984): a direction along which no row's fit gets worse and some get better.
+
+A converged Newton fit proves that there is none, so the linear program runs only when a fit gives cause.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.numerics.arrays import Bools, Floats, sum_by
+from app.numerics.likelihood import Likelihood, fit
+from app.numerics.linear import null_space
+from app.numerics.newton import TOLERANCE, Optimum
+
+PATIENCE = 25  # Newton steps before separation is suspected.
+SLACK = 1e-9  # Of a margin, for coefficients of at most 1 on standardised columns.
+ROWS_ADDED = 400
+GLANCE = 2000
+
+
+@dataclass(frozen=True)
+class Separation:
+    rows: Bools  # Those predicted perfectly.
+    complete: bool
+    directions: Floats  # As columns; together they separate those rows.
+    undetermined: Floats  # As columns; the other rows say nothing about these directions.
+    start: Floats | None = None  # The fit to the other rows, if they are most of them.
+
+
+def _split_by(column: Floats, positive: Bools, negative: Bools) -> Bools | None:
+    """The rows that one column predicts perfectly, if the two outcomes' ranges meet in a point at most."""
+    yes, no = column[positive], column[negative]
+    if not len(yes) or not len(no):
+        return np.zeros(len(column), np.bool_)
+    for upper, lower, above, below in ((yes, no, positive, negative), (no, yes, negative, positive)):
+        if lower.max() <= upper.min():
+            return np.asarray((above & (column > lower.max())) | (below & (column < upper.min())))
+    return None
+
+
+def by_single_columns(likelihood: Likelihood) -> tuple[Bools, Bools]:
+    """The rows that one column or one level predicts perfectly, and the columns that do so."""
+    matrix, used = likelihood.matrix, likelihood.frequencies > 0
+    positive = used & (likelihood.signs > 0)
+    negative = used & ~positive
+    rows, columns = np.zeros(matrix.height, np.bool_), np.zeros(matrix.width, np.bool_)
+    # Overlap in a few rows clears a column without a look at the rest.
+    yes, no = (
+        matrix.dense.take(np.flatnonzero(side)[:: max(1, side.sum() // GLANCE)], 1) for side in (positive, negative)
+    )
+    clear = (yes.max(1, initial=-np.inf) > no.min(1, initial=np.inf)) & (
+        no.max(1, initial=-np.inf) > yes.min(1, initial=np.inf)
+    )
+    for at in np.flatnonzero(~clear)[1:]:
+        split = _split_by(matrix.dense[at], positive, negative)
+        if split is not None and split.any():
+            rows, columns[at] = rows | split, True
+    for span, part in matrix.parts():
+        if part.values is None:
+            events, others = (sum_by(part.codes[side], None, part.width + 1) for side in (positive, negative))
+            pure = (events == 0) != (others == 0)
+            if pure.any():
+                rows |= pure[part.codes] & used
+                columns[span] = pure[:-1] | pure[-1]  # Every level is measured from the baseline.
+    return rows, columns
+
+
+def _program(likelihood: Likelihood, used: Bools, gain: Floats | None, floor: Floats, guess: Floats) -> Floats | None:
+    """A direction whose margins reach `floor` on the used rows: with the most `gain`, or else with the least L1 norm.
+
+    The program starts from the rows that `guess` fits worst, and takes in those that its answer violates.
+    """
+    from scipy.optimize import linprog
+
+    matrix, signs = likelihood.matrix, likelihood.signs
+    working, slack = np.zeros(matrix.height, np.bool_), signs * matrix.times(guess)
+    while True:
+        waiting = np.flatnonzero(used & ~working & ((slack < -SLACK) | (not working.any())))
+        if not len(waiting):
+            return guess
+        working[waiting[np.argsort(slack[waiting])[: max(ROWS_ADDED, 4 * matrix.width)]]] = True
+        sides = -(matrix.take(working).to_dense() * signs[working]).T
+        options = {"primal_feasibility_tolerance": SLACK / 10}
+        if gain is None:
+            cost = np.tile(np.arange(matrix.width) > 0, 2) + 1e-6
+            answer = linprog(cost, np.hstack([sides, -sides]), -floor[working], options=options)
+        else:
+            answer = linprog(-gain, sides, -floor[working], bounds=(-1, 1), options=options)
+        if not answer.success:
+            return None
+        guess = answer.x if gain is not None else answer.x[: matrix.width] - answer.x[matrix.width :]
+        slack = signs * matrix.times(guess) - floor
+
+
+def _more_separated(likelihood: Likelihood, rest: Bools, attempt: Floats) -> Bools:
+    """Some of the remaining rows that a combination of columns predicts perfectly, if any are."""
+    matrix, signs = likelihood.matrix, likelihood.signs
+    if (signs * matrix.times(attempt))[rest].min() > 1e-6:
+        return rest
+    direction = _program(likelihood, rest, matrix.sums(signs * rest), np.zeros(matrix.height), attempt)
+    return rest & (False if direction is None else signs * matrix.times(direction) > 1000 * SLACK)
+
+
+def fit_unless_separated(
+    likelihood: Likelihood,
+    start: Floats | None = None,
+    curvature: Floats | None = None,
+    *,
+    finish: bool = True,
+    tolerance: float = TOLERANCE,
+    name: bool = True,
+) -> Optimum | Separation:
+    """The maximum-likelihood fit, or why there is none.
+
+    Separated rows are peeled off until the rest can be fitted. Without `name`, the first sign of them is enough.
+    """
+    matrix, used = likelihood.matrix, likelihood.frequencies > 0
+    obvious, columns = by_single_columns(likelihood)
+    rest = used & ~obvious
+    undetermined = np.eye(matrix.width)
+    attempt = None
+    while rest.any() and (name or np.array_equal(rest, used)):
+        if np.array_equal(rest, used):
+            attempt = fit(likelihood, start, curvature, finish=finish, tolerance=tolerance, most_steps=PATIENCE)
+            if attempt.converged:
+                return attempt
+        else:
+            undetermined = null_space(matrix.gram(1.0 * rest))
+            pinned = replace(likelihood.weighted(1.0 * rest), ridge=undetermined @ undetermined.T)
+            attempt = fit(pinned, finish=False, tolerance=1e-4, most_steps=PATIENCE)
+            if attempt.converged:
+                break
+        more = _more_separated(likelihood, rest, attempt.beta)
+        if not more.any():
+            break
+        rest = rest & ~more
+    if attempt is not None and np.array_equal(rest, used):
+        return fit(likelihood, attempt.beta)  # Only slow.
+
+    separated = used & ~rest
+    directions = np.eye(matrix.width)[:, columns]
+    if name and attempt is not None and (combined := separated & ~obvious).any():
+        simplest = _program(likelihood, used & ~obvious, None, 1.0 * combined, attempt.beta)
+        directions = np.column_stack([directions, attempt.beta if simplest is None else simplest])
+    if not rest.any():
+        return Separation(separated, True, directions, np.eye(matrix.width))
+    near = attempt.beta if attempt is not None and attempt.converged and separated.sum() < 0.1 * rest.sum() else None
+    return Separation(separated, False, directions, undetermined, near)

@@ -1,0 +1,21 @@
+"""Independent array work on several cores. numpy releases the GIL, and BLAS is kept to one thread."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T, R = TypeVar("T"), TypeVar("R")
+
+CORES = min(4, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+WORTH_A_THREAD = 20_000  # Rows.
+_pool = ThreadPoolExecutor(CORES, "arrays")
+
+
+def parallel(function: Callable[[T], R], items: Iterable[T], rows: int = WORTH_A_THREAD) -> list[R]:
+    """The results in order, so that sums do not depend on timing. Small or nested work stays on its own thread."""
+    items = list(items)
+    if CORES == 1 or len(items) < 2 or rows < WORTH_A_THREAD or threading.current_thread().name.startswith("arrays"):
+        return [function(item) for item in items]
+    return list(_pool.map(function, items))

@@ -1,0 +1,101 @@
+"""How one cell is read. Every format, and training, scoring and evaluation alike, uses these rules."""
+
+import math
+import re
+import unicodedata
+from enum import Enum
+
+
+class Odd(Enum):
+    """Cells that hold no value of their own."""
+
+    ABSENT = "absent"  # A JSON row lacks the key.
+    NESTED = "a list or object"
+
+
+Cell = str | float | int | bool | Odd | None
+
+BOOLEANS = {"true": "1", "false": "0"}
+SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
+GERMAN_ERRORS = {"#nv", "#wert!", "#zahl!", "#bezug!"}
+MISSING_SPELLINGS = frozenset(
+    {"na", "n/a", "nan", "null", ".", "?", "\\n", "<na>"} | SPREADSHEET_ERRORS | GERMAN_ERRORS
+)
+
+# These patterns run in Python's re and in polars, so they keep to the syntax that the two share.
+SPACE = "[ \t\r\n\u00a0\u202f\u2009]*"
+UNITS = "$€£¥₹%"
+_SIGN = "[-+−]?"
+_CURRENCY = f"[{UNITS[:-1]}]"
+
+
+def _number_pattern(mark: str, group: str) -> str:
+    thousands = f"[1-9][0-9]{{0,2}}(?:[{group} '’\u00a0\u202f\u2009][0-9]{{3}})+"
+    lakhs = f"[1-9][0-9]?(?:[{group}][0-9]{{2}})+[{group}][0-9]{{3}}"
+    digits = f"(?:(?:[0-9]+|{thousands}|{lakhs})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    unit_after = f"(?:{SPACE}[{UNITS}])?"
+    signed = f"(?:{_SIGN}(?:{_CURRENCY}{SPACE})?|{_CURRENCY}{SPACE}{_SIGN}){digits}{unit_after}"
+    accounting = f"(?:{_CURRENCY}{SPACE}\\(|\\((?:{_CURRENCY}{SPACE})?){digits}{unit_after}\\)"
+    return f"^{SPACE}(?:{signed}|{accounting}){SPACE}$"
+
+
+# For each decimal mark: what a number looks like, and the replacements that leave a plain one.
+NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+TO_PLAIN = {
+    ".": (("[(−]", "-"), ("[^-+0-9eE.]", "")),
+    ",": (("[(−]", "-"), ("[^-+0-9eE,]", ""), (",", ".")),
+}
+DOT_BEFORE_THREE_DIGITS = r"(?:^|[^0-9.])[1-9][0-9]{0,2}\.[0-9]{3}(?:[^0-9]|$)"
+LEADING_ZERO = f"^{SPACE}0[0-9]+(?:\\.[0-9]+)?{SPACE}$"
+
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_DAY = (
+    r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2})"
+    rf"|[0-9]{{1,2}}\.?[- ]?{_MONTH}[- ,]*[0-9]{{2,4}}|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}}"
+)
+_TIME = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)? ?(?:[ap]m)? ?(?:z|utc|[-+][0-9:]{2,5})?"
+DATE = f"(?i)^{SPACE}(?:(?:[a-z]{{3,9}}, )?(?:{_DAY})(?:[t ,]+{_TIME})?|{_TIME}){SPACE}$"
+
+_WHOLE = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,300})")
+_FRACTION = re.compile(
+    r"[-+]?(?:0|[1-9][0-9]*)?(?:\.[0-9]+|,(?![0-9]{3}$)[0-9]+)(?:e[-+]?[0-9]+)?|[-+]?[1-9]e[-+][0-9]+"
+)
+
+
+def tidy(text: str) -> str:
+    """Text as it is shown: trimmed, with single spaces, in composed form."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").replace("\u200b", "").split())
+
+
+def fold(text: str) -> str:
+    """Text as it is matched."""
+    return tidy(unicodedata.normalize("NFKC", text).casefold())
+
+
+def number_text(value: float) -> str:
+    """The shortest spelling of a number, so that 2.0 is `2`."""
+    return str(int(value)) if isinstance(value, int) or (value.is_integer() and abs(value) < 1e16) else repr(value)
+
+
+def as_number_key(folded: str) -> str | None:
+    """The one spelling of text that is a plain number or a Boolean. Digits with leading zeros are neither."""
+    if _WHOLE.fullmatch(folded):
+        return str(int(folded))
+    if _FRACTION.fullmatch(folded):
+        return number_text(float(folded.replace(",", ".")))
+    return BOOLEANS.get(folded)
+
+
+def key(cell: Cell) -> str | None:
+    """What a level or an outcome is matched by, or None for a blank: 2, 2.0, "2" and " 2.0" share one key."""
+    if isinstance(cell, str):
+        folded = fold(cell)
+        return as_number_key(folded) or folded or None
+    if cell is None or isinstance(cell, Odd) or (isinstance(cell, float) and math.isnan(cell)):
+        return None
+    return number_text(cell)
+
+
+def as_text(cell: Cell) -> str | None:
+    """A cell that stays text, as an id does."""
+    return cell if isinstance(cell, str) else key(cell)

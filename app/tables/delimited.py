@@ -1,0 +1,196 @@
+"""Delimited text: find the header and the separator, then let polars read the rows."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import polars as pl
+
+from app.errors import NoRows, UnreadableBody
+from app.findings import plural
+from app.tables.cells import fold
+from app.tables.columns import Needs, Table
+from app.tables.frames import table_of, without_empty_rows
+from app.tables.header import LINES_SEARCHED, header_rank
+from app.tables.limits import Limits
+from app.tables.scanning import chunks, count_byte
+
+SEPARATORS = ",;\t| "
+HEAD_BYTES = 2**20
+ROWS_COMPARED = 10
+TYPED_FROM_BYTES = 2**18
+_PLAIN = re.compile(r"(?:-?[0-9]{1,15}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?")
+
+csv.field_size_limit(2**24)
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]
+    lines_above: int  # Above the first data row, so the header is among them.
+    sample: list[list[str]]
+
+
+def _records(lines: Iterable[str], separator: str, *, strict: bool = False) -> "csv._reader":
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _is_empty(cells: list[str]) -> bool:
+    return not "".join(cells).strip()
+
+
+def _candidates(lines: list[str], separator: str) -> Iterator[Layout]:
+    """Each line as the header, under one separator."""
+    reader = _records(lines, separator)
+    records = [(cells, reader.line_num) for cells in reader if not _is_empty(cells)]
+    for at, (names, line) in enumerate(records[:LINES_SEARCHED]):
+        below = [cells for cells, _ in records[at + 1 : at + 1 + ROWS_COMPARED]]
+        # R's write.table gives the row names no header cell.
+        row_names = bool(below) and all(len(cells) == len(names) + 1 for cells in below)
+        quoted = lines[line - 1].startswith('"') and all(text.startswith('"') for text in lines[line : line + 2])
+        yield Layout(separator, ["", *names] if row_names and quoted else names, line, below)
+
+
+def _find_layout(data: bytes, needs: Needs) -> Layout:
+    text = data[:HEAD_BYTES].decode(errors="ignore")
+    lines = list(islice(io.StringIO(text, newline=""), LINES_SEARCHED + ROWS_COMPARED))
+
+    def rank(layout: Layout) -> tuple[int, bool, bool, bool]:
+        fitting = sum(len(cells) == len(layout.names) for cells in layout.sample)
+        fits = 2 * fitting > len(layout.sample) or not layout.sample
+        held, fits, full = header_rank(layout.names, needs, fits_rows=fits)
+        return held, fits and (bool(layout.sample) or layout.lines_above == 1), full, layout.separator != " "
+
+    layouts = []
+    for count in (1 + ROWS_COMPARED, len(lines)):  # Nearly always, the first line settles it.
+        layouts = [layout for separator in SEPARATORS for layout in _candidates(lines[:count], separator)]
+        layouts.sort(key=lambda layout: layout.lines_above)
+        first = [layout for layout in layouts if layout.lines_above == 1]
+        if best := [layout for layout in first if rank(layout) == (len(needs.folded), True, True, True)]:
+            return best[0]
+    if not layouts:
+        raise NoRows("The body holds no table.")
+    return max(layouts, key=rank)
+
+
+def _has_leading_zero(data: bytes, start: int, separator: str) -> bool:
+    """Whether any cell may begin like 007, in which case its column is text."""
+    for chunk in chunks(data, start - 1, overlap=2):
+        before = chunk[:-2]
+        opens = (before == ord(separator)) | (before <= ord('"'))  # Or a line end, a space or a quote.
+        if (opens & (chunk[1:-1] == ord("0")) & (chunk[2:] - ord("0") < 10)).any():
+            return True
+    return False
+
+
+def _plain_columns(data: bytes, start: int, layout: Layout, needs: Needs) -> set[int]:
+    """The columns worth reading straight into floats, which halves the memory. Any surprise undoes the attempt."""
+    if len(data) < TYPED_FROM_BYTES or needs.decimal_comma or layout.separator == ";":
+        return set()
+    rows = [cells for cells in layout.sample if len(cells) == len(layout.names)]
+    if any(re.search("[0-9],[0-9]", cell) for cells in rows for cell in cells):
+        return set()
+    text = set(map(fold, needs.text))
+    plain = {
+        at
+        for at, cells in enumerate(zip(*rows, strict=True))
+        if fold(layout.names[at]) not in text and any(cells) and all(map(_PLAIN.fullmatch, cells))
+    }
+    return set() if needs.others and _has_leading_zero(data, start, layout.separator) else plain
+
+
+def _parse(data: bytes, layout: Layout, floats: set[int]) -> pl.DataFrame | None:
+    schema = {str(at): pl.Float64 if at in floats else pl.String for at in range(len(layout.names))}
+    try:
+        return pl.read_csv(
+            data,
+            has_header=False,
+            separator=layout.separator,
+            skip_lines=layout.lines_above,
+            schema=schema,
+            raise_if_empty=False,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+
+
+def _is_regular(data: bytes, start: int, frame: pl.DataFrame, separator: str) -> bool:
+    """Whether polars read what was written. It pads short rows in silence, and keeps a quote that follows a space."""
+    quoted = data.find(b'"', start) >= 0
+    if quoted and data.find(f'{separator} "'.encode(), start) >= 0:
+        return False
+    if not frame.to_series(-1).has_nulls() and not data.endswith(separator.encode()):
+        return True
+    separators = count_byte(data, separator.encode(), start)
+    if quoted:
+        inside = frame.select(pl.col(pl.String).str.count_matches(separator, literal=True).sum())
+        separators -= sum(inside.row(0)) if inside.width else 0
+    lacking, remainder = divmod((frame.width - 1) * frame.height - separators, max(frame.width - 1, 1))
+    blank_lines = len(re.compile(rb"\n(?=\r?\n)").findall(data, start - 1)) if lacking else 0
+    return not remainder and lacking == blank_lines
+
+
+def _rewritten(data: bytes, layout: Layout) -> bytes:
+    """The rows as regular CSV, read by the slower standard library, which can say where a file goes wrong."""
+    width, out, row = len(layout.names), io.StringIO(), 0
+    writer = csv.writer(out)
+    lines = islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), layout.lines_above, None)
+    reader = _records(lines, layout.separator, strict=True)
+    named = max(at + 1 for at, name in enumerate(layout.names) if name.strip())
+    # Some programs end every row, or the header alone, with a separator.
+    padded = all(len(cells) > width for cells in layout.sample)
+    try:
+        for cells in reader:
+            if _is_empty(cells):
+                continue
+            if not (named <= len(cells) <= width or (padded and len(cells) > width and _is_empty(cells[width:]))):
+                raise UnreadableBody(
+                    f"Row {row} (line {layout.lines_above + reader.line_num}) has {plural(len(cells), 'cell')}, "
+                    f"but the header has {width}. Quote any cell that holds the separator, and remove notes and totals."
+                )
+            writer.writerow(cells[:width] + [""] * (width - len(cells)))
+            row += 1
+    except csv.Error as error:
+        raise UnreadableBody(f"Row {row} has a quote that is not closed, or text after one ({error}).") from None
+    return out.getvalue().encode()
+
+
+def _first_row_offset(data: bytes, lines_above: int) -> int:
+    start = 0
+    for _ in range(lines_above):
+        start = data.find(b"\n", start) + 1 or len(data)
+    return start
+
+
+def read_delimited(data: bytes, needs: Needs, limits: Limits) -> Table:
+    """Read UTF-8 text. Cells stay text, unless reading a column as floats cannot change what the rules make of it."""
+    if b"\0" in data[:HEAD_BYTES]:
+        raise UnreadableBody("The body is not delimited text, JSON, Parquet or xlsx. Save an .xls file as .xlsx.")
+    if b"\n" not in data[:HEAD_BYTES]:
+        data = data.replace(b"\r", b"\n")
+    if b"\n" not in data:
+        raise UnreadableBody(
+            "The body is one line, with no rows below it. curl -d strips line ends: send a file with --data-binary."
+        )
+    limits.check_table(0, max(data.count(s.encode(), 0, data.find(b"\n")) for s in SEPARATORS[:-1]))
+    layout = _find_layout(data, needs)
+    start = _first_row_offset(data, layout.lines_above)
+    limits.check_table(count_byte(data, b"\n", start), len(layout.names), len(data))
+
+    frame = None
+    if layout.separator != " ":
+        floats = _plain_columns(data, start, layout, needs)
+        frame = _parse(data, layout, floats) if floats else None
+        frame = _parse(data, layout, set()) if frame is None else frame
+    if frame is None or not _is_regular(data, start, frame, layout.separator):
+        frame = _parse(_rewritten(data, layout), Layout(",", layout.names, 0, []), set())
+    if frame is None:
+        raise UnreadableBody("The rows cannot be read as delimited text.")
+    separator = layout.separator if len(layout.names) > 1 else None
+    return table_of(without_empty_rows(frame), layout.names, separator)

@@ -1,0 +1,93 @@
+"""Columns held by polars. Only workers import this module."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from app.numerics.arrays import Bools, Floats, Ints
+from app.tables.cells import Cell, Odd, tidy
+from app.tables.columns import Column, ListColumn, Replacements, Table
+
+
+class SeriesColumn(Column):
+    """A series of text or of numbers."""
+
+    def __init__(self, name: str, series: pl.Series) -> None:
+        self.name = name
+        self.has_text = series.dtype == pl.String
+        self._series = series
+
+    def __len__(self) -> int:
+        return len(self._series)
+
+    def cells(self) -> list[Cell]:
+        return self._series.to_list()
+
+    def take(self, rows: Ints) -> Column:
+        return SeriesColumn(self.name, self._series.gather(rows))
+
+    def plain(self) -> Floats:
+        numbers = self._series.cast(pl.Float64, strict=False)
+        values = numbers.to_numpy()
+        if not self.has_text and self._series.dtype == pl.Float64:
+            self._series = pl.Series(values)  # Shares the array's memory, and frees the chunks that it was read in.
+        infinite = np.isinf(values)
+        return np.where(infinite, np.nan, values) if infinite.any() else values
+
+    def matches(self, pattern: str) -> Bools:
+        if not self.has_text:
+            return np.zeros(len(self), np.bool_)
+        return self._series.str.contains(pattern).fill_null(False).to_numpy()
+
+    def rewritten(self, replacements: Replacements) -> Floats:
+        series = self._series
+        for pattern, replacement in replacements:
+            series = series.str.replace_all(pattern, replacement)
+        return series.cast(pl.Float64, strict=False).to_numpy()
+
+    def _distinct(self) -> tuple[Column, Ints]:
+        values = self._series.drop_nulls().unique(maintain_order=self.has_text)
+        if self.has_text:
+            codes = self._series.cast(pl.Enum(values)).to_physical().cast(pl.Int64).fill_null(len(values)).to_numpy()
+        else:
+            values = values.sort()
+            codes = np.searchsorted(values.to_numpy(), self._series.fill_null(0).to_numpy())
+            if self._series.has_nulls():
+                codes[self._series.is_null().to_numpy()] = len(values)
+        return SeriesColumn(self.name, values.extend_constant(None, int(self._series.has_nulls()))), codes
+
+
+def _column(name: str, series: pl.Series) -> Column:
+    kind = series.dtype
+    if kind.is_nested() or kind in (pl.Binary, pl.Object):
+        return ListColumn(name, [None if blank else Odd.NESTED for blank in series.is_null()])
+    if kind == pl.Boolean:
+        series = series.cast(pl.Int64)
+    elif kind == pl.Duration:
+        series = series.dt.to_string()
+    elif kind not in (pl.Float64, pl.String) and not kind.is_integer():
+        # Going through text reads a 32-bit 0.1 as 0.1, as a CSV of the same table would.
+        series = series.cast(pl.String)
+        series = series.cast(pl.Float64) if kind.is_float() else series
+    return SeriesColumn(name, series)
+
+
+def _is_blank(name: str, kind: pl.DataType) -> pl.Expr:
+    cell = pl.col(name)
+    return cell.is_null() | (cell.str.strip_chars() == "") if kind == pl.String else cell.is_null()
+
+
+def without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    blanks = [_is_blank(name, kind) for name, kind in frame.schema.items()]
+    if not blanks or not frame.select(blanks[0].any()).item():
+        return frame
+    empty = frame.select(pl.all_horizontal(blanks)).to_series()
+    return frame.filter(~empty) if empty.any() else frame
+
+
+def table_of(frame: pl.DataFrame, names: Sequence[str], separator: str | None = None) -> Table:
+    """The frame's columns under these names. Padding, which has neither a name nor a value, is no column."""
+    named = [(tidy(name), series) for name, series in zip(names, frame.iter_columns(), strict=True)]
+    columns = [_column(name, series) for name, series in named if name or series.null_count() < len(series)]
+    return Table(columns, frame.height, separator)

@@ -1,0 +1,69 @@
+"""Reading a column as levels."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.numerics.arrays import Floats, Ints, sum_by
+from app.tables import cells
+from app.tables.columns import Column
+from app.tables.faults import Faults
+
+MISSING, OTHER = "(missing)", "(other)"
+
+
+@dataclass(frozen=True)
+class Levels:
+    keys: list[str]
+    names: list[str]  # The commonest spelling of each.
+    codes: Ints  # Each row's position in `keys`; -1 where it is missing.
+    merged: list[list[str]]  # Spellings that differ by more than spaces, yet are one level.
+
+
+def all_numbers(keys: Iterable[str]) -> bool:
+    """Whether the levels are numbers, among which NA means a missing value. Among words it is a level."""
+    others = [key for key in keys if key not in cells.MISSING_SPELLINGS and key not in (MISSING, OTHER)]
+    return bool(others) and all(key.isdigit() or cells.as_number_key(key) for key in others)
+
+
+def in_order(keys: Collection[str]) -> list[str]:
+    """Case-folded order, or by size if all are numbers; (missing) and (other) last."""
+    own = [key for key in keys if key not in (MISSING, OTHER)]
+    by_size = all(map(cells.as_number_key, own))
+    return sorted(own, key=float if by_size else str) + [key for key in (MISSING, OTHER) if key in keys]
+
+
+def read_levels(column: Column, faults: Faults, missing: Collection[str] = (), counts: Floats | None = None) -> Levels:
+    distinct, codes = column.distinct
+    values = distinct.cells()
+    faults.odd_cells(column.name, list(values), codes, required=False)
+    found = [None if (key := cells.key(cell)) in missing else key for cell in values]
+    numeric = all_numbers(key for key in found if key is not None)
+    spellings: dict[str, Counter[str]] = {}
+    for cell, key, count in zip(values, found, sum_by(codes, counts, len(values)).tolist(), strict=True):
+        if key is not None and not (numeric and key in cells.MISSING_SPELLINGS):
+            as_typed = isinstance(cell, str) and not (numeric and cells.as_number_key(key))
+            spellings.setdefault(key, Counter())[cells.tidy(str(cell)) if as_typed else key] += int(count)
+    keys = in_order(spellings)
+    position = {key: at for at, key in enumerate(keys)}
+    ranked = [sorted(spellings[key].items(), key=lambda item: (-item[1], item[0])) for key in keys]
+    return Levels(
+        keys=keys,
+        names=[options[0][0] for options in ranked],
+        codes=np.array([position.get(key or "", -1) for key in found], np.intp)[codes],
+        merged=[[name for name, _ in options] for options in ranked if len(options) > 1],
+    )
+
+
+def read_labels(column: Column, faults: Faults) -> Ints:
+    """A code for each row's text, as a cluster's: `1` and `01` differ. A blank is a fault."""
+    distinct, codes = column.distinct
+    values = distinct.cells()
+    faults.odd_cells(column.name, list(values), codes, required=True)
+    texts = [(cells.as_text(cell) or "").strip() for cell in values]
+    position = {text: at for at, text in enumerate(sorted(set(texts) - {""}))}
+    labels = np.array([position.get(text, -1) for text in texts], np.intp)[codes]
+    faults.add(column.name, "missing_value", labels < 0, "Every row needs a value in this column.")
+    return labels

@@ -1,0 +1,38 @@
+"""The stated limits of size, checked before the memory is spent."""
+
+from dataclasses import dataclass
+
+from app.errors import TooLarge
+
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 10_000
+BYTES_PER_CELL = 32  # As read, as a number, and in the design.
+BYTES_PER_ROW = 120  # Outcomes, folds, scores and the solver's vectors.
+
+
+def _size(count: float) -> str:
+    return f"{count / 2**20:,.0f} MiB" if count >= 10 * 2**20 else f"{count:,.0f} bytes"
+
+
+@dataclass(frozen=True)
+class Limits:
+    body_bytes: int
+    memory_bytes: int
+
+    def check_body(self, size: int, what: str = "The body") -> None:
+        if size > self.body_bytes:
+            raise TooLarge(f"{what} is over the limit of {_size(self.body_bytes)} (ODDSMITH_MAX_BODY_BYTES).")
+
+    def check_memory(self, estimate: float) -> None:
+        if estimate > self.memory_bytes:
+            raise TooLarge(
+                f"This work needs about {_size(estimate)} of memory, and a worker may use {_size(self.memory_bytes)} "
+                "(ODDSMITH_WORKER_MEMORY_BYTES). Send fewer rows or columns."
+            )
+
+    def check_table(self, rows: int, columns: int, held_bytes: int = 0) -> None:
+        if rows > MAX_ROWS:
+            raise TooLarge(f"The table has {rows:,} rows; the limit is {MAX_ROWS:,}.")
+        if columns > MAX_COLUMNS:
+            raise TooLarge(f"The table has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+        self.check_memory(held_bytes + rows * (BYTES_PER_ROW + columns * BYTES_PER_CELL))

@@ -1,0 +1,106 @@
+"""Which outcome is the positive one, and reading a column of outcomes."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from app.errors import AmbiguousPositive, InvalidOption, OneClass, listing, quote
+from app.numerics.arrays import Floats
+from app.schema import Schema
+from app.tables import cells
+from app.tables.columns import Column, Table
+from app.tables.faults import Faults
+from app.tables.levels import read_levels
+from app.tables.numbers import Mark, learn_style, numbers_only
+
+USUAL_PAIRS = (("1", "0"), ("1", "-1"), ("yes", "no"), ("y", "n"))
+THE_REST = "*"
+
+
+class Target(Schema):
+    """The outcome that a model predicts."""
+
+    column: str
+    """The outcome column."""
+    positive: str
+    """The name of the outcome modelled, which has the label 1."""
+    negative: str
+    """The name of the other outcome, which has the label 0."""
+    positive_values: list[str] = []
+    """The cells that count as positive."""
+    negative_values: list[str] = []
+    """The cells that count as negative; `*` stands for all the rest."""
+    positive_above: float | None = None
+    """For a numeric target, the value above which it counts as positive."""
+
+
+def target_above(column: str, cut: float) -> Target:
+    shown = cells.number_text(cut)
+    return Target(column=column, positive=f">{shown}", negative=f"<={shown}", positive_above=cut)
+
+
+def learn_target(
+    column: Column, positive: Sequence[str] | None, negative: Sequence[str] | None, missing: Collection[str]
+) -> Target:
+    """Settle the two sides from the options and the outcomes seen. Nothing but the usual pairs is assumed."""
+    named = {cells.key(value) or "": cells.tidy(value) for value in [*(positive or ()), *(negative or ())]}
+    levels = read_levels(column, Faults(), {*missing, *(cells.MISSING_SPELLINGS - set(named))})
+    seen = dict(zip(levels.keys, levels.names, strict=True))
+    yes, no = ([cells.key(value) or "" for value in side or ()] for side in (positive, negative))
+    if set(yes) & set(no) or "" in named or THE_REST in yes:
+        raise InvalidOption("positive and negative must name different, non-blank outcomes, and only negative takes *.")
+    if not yes and not no:
+        yes, no = _usual_pair(column.name, seen)
+    elif not yes or not no:
+        rest = [key for key in seen if key not in named]
+        if len(rest) > 1 and not set(named) & set(seen):
+            raise InvalidOption(
+                f"{quote(column.name)} has no outcome {listing(named)}; it has {listing(seen.values())}."
+            )
+        if len(rest) > 1 or (not yes and not rest) or (THE_REST in no and not yes):
+            raise AmbiguousPositive(
+                f"{quote(column.name)} has the outcomes {listing(seen.values())}. List them under both positive and "
+                "negative; negative=* stands for all the rest."
+            )
+        yes, no = yes or rest, no or rest or [THE_REST]
+    names = named | seen
+    positives, negatives = ([names.get(key, key) for key in side] for side in (yes, no))
+    rest_seen = [name for key, name in seen.items() if key not in yes]
+    rest_name = rest_seen[0] if len(rest_seen) == 1 else f"not {' or '.join(positives)}"
+    return Target(
+        column=column.name,
+        positive=" or ".join(positives),
+        negative=rest_name if THE_REST in no else " or ".join(negatives),
+        positive_values=positives,
+        negative_values=negatives,
+    )
+
+
+def _usual_pair(column: str, seen: dict[str, str]) -> tuple[list[str], list[str]]:
+    for yes, no in USUAL_PAIRS:
+        if set(seen) <= {yes, no}:
+            return [yes], [no]
+    if len(seen) == 1:
+        raise OneClass(f"Every outcome in {quote(column)} is {listing(seen.values())}; two outcomes are needed.")
+    remedy = "positive" if len(seen) == 2 else "positive and negative, or with positive_above"
+    raise AmbiguousPositive(
+        f"{quote(column)} has the outcomes {listing(seen.values())}. Say which counts, with {remedy}."
+    )
+
+
+def read_outcomes(
+    table: Table, target: Target, faults: Faults, missing: Collection[str], decimal: Mark | None
+) -> Floats:
+    """1 for a positive row, 0 for a negative one, and NaN where there is no outcome."""
+    column = table[target.column]
+    if target.positive_above is not None:
+        values = numbers_only(column, learn_style(column, table, decimal), faults, missing)
+        return np.where(np.isnan(values), np.nan, values > target.positive_above)
+    side = {cells.key(value): 0.0 for value in target.negative_values}
+    side |= {cells.key(value): 1.0 for value in target.positive_values}
+    levels = read_levels(column, faults, {*missing, *(cells.MISSING_SPELLINGS - set(side))})
+    unlisted = 0.0 if THE_REST in target.negative_values else -1.0
+    outcomes = np.array([*(side.get(key, unlisted) for key in levels.keys), np.nan])[levels.codes]
+    message = f"is neither the positive outcome ({target.positive}) nor the negative one ({target.negative})."
+    faults.add(column.name, "unknown_outcome", outcomes < 0, message, column)
+    return outcomes

@@ -1,0 +1,1 @@
+"""The artifact: inputs, terms, scoring, explanation and export."""

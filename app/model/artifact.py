@@ -1,0 +1,230 @@
+"""The artifact: everything needed to score a row, as data. Floats round-trip exactly through its JSON."""
+
+import hashlib
+import json
+import math
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from app.errors import quote
+from app.schema import Schema
+from app.tables import cells
+from app.tables.levels import MISSING, OTHER
+from app.tables.numbers import Mark
+from app.tables.outcomes import Target
+
+MAX_TERMS = 2000
+MAX_DEGREE = 20
+INTERCEPT = "Intercept"
+
+Method = Literal["mle", "firth", "flic", "ridge", "lasso", "elastic_net", "gee", "equation"]
+Kind = Literal["linear", "levels", "log", "log1p", "sqrt", "poly", "ns", "missing"]
+
+
+class Feature(Schema):
+    """An input column, and what training learnt about reading it."""
+
+    column: str = Field(min_length=1)
+    """The column's name."""
+    type: Literal["numeric", "categorical"]
+    """Whether it holds numbers or levels."""
+    levels: list[str] = []
+    """The levels of a categorical column."""
+    nullable: bool = False
+    """Whether a missing value is accepted, as it is if training imputed some."""
+    reference: str | None = None
+    """The baseline level."""
+    pooled: list[str] = []
+    """The rare levels that make up `(other)`."""
+    minimum: float | None = None
+    """The smallest number in training."""
+    maximum: float | None = None
+    """The largest number in training."""
+    median: float | None = None
+    """The number that stands in for a missing one."""
+    binary: bool = False
+    """Whether every number in training was 0 or 1."""
+    unit: str | None = Field(None, pattern=f"^[{cells.UNITS}]$")
+    """The currency or percent sign that the numbers carried; `11.5%` is read as 11.5."""
+    decimal: Mark | None = None
+    """The decimal mark that settles a cell such as `1,234`."""
+    grouped: bool = False
+    """Under a decimal comma, whether `1.234` is known to mean 1234."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.type == "categorical":
+            keys = set(map(cells.key, self.levels + self.pooled)) - {None}
+            sound = len(keys) == len(self.levels + self.pooled) and self.reference in self.levels
+            sound = sound and self.nullable == (MISSING in self.levels) and (not self.pooled or OTHER in self.levels)
+        else:
+            sound = not self.levels and not self.pooled and (self.median is not None or not self.nullable)
+        if not sound:
+            raise ValueError(f"the levels, baseline or median of {quote(self.column)} do not fit together")
+        return self
+
+    @cached_property
+    def contrasts(self) -> list[int]:
+        """The positions of the levels that have a coefficient: all but the baseline."""
+        return [at for at, level in enumerate(self.levels) if level != self.reference]
+
+
+class Factor(Schema):
+    """One column, as it enters a term."""
+
+    column: str
+    """The input column."""
+    kind: Kind
+    """The function of it."""
+    degree: int = Field(1, ge=1, le=MAX_DEGREE)
+    """The degree of a polynomial, or the degrees of freedom asked of a spline."""
+    knots: list[float] = Field([], max_length=MAX_DEGREE + 1)
+    """A spline's knots, boundaries included."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.kind == "ns") != (len(self.knots) >= 2) or any(a >= b for a, b in pairwise(self.knots)):
+            raise ValueError("a spline, and only a spline, has two or more increasing knots")
+        return self
+
+    @property
+    def name(self) -> str:
+        if self.kind in ("linear", "levels"):
+            return self.column
+        if self.kind == "missing":
+            return f"{self.column}[{MISSING}]"
+        return f"{self.kind}({self.column}" + (f", {self.degree})" if self.kind in ("poly", "ns") else ")")
+
+    def column_names(self, feature: Feature) -> list[str]:
+        if self.kind == "levels":
+            return [f"{self.column}[{feature.levels[at]}]" for at in feature.contrasts]
+        if self.kind in ("poly", "ns"):
+            return [f"{self.name}[{at + 1}]" for at in range(len(self.knots) - 1 if self.knots else self.degree)]
+        return [self.name]
+
+
+class Coefficient(Schema):
+    """One column of a term."""
+
+    position: int = Field(ge=0)
+    """Which of the term's columns; the first factor varies fastest. Aliased columns have no coefficient."""
+    estimate: float
+    """In log-odds, per original unit."""
+    mean: float = 0.0
+    """The column's mean in training."""
+    profile: tuple[float | None, float | None, float | None] | None = None
+    """The profile-likelihood bounds and p-value, where they replace Wald's."""
+
+
+class Term(Schema):
+    """A product of factors, and its coefficients."""
+
+    factors: list[Factor] = Field(min_length=1, max_length=12)
+    """One for a main effect, several for an interaction."""
+    coefficients: list[Coefficient] = []
+    """In the order of the term's columns."""
+
+    @property
+    def name(self) -> str:
+        return ":".join(factor.name for factor in self.factors)
+
+    @property
+    def columns(self) -> list[str]:
+        return [factor.column for factor in self.factors]
+
+    def width(self, features: dict[str, Feature]) -> int:
+        return math.prod(len(factor.column_names(features[factor.column])) for factor in self.factors)
+
+    def column_names(self, features: dict[str, Feature]) -> list[str]:
+        names = self.factors[0].column_names(features[self.factors[0].column])
+        for factor in self.factors[1:]:
+            names = [f"{left}:{right}" for right in factor.column_names(features[factor.column]) for left in names]
+        return names
+
+
+class Grouping(Schema):
+    """The groups that an evaluation reports by default."""
+
+    groups: list[str] = []
+    """Columns and intersections."""
+    cuts: dict[str, list[float]] = {}
+    """The cut points of numeric group columns."""
+    reference: dict[str, str] = {}
+    """The reference levels that were asked for."""
+    categorical: list[str] = []
+    """Numeric group columns that are never cut."""
+
+
+class Artifact(Schema):
+    """A model, as stored and as exported."""
+
+    format: Literal[1]
+    """The version of this format."""
+    method: Method
+    """How the coefficients were obtained."""
+    target: Target
+    """The outcome."""
+    threshold: float = Field(ge=0, le=1)
+    """The label is 1 when the probability is at least this."""
+    confidence: float = Field(0.95, gt=0, lt=1)
+    """The level of the intervals."""
+    missing_values: list[str] = []
+    """Further codes for a missing value."""
+    grouping: Grouping = Grouping()
+    """The groups of its evaluation."""
+    features: list[Feature] = Field(min_length=1, max_length=MAX_TERMS)
+    """The inputs."""
+    intercept: Coefficient
+    """The log-odds when every column is zero."""
+    terms: list[Term] = Field(min_length=1, max_length=MAX_TERMS)
+    """The terms, in the order of the coefficient table."""
+    covariance: list[list[float]] | None = None
+    """Lower triangle, for the log-odds at the columns' means and then each coefficient. Centring keeps it accurate."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len({cells.fold(feature.column) for feature in self.features}) < len(self.features):
+            raise ValueError("two features have the same name")
+        for factor in (factor for term in self.terms for factor in term.factors):
+            feature = self.by_column.get(factor.column)
+            if feature is None or (factor.kind == "levels") != (feature.type == "categorical"):
+                raise ValueError(f"the term {quote(factor.name)} has no feature of its type")
+            if factor.kind == "missing" and not feature.nullable:
+                raise ValueError(f"the term {quote(factor.name)} needs a nullable feature")
+        widths = [term.width(self.by_column) for term in self.terms]
+        if sum(widths) > MAX_TERMS:
+            raise ValueError(f"a model has at most {MAX_TERMS:,} terms")
+        for term, width in zip(self.terms, widths, strict=True):
+            if any(a >= b for a, b in pairwise([*(c.position for c in term.coefficients), width])):
+                raise ValueError(f"the coefficients of {quote(term.name)} are out of order or out of range")
+        if self.covariance is not None:
+            shape = [len(row) for row in self.covariance]
+            if shape != list(range(1, len(self.coefficients) + 2)) or any(row[-1] < 0 for row in self.covariance):
+                raise ValueError("the covariance is not a lower triangle with a variance for each coefficient")
+        return self
+
+    @cached_property
+    def by_column(self) -> dict[str, Feature]:
+        return {feature.column: feature for feature in self.features}
+
+    @property
+    def coefficients(self) -> list[Coefficient]:
+        """All but the intercept."""
+        return [coefficient for term in self.terms for coefficient in term.coefficients]
+
+
+class ExportedArtifact(Artifact):
+    """An artifact outside the registry."""
+
+    checksum: str
+    """SHA-256 of the other fields, as JSON with sorted keys and every number a float. It shows damage, not origin."""
+
+
+def checksum(document: dict[str, Any]) -> str:
+    """Unchanged by tools that reorder keys or write 1.0 as 1."""
+    content = {name: value for name, value in document.items() if name != "checksum"}
+    floats = json.loads(json.dumps(content), parse_int=float, parse_float=lambda text: float(text) + 0.0)
+    return hashlib.sha256(json.dumps(floats, sort_keys=True, separators=(",", ":")).encode()).hexdigest()

@@ -1,0 +1,111 @@
+"""A short cut from JSON to inputs, for rows that need no cell rule.
+
+It never reports a fault. On anything unexpected it declines, and the table reader gives the answer.
+"""
+
+from collections.abc import Sequence
+from itertools import chain, starmap
+from operator import itemgetter
+from struct import Struct
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import astuple
+
+from app.model.inputs import InputReader
+from app.model.terms import Inputs, outside_domain
+from app.tables import cells
+
+_SCALAR = str | int | float | bool | None
+
+
+class CleanRows:
+    """Decodes rows that have exactly these names: as objects, or as arrays in this order."""
+
+    def __init__(self, reader: InputReader, names: Sequence[str], id_column: str | None, *, arrays: bool) -> None:
+        """Raises KeyError if a name is absent or repeated."""
+        position = {cells.fold(name): at for at, name in enumerate(names)}
+        if len(position) < len(names):
+            raise KeyError
+        self._reader = reader
+        self._id = None if id_column is None else position[cells.fold(id_column)]
+        types: list[Any] = [Any] * len(names)
+        if self._id is not None:
+            types[self._id] = _SCALAR
+        places = {feature.column: position[cells.fold(feature.column)] for feature in reader.features}
+        numeric = sorted((f for f in reader.features if f.type == "numeric"), key=lambda f: places[f.column])
+        for feature in numeric:
+            kind = float | bool if feature.binary else float
+            types[places[feature.column]] = kind | None if feature.nullable else kind
+        self._levels = [(name, places[name], find) for name, find in reader.finders.items()]
+        for _, at, _ in self._levels:
+            types[at] = _SCALAR
+
+        self._numeric = [feature.column for feature in numeric]
+        self._medians = [(f.column, f.median) for f in numeric if f.nullable]
+        self._codes = [float(key) for key in reader.missing if cells.as_number_key(key)]
+        at_numbers = [places[name] for name in self._numeric]
+        run = at_numbers and at_numbers[-1] - at_numbers[0] == len(at_numbers) - 1
+        self._all_numeric = len(numeric) == len(names)
+        self._pick = itemgetter(*at_numbers) if at_numbers and not run else itemgetter(_span(at_numbers))
+        self._pack = Struct(f"{len(numeric)}d").pack
+        fields = [f"f{at}" for at in range(len(names))]
+        row = msgspec.defstruct(
+            "Row",
+            list(zip(fields, types, strict=True)),
+            rename=None if arrays else dict(zip(fields, names, strict=True)),
+            array_like=arrays,
+            forbid_unknown_fields=True,
+            gc=False,
+        )
+        self._decode = msgspec.json.Decoder(row).decode
+
+    def one(self, raw: bytes | msgspec.Raw) -> tuple[Inputs, str | None] | None:
+        """A single row as floats, and its id."""
+        row = astuple(self._decode(raw))
+        numbers = self._pick(row)
+        if self._codes and any(number in self._codes for number in numbers):
+            return None
+        values, absent = dict(zip(self._numeric, numbers, strict=True)), {}
+        for name, median in self._medians:
+            absent[name] = float(values[name] is None)
+            values[name] = median if absent[name] else values[name]
+        for name, at, find in self._levels:
+            values[name] = find(row[at])
+            if values[name] < 0:
+                return None
+        for name, kind in self._reader.domains:
+            values[name] = float(values[name])
+            if outside_domain(kind, values[name]):
+                return None
+        return Inputs(values, absent), None if self._id is None else cells.as_text(row[self._id])
+
+    def many(self, raws: Sequence[bytes | msgspec.Raw]) -> tuple[Inputs, list[str | None] | None] | None:
+        """Rows as arrays, and their ids."""
+        rows = list(map(astuple, map(self._decode, raws)))
+        picked = rows if self._all_numeric else map(self._pick, rows)
+        if self._medians:
+            numbers = np.array(list(chain.from_iterable(picked)), np.float64)
+        else:
+            numbers = np.frombuffer(b"".join(starmap(self._pack, picked)))
+        if self._codes and np.isin(numbers, self._codes).any():
+            return None
+        columns = np.ascontiguousarray(numbers.reshape(len(rows), len(self._numeric)).T)
+        values, absent = dict(zip(self._numeric, columns, strict=True)), {}
+        for name, median in self._medians:
+            absent[name] = 1.0 * np.isnan(values[name])
+            values[name] = np.where(absent[name], median or 0.0, values[name])
+        for name, at, find in self._levels:
+            given = list(map(itemgetter(at), rows))
+            codes = {cell: find(cell) for cell in set(given)}
+            if min(codes.values()) < 0:
+                return None
+            values[name] = np.fromiter(map(codes.__getitem__, given), np.intp, len(rows))
+        if any(outside_domain(kind, values[name]).any() for name, kind in self._reader.domains):
+            return None
+        return Inputs(values, absent), None if self._id is None else [cells.as_text(row[self._id]) for row in rows]
+
+
+def _span(places: list[int]) -> slice:
+    return slice(places[0], places[-1] + 1) if places else slice(0)

@@ -1,0 +1,99 @@
+"""A model as a pipeline of scikit-learn's own classes, which loads where this package is not installed."""
+
+import io
+from typing import Any
+
+import joblib
+import numpy as np
+import polars as pl
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import MissingIndicator, SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures
+
+from app.errors import InvalidOption, quote
+from app.model.artifact import Factor, Feature
+from app.model.inputs import LevelFinder
+from app.model.scorer import Scorer
+from app.tables import cells
+from app.tables.levels import MISSING
+
+
+def _replacing(old: Any, new: Any) -> Any:
+    return SimpleImputer(missing_values=old, strategy="constant", fill_value=new, keep_empty_features=True)
+
+
+def _number_steps(factor: Factor, feature: Feature, missing: frozenset[str]) -> list[Any]:
+    steps = [FunctionTransformer(np.asarray, kw_args={"dtype": "float64"})]
+    codes = np.array([float(key) for key in missing if cells.as_number_key(key)])
+    if len(codes):
+        # SimpleImputer refuses a NaN beside another code, so NaN first becomes one of the codes.
+        steps += [_replacing(np.nan, codes[0]), *(_replacing(code, codes[0]) for code in codes[1:])]
+    blank = codes[0] if len(codes) else np.nan
+    if factor.kind == "missing":
+        return [*steps, MissingIndicator(missing_values=blank, features="all")]
+    if feature.nullable or len(codes):
+        steps.append(_replacing(blank, feature.median if feature.nullable else np.nan))
+    if factor.kind == "poly":
+        steps.append(PolynomialFeatures(factor.degree, include_bias=False))
+    elif factor.kind != "linear":
+        steps.append(FunctionTransformer(getattr(np, factor.kind)))
+    return steps
+
+
+def _level_steps(feature: Feature, find: LevelFinder) -> tuple[list[Any], list[int]]:
+    """Cells become trimmed lower-case text. Also gives the level that each indicator stands for."""
+    spellings: dict[str, int] = {}
+    for level in [*feature.levels, *feature.pooled, *find.by_key]:
+        booleans = [word for word, number in cells.BOOLEANS.items() if number == level]
+        for form in (level.lower(), *booleans, *[f"{level}.0"] * level.lstrip("-").isdigit()):
+            if find(level) >= 0:
+                spellings.setdefault(form, find(level))
+    if MISSING in feature.levels:
+        spellings = dict.fromkeys(("", "nan", "none", "<na>"), find.blank) | spellings
+    steps = [
+        FunctionTransformer(np.asarray, kw_args={"dtype": "object"}),
+        FunctionTransformer(np.asarray, kw_args={"dtype": "str"}),
+        FunctionTransformer(np.strings.strip),
+        FunctionTransformer(np.strings.lower),
+        FunctionTransformer(np.asarray, kw_args={"dtype": "object"}),
+        OneHotEncoder(categories=[list(spellings)], handle_unknown="error" if find.other is None else "ignore"),
+    ]
+    return steps, list(spellings.values())
+
+
+def to_joblib(scorer: Scorer) -> bytes:
+    """The pipeline takes a data frame. `predict_proba` gives the probabilities, and `predict` applies the threshold."""
+    artifact, reader = scorer.artifact, scorer.reader
+    parts, slopes, intercept = [], [], artifact.intercept.estimate
+    for at, (term, scored) in enumerate(zip(artifact.terms, scorer.terms, strict=True)):
+        factor = term.factors[0]
+        if len(term.factors) > 1 or factor.kind == "ns":
+            raise InvalidOption(
+                f"A joblib pipeline holds main effects without splines, so not {quote(term.name)}. Export json or sql."
+            )
+        feature = artifact.by_column[factor.column]
+        if factor.kind == "levels":
+            find = reader.finders[feature.column]
+            steps, levels = _level_steps(feature, find)
+            # An unseen level sets no indicator, so the effect of (other) moves into the intercept.
+            unseen = 0.0 if find.other is None else scored.tables[0, find.other]
+            intercept += unseen
+            slopes += list(scored.tables[0, levels] - unseen)
+        else:
+            steps = _number_steps(factor, feature, reader.missing)
+            slopes += scored.slopes
+        parts.append((f"term{at}", make_pipeline(*steps), [feature.column]))
+
+    example = pl.DataFrame({f.column: [f.reference or f.median or 1.0] * 2 for f in artifact.features})
+    encoder = ColumnTransformer(parts, sparse_threshold=0).fit(example)
+    classifier = FixedThresholdClassifier(
+        LogisticRegression(), threshold=artifact.threshold, response_method="predict_proba"
+    )
+    classifier.fit(np.zeros((2, len(slopes))), [0, 1])  # Gives it the fitted attributes, which are then set.
+    classifier.estimator_.coef_, classifier.estimator_.intercept_ = np.array([slopes]), np.array([intercept])
+    out = io.BytesIO()
+    joblib.dump(Pipeline([("encode", encoder), ("classify", classifier)]), out)
+    return out.getvalue()

@@ -1,0 +1,114 @@
+"""From inputs to log-odds, and to the parts that they are made of."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from app.model.artifact import Artifact, Term
+from app.model.inputs import InputReader
+from app.model.terms import Inputs, Layout, Value
+from app.numerics.arrays import Floats, logistic
+from app.numerics.intervals import critical_value
+
+EXPLAINED_CELLS = 2**21  # Of the design, at a time.
+
+
+class ScoredTerm:
+    """A term with its coefficients laid out for look-up."""
+
+    def __init__(self, term: Term, artifact: Artifact) -> None:
+        self.layout = Layout(term, artifact.by_column)
+        self.kept = np.array([coefficient.position for coefficient in term.coefficients], np.intp)
+        estimates = np.zeros(self.layout.width + 1)
+        estimates[self.kept] = [coefficient.estimate for coefficient in term.coefficients]
+        self.tables: Floats = estimates[self.layout.positions]
+        self.slopes: list[float] = self.tables[:, 0].tolist()
+        self.mean = sum(coefficient.estimate * coefficient.mean for coefficient in term.coefficients)
+
+    def __call__(self, inputs: Inputs) -> Value:
+        code = self.layout.combination(inputs)
+        slopes = self.slopes if code is None else self.tables[:, code]
+        total: Value = None
+        for slope, column in zip(slopes, self.layout.columns(inputs), strict=True):
+            part = slope if column is None else slope * column
+            total = part if total is None else total + part
+        return total
+
+
+@dataclass(frozen=True)
+class Explanation:
+    baseline: float
+    terms: list[str]
+    contributions: Floats  # (terms, rows)
+    low: Floats | None
+    high: Floats | None
+
+
+class Scorer:
+    def __init__(self, artifact: Artifact) -> None:
+        self.artifact = artifact
+        self.terms = [ScoredTerm(term, artifact) for term in artifact.terms]
+        self._plain, self._others = [], []
+        for term, scored in zip(artifact.terms, self.terms, strict=True):
+            if [factor.kind for factor in term.factors] == ["linear"]:
+                self._plain.append((term.factors[0].column, scored.slopes[0]))
+            else:
+                self._others.append(scored)
+        self.ranges = [
+            (f.column, f.minimum, f.maximum)
+            for f in artifact.features
+            if f.minimum is not None and f.maximum is not None
+        ]
+
+    @cached_property
+    def reader(self) -> InputReader:
+        return InputReader(self.artifact)
+
+    def log_odds(self, inputs: Inputs) -> Value:
+        """Summed term by term, not by BLAS, whose order of addition depends on the size of the batch."""
+        total: Value = self.artifact.intercept.estimate
+        values = inputs.values
+        for column, slope in self._plain:
+            total += slope * values[column]
+        for term in self._others:
+            total += term(inputs)
+        return total
+
+    @cached_property
+    def covariance(self) -> Floats | None:
+        """Of the log-odds at the columns' means, and of the slopes."""
+        rows = self.artifact.covariance
+        if rows is None:
+            return None
+        lower = np.zeros((len(rows), len(rows)))
+        lower[np.tril_indices(len(rows))] = np.concatenate(rows)
+        return lower + np.tril(lower, -1).T
+
+    @cached_property
+    def means(self) -> Floats:
+        return np.array([coefficient.mean for coefficient in self.artifact.coefficients])
+
+    def _std_errors(self, inputs: Inputs, height: int, covariance: Floats) -> Floats:
+        errors = np.empty(height)
+        size = max(1, EXPLAINED_CELLS // len(covariance))
+        for start in range(0, height, size):
+            some, count = inputs.take(slice(start, start + size)), min(size, height - start)
+            design = np.concatenate([np.ones((1, count)), *(t.layout.dense(some, count)[t.kept] for t in self.terms)])
+            design[1:] -= self.means[:, None]
+            errors[start : start + size] = np.sqrt(np.maximum(np.einsum("ij,ij->j", covariance @ design, design), 0))
+        return errors
+
+    def explain(self, inputs: Inputs, log_odds: Floats) -> Explanation:
+        """Each term's part, measured from its training mean, and the Wald interval of the probability."""
+        low = high = None
+        if self.covariance is not None:
+            reach = critical_value(self.artifact.confidence) * self._std_errors(inputs, len(log_odds), self.covariance)
+            low, high = logistic(log_odds - reach), logistic(log_odds + reach)
+        return Explanation(
+            baseline=self.artifact.intercept.estimate + sum(term.mean for term in self.terms),
+            terms=[term.name for term in self.artifact.terms],
+            contributions=np.array([term(inputs) - term.mean for term in self.terms]),
+            low=low,
+            high=high,
+        )

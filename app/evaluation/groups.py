@@ -1,0 +1,156 @@
+"""Performance within each level of a group, the gaps between levels, and what they call for."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln, ndtri, stdtrit
+
+from app.errors import listing, quote
+from app.evaluation.metrics import Terms, performance
+from app.evaluation.schemas import Gap, Group, Level
+from app.evaluation.scores import Membership, Scores
+from app.evaluation.tally import Tally, tally
+from app.findings import Finding, info, warning
+from app.numerics.intervals import difference, ratio
+from app.numerics.threads import parallel
+
+ERROR_RATES = ("false_positive_rate", "false_negative_rate")
+GAP_RATES = (
+    "selection_rate",
+    "non_selection_rate",
+    *ERROR_RATES,
+    "false_discovery_rate",
+    "false_omission_rate",
+    "precision",
+)
+ALPHA = 0.05
+SMALL = 30
+
+
+@dataclass(frozen=True)
+class Audit:
+    group: Group
+    sources: list[str]
+    tallies: dict[str, Tally]
+
+
+def reference_of(members: Membership, scores: Scores) -> str:
+    sizes = np.bincount(members.codes, scores.counts, len(members.levels))
+    present = [level for level, size in zip(members.levels, sizes, strict=True) if size]
+    return members.reference if members.reference in present else members.levels[int(sizes.argmax())]  # type: ignore[return-value]
+
+
+def _spread(tallies: list[Tally], rate: str) -> float | None:
+    shares = [share for tally in tallies if (share := tally.share(rate)) is not None]
+    return max(shares) - min(shares) if shares else None
+
+
+def audit(scores: Scores, members: Membership, terms: Terms) -> Audit:
+    parts = {members.levels[code]: part for code, part in scores.split(members.codes)}
+    tallies = {name: tally(part, terms.threshold) for name, part in parts.items()}
+    reference = reference_of(members, scores)
+    bases = {rate: tallies[reference].rate(rate) for rate in GAP_RATES}
+
+    def level(name: str) -> Level:
+        own = {rate: tallies[name].rate(rate) for rate in GAP_RATES if name != reference}
+        gaps = {
+            rate: Gap(difference=difference(share, bases[rate], terms.z), ratio=ratio(share, bases[rate], terms.z))
+            for rate, share in own.items()
+        }
+        return Level(level=name, gaps=gaps, **dict(performance(parts[name], tallies[name], terms)))
+
+    selection, recall, alarms = (_spread([*tallies.values()], r) for r in ("selection_rate", "recall", ERROR_RATES[0]))
+    group = Group(
+        column=members.column,
+        reference=reference,
+        levels=parallel(level, parts, len(scores) // len(parts)),
+        demographic_parity_difference=selection,
+        equal_opportunity_difference=recall,
+        equalized_odds_difference=max((spread for spread in (recall, alarms) if spread is not None), default=None),
+    )
+    return Audit(group, members.sources, tallies)
+
+
+def fisher_p(hits: tuple[int, int], sizes: tuple[int, int]) -> float:
+    """Twice the smaller tail of Fisher's exact test. The normal test raises false alarms on rare errors."""
+    total, all_hits = sum(sizes), sum(hits)
+    if not all(sizes):
+        return 1.0
+    step = 1 if hits[0] * total >= all_hits * sizes[0] else -1
+    own = hits[0] + step * np.arange(50 + int(5 * math.sqrt(min(sizes))))  # The rest of the tail is negligible.
+    own = own[(own >= max(0, all_hits - sizes[1])) & (own <= min(all_hits, sizes[0]))]
+
+    def log_choose(n: int, k: np.ndarray | int) -> np.ndarray:
+        return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
+
+    tail = np.exp(log_choose(sizes[0], own) + log_choose(sizes[1], all_hits - own) - log_choose(total, all_hits)).sum()
+    return min(1.0, 2 * float(tail))
+
+
+def _gap_p(rate: str, pair: tuple[Tally, Tally], tests: int) -> float | None:
+    hits, sizes = [], []
+    for counts in pair:
+        share, clusters = counts.rate(rate), counts.clusters(rate)
+        if share is None:
+            return None
+        size = share.size
+        if clusters is not None:
+            # Korn and Graubard (1998): a design effect estimated from few clusters is itself uncertain.
+            tail = ALPHA / (2 * tests)
+            size *= float(ndtri(tail) / stdtrit(max(clusters - 1, 1), tail)) ** 2
+        sizes.append(round(size))
+        hits.append(round(share.value * sizes[-1]))
+    return fisher_p((hits[0], hits[1]), (sizes[0], sizes[1]))
+
+
+def _gap_findings(audits: list[Audit]) -> list[Finding]:
+    """Holm's procedure over both error rates of every level of every group."""
+    pairs = [(a, name, rate) for a in audits for name in a.tallies if name != a.group.reference for rate in ERROR_RATES]
+    tested = [
+        (p, at)
+        for at, (a, name, rate) in enumerate(pairs)
+        if (p := _gap_p(rate, (a.tallies[name], a.tallies[a.group.reference]), len(pairs))) is not None
+    ]
+    shown: dict[str, list[str]] = {}
+    for rank, (p, at) in enumerate(sorted(tested)):
+        if p * (len(tested) - rank) >= ALPHA:
+            break
+        found, name, rate = pairs[at]
+        own, base = (found.tallies[level].share(rate) for level in (name, found.group.reference))
+        shown.setdefault(found.group.column, []).append(
+            f"the {rate.replace('_', ' ')} is {own:.1%} for {quote(name)} against {base:.1%}"
+        )
+    return [
+        warning(
+            "group_gap",
+            f"By {quote(a.group.column)}, errors differ from those of {quote(a.group.reference)} by more than chance: "
+            + "; ".join(gaps[:6])
+            + (f"; and {len(gaps) - 6} more" if len(gaps) > 6 else "")
+            + ". Whether that is acceptable is a matter of policy. Compare thresholds in the report, and review the "
+            "features that stand in for the group.",
+            a.sources,
+        )
+        for a in audits
+        if (gaps := shown.get(a.group.column))
+    ]
+
+
+def group_findings(audits: list[Audit]) -> list[Finding]:
+    findings = _gap_findings(audits)
+    for found in audits:
+        column, levels = quote(found.group.column), found.group.levels
+        sizes = {name: [s.size for rate in ERROR_RATES if (s := t.rate(rate))] for name, t in found.tallies.items()}
+        if small := [name for name, own in sizes.items() if min(own) < SMALL]:
+            message = (
+                f"In {column}, an error rate of {listing(small)} rests on fewer than {SMALL} rows. Go by the "
+                "intervals, or evaluate more rows or coarser groups."
+            )
+            findings.append(warning("small_group", message, found.sources))
+        if empty := [v.level for v in levels if any(getattr(v.metrics, rate).value is None for rate in GAP_RATES)]:
+            message = (
+                f"In {column}, some rates of {listing(empty)} have no rows to divide by. They are null, and the "
+                "summaries leave them out. Evaluate more rows or coarser groups."
+            )
+            findings.append(info("undefined_rate", message, found.sources))
+    return findings

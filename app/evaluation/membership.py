@@ -1,0 +1,115 @@
+"""Sorting rows into the levels of groups: columns, numeric bands and intersections."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from app.errors import InvalidOption, TooLarge, listing, quote
+from app.evaluation.scores import Membership
+from app.numerics.arrays import Floats, Ints, quantiles
+from app.tables import cells
+from app.tables.columns import Column, Table
+from app.tables.faults import Faults
+from app.tables.levels import MISSING, read_levels
+from app.tables.numbers import Mark, learn_style, numbers_only, read_numbers
+
+MAX_LEVELS = 500
+MOST_VALUES_UNCUT = 20
+
+
+def sources(group: str) -> list[str]:
+    return [name.strip() for name in group.split("*")]
+
+
+def group_key(group: str) -> str:
+    return "*".join(map(cells.fold, sources(group)))
+
+
+def _too_many(group: str, count: int) -> TooLarge:
+    return TooLarge(f"The group {quote(group)} has {count:,} levels; the limit is {MAX_LEVELS}.")
+
+
+class GroupReader:
+    """Reads each column once, and remembers the quartiles that it cut at."""
+
+    def __init__(
+        self,
+        table: Table,
+        faults: Faults,
+        cuts: Mapping[str, Sequence[float]],
+        *,
+        categorical: Collection[str] = (),
+        missing: Collection[str] = (),
+        decimal: Mark | None = None,
+        counts: Floats | None = None,
+    ) -> None:
+        self.table, self.faults, self.missing, self.decimal, self.counts = table, faults, missing, decimal, counts
+        self.cuts = {cells.fold(name): sorted(set(points)) for name, points in cuts.items()}
+        self.categorical = set(map(cells.fold, categorical))
+        self._read: dict[str, tuple[list[str], Ints]] = {}
+
+    def _numbers(self, column: Column) -> Floats | None:
+        """The values of a column that is cut into bands."""
+        key = cells.fold(column.name)
+        if key in self.cuts:
+            return numbers_only(column, learn_style(column, self.table, self.decimal), self.faults, self.missing)
+        distinct = column.distinct[0]
+        if key in self.categorical or len(distinct) <= MOST_VALUES_UNCUT or distinct.matches(cells.LEADING_ZERO).any():
+            return None
+        own = Faults()
+        numbers = read_numbers(column, learn_style(column, self.table, self.decimal), own, self.missing)
+        known = ~np.isnan(numbers.values)
+        if numbers.words is not None or len(np.unique(numbers.values[known])) <= MOST_VALUES_UNCUT:
+            return None
+        self.faults.found += own.found
+        counts = None if self.counts is None else self.counts[known]
+        points = quantiles(numbers.values[known], [0.25, 0.5, 0.75], counts)
+        self.cuts[key] = sorted({float(f"{point:.12g}") for point in points})
+        return numbers.values
+
+    def _levels(self, column: Column) -> tuple[list[str], Ints]:
+        values = self._numbers(column)
+        if values is not None:
+            points = self.cuts[cells.fold(column.name)]
+            edges = [cells.number_text(point) for point in points]
+            names = [f"<{edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">={edges[-1]}"]
+            codes = np.where(np.isnan(values), -1, np.searchsorted(points, values, side="right"))
+        elif len(column.distinct[0]) > 20 * MAX_LEVELS:
+            raise _too_many(column.name, len(column.distinct[0]))
+        else:
+            levels = read_levels(column, self.faults, {*self.missing, MISSING}, self.counts)
+            names, codes = levels.names, levels.codes
+        return [*names, MISSING], np.where(codes < 0, len(names), codes)
+
+    def read(self, group: str, reference: str | None, usual: str | None) -> Membership:
+        """The `reference` must be a level. Without one, the `usual` level serves if the table has it."""
+        columns = [self.table[name] for name in sources(group)]
+        names: list[tuple[str, ...]] = [()]
+        codes: Ints = np.zeros(self.table.height, np.intp)
+        for column in columns:
+            if column.name not in self._read:
+                self._read[column.name] = self._levels(column)
+            own_names, own = self._read[column.name]
+            codes = codes * len(own_names) + own
+            present = np.bincount(codes) > 0
+            if present.sum() > MAX_LEVELS:
+                raise _too_many(group, int(present.sum()))
+            pairs = (divmod(code, len(own_names)) for code in np.flatnonzero(present).tolist())
+            names, codes = [(*names[left], own_names[right]) for left, right in pairs], (np.cumsum(present) - 1)[codes]
+        levels = [", ".join(parts) for parts in names]
+        wanted = cells.key(usual if reference is None else reference)
+        spelt = [level for level in levels if wanted in (cells.key(level), cells.key(level.replace(", ", ",")))]
+        if reference is not None and not spelt:
+            raise InvalidOption(
+                f"The reference {quote(reference)} is not a level of {quote(group)}: {listing(levels)}."
+            )
+        parts = [column.name for column in columns]
+        return Membership("*".join(parts), levels, codes.astype(np.uint16), spelt[0] if spelt else None, parts)
+
+    def read_all(
+        self, groups: Sequence[str], reference: Mapping[str, str], usual: Mapping[str, str]
+    ) -> tuple[Membership, ...]:
+        chosen, kept = ({group_key(name): level for name, level in given.items()} for given in (reference, usual))
+        distinct = {group_key(group): group for group in groups}
+        return tuple(self.read(group, chosen.get(key), kept.get(key)) for key, group in distinct.items())

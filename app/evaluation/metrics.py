@@ -1,0 +1,153 @@
+"""Every measure of one set of scores."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.evaluation.schemas import ClassAverage, ClassAverages, ClassReport, Metrics, Performance
+from app.evaluation.scores import Runs, Scores
+from app.evaluation.tally import RATES, Tally
+from app.numerics.arrays import Floats, finite
+from app.numerics.intervals import wald, wilson
+from app.numerics.likelihood import Likelihood, fit
+from app.numerics.linear import invert
+from app.numerics.matrix import Matrix
+from app.schema import Estimate
+
+EPSILON = float(np.finfo(np.float64).eps)  # Probabilities are kept this far from 0 and 1, as in scikit-learn.
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The terms on which scores are judged."""
+
+    threshold: float
+    z: float
+    probabilities: bool
+
+
+def _over(numerator: float | None, denominator: float | None) -> float | None:
+    return numerator / denominator if numerator is not None and denominator else None
+
+
+def _from_counts(tally: Tally) -> dict[str, float | None]:
+    tn, fn, fp, tp = tally.cells
+    recall, specificity = tally.share("recall"), tally.share("specificity")
+    return {
+        "balanced_accuracy": None if recall is None or specificity is None else (recall + specificity) / 2,
+        "f1": _over(2 * tp, 2 * tp + fp + fn),
+        "mcc": _over(tp * tn - fp * fn, math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))),
+        "enrichment": _over(tally.share("precision"), tally.share("prevalence")),
+    }
+
+
+def auc(runs: Runs) -> float | None:
+    negatives = np.cumsum(runs.negative)
+    return _over(float(runs.positive @ (negatives - runs.negative / 2)), float(runs.positive.sum() * negatives[-1]))
+
+
+def _ranking(scores: Scores, z: float) -> dict[str, Estimate]:
+    runs = scores.runs
+    positives, negatives = np.cumsum(runs.positive), np.cumsum(runs.negative)
+    p, n = float(positives[-1]), float(negatives[-1])
+    # The mass at or above each score, summed from the top so that small weights there are not lost.
+    hits, flagged = np.cumsum(runs.positive[::-1]), np.cumsum((runs.positive + runs.negative)[::-1])
+    found = {"average_precision": Estimate(value=_over(float(runs.positive[::-1] @ (hits / flagged)), p))}
+    if not p or not n:
+        return found | {"auc": Estimate(), "ks": Estimate()}
+    found["ks"] = Estimate(value=float(np.abs(positives * (n / p) - negatives).max() / n))
+    beaten = negatives - runs.negative / 2  # By a positive row at each score.
+    area = min(float(runs.positive @ beaten) / (p * n), 1.0)
+    if scores.weights is not None or scores.clusters is not None or min(p, n) < 2:
+        return found | {"auc": Estimate(value=area)}
+    # DeLong, DeLong and Clarke-Pearson (1988): the variance of each row's placement among the other outcome.
+    variance = runs.positive @ np.square(beaten - area * n) / (n * n * p * (p - 1))
+    variance += runs.negative @ np.square(positives - runs.positive / 2 - (1 - area) * p) / (p * p * n * (n - 1))
+    reach = z * math.sqrt(variance)
+    return found | {"auc": Estimate(value=area, low=max(area - reach, 0.0), high=min(area + reach, 1.0))}
+
+
+def _last_coefficient(likelihood: Likelihood, start: Floats, scores: Scores, z: float, scale: float = 1.0) -> Estimate:
+    found = fit(likelihood, start if len(scores) < 20_000 else None, most_steps=60)
+    inverted = invert(found.point.curvature) if found.converged and found.point.curvature is not None else None
+    if inverted is None:
+        return Estimate()
+    covariance = inverted[0]
+    if scores.weights is not None:
+        residuals = likelihood.terms(found.beta)[1]
+        covariance = (
+            covariance @ likelihood.matrix.gram(residuals**2 * scores.weights / likelihood.frequencies) @ covariance
+        )
+    std_error = None if scores.clusters is not None else math.sqrt(max(covariance[-1, -1], 0)) / scale
+    return wald(found.beta[-1] / scale, std_error, z)
+
+
+def _probability(scores: Scores, z: float) -> dict[str, Estimate]:
+    p = np.clip(scores.score, EPSILON, 1 - EPSILON)
+    missed = scores.score - scores.outcome
+    signs = 2.0 * scores.outcome - 1
+    found = {
+        "log_loss": Estimate(value=-float(np.average(np.log(np.abs(p - ~scores.outcome)), weights=scores.mass))),
+        "brier": Estimate(value=float(np.average(missed * missed, weights=scores.mass))),
+    }
+    if not 0 < scores.positives < scores.n:
+        return found
+    log_odds = np.log(p / (1 - p))
+    centre, spread = float(log_odds.mean()), float(log_odds[-1] - log_odds[0]) / 4
+    design = np.ones((2, len(p)))
+    shift = Likelihood(Matrix(design[:1]), signs, scores.mass, offset=log_odds)
+    found["calibration_intercept"] = _last_coefficient(shift, np.zeros(1), scores, z)
+    # The slope is finite only if the two outcomes' scores overlap.
+    ends = [
+        (scores.score[side.argmax()], scores.score[::-1][side[::-1].argmax()])
+        for side in (scores.outcome, ~scores.outcome)
+    ]
+    if spread > 1e-9 and max(low for low, _ in ends) < min(high for _, high in ends):
+        np.divide(log_odds - centre, spread, out=design[1])
+        line = Likelihood(Matrix(design), signs, scores.mass)
+        found["calibration_slope"] = _last_coefficient(line, np.array([centre, spread]), scores, z, spread)
+    return found
+
+
+def _class_report(tally: Tally) -> tuple[list[ClassReport], ClassAverages]:
+    counts = tally.confusion
+    sides = ((counts.tn, counts.fn, counts.fp), (counts.tp, counts.fp, counts.fn))
+    classes = [
+        ClassReport(
+            label=label,
+            precision=_over(right, right + wrongly_in),
+            recall=_over(right, right + wrongly_out),
+            f1=_over(2 * right, 2 * right + wrongly_in + wrongly_out),
+            support=right + wrongly_out,
+        )
+        for label, (right, wrongly_in, wrongly_out) in enumerate(sides)
+    ]
+
+    def average(weights: list[float]) -> ClassAverage:
+        def mean(name: str) -> float | None:
+            pairs = [(getattr(row, name), weight) for row, weight in zip(classes, weights, strict=True) if weight]
+            return None if any(value is None for value, _ in pairs) else sum(v * w for v, w in pairs) / sum(weights)
+
+        support = sum(row.support for row in classes)
+        return ClassAverage(precision=mean("precision"), recall=mean("recall"), f1=mean("f1"), support=support)
+
+    return classes, ClassAverages(macro=average([1, 1]), weighted=average([row.support for row in classes]))
+
+
+def performance(scores: Scores, tally: Tally, terms: Terms) -> Performance:
+    measures = dict.fromkeys(Metrics.model_fields, Estimate())
+    measures |= {rate: wilson(tally.rate(rate), terms.z) for rate in RATES}
+    measures |= {name: Estimate(value=finite(value)) for name, value in _from_counts(tally).items()}
+    measures |= _ranking(scores, terms.z)
+    if terms.probabilities:
+        measures |= _probability(scores, terms.z)
+    classes, averages = _class_report(tally)
+    return Performance(
+        n=scores.n,
+        positives=scores.positives,
+        confusion=tally.confusion,
+        metrics=Metrics(**measures),
+        classes=classes,
+        class_averages=averages,
+    )

@@ -1,0 +1,86 @@
+"""The options of an evaluation, most of which training takes too."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from app.errors import InvalidOption
+from app.evaluation.membership import sources
+from app.evaluation.thresholds import parse_threshold
+from app.tables.options import Name, Names, Number, TableOptions, Threshold, Value, Values
+
+OnError = Literal["fail", "skip"]
+
+
+class OutcomeOptions(TableOptions):
+    """Which outcome, how much each row counts, and by which groups."""
+
+    target: Name | None = None
+    """The outcome column. Rows with no outcome are left out."""
+    positive: Values | None = Field(None, min_length=1)
+    """The outcomes that count as positive. Needed unless the pair is 0/1, -1/1, true/false, yes/no or y/n."""
+    negative: Values | None = Field(None, min_length=1)
+    """The outcomes that count as negative, when there are more than two; `*` stands for all the rest."""
+    positive_above: Number | None = None
+    """Makes a numeric target binary: positive when strictly above this."""
+    missing_values: Values = []
+    """Further codes for a missing value, such as -999."""
+    groups: Names = Field([], max_length=50)
+    """Columns to report by, or intersections such as `race*sex`."""
+    cuts: dict[str, Annotated[list[Number], Field(min_length=1, max_length=499)]] = {}
+    """Where to cut a numeric group column (`age:25,45`). With over 20 values it is otherwise cut at its quartiles."""
+    reference: dict[str, Value] = {}
+    """The baseline level of a feature (by default the first) or of a group (by default the largest)."""
+    counts: Name | None = None
+    """A column of whole numbers: each row stands for that many identical rows."""
+    weights: Name | None = None
+    """A column of sampling weights, whose scale does not matter."""
+    cluster: Name | None = None
+    """A column that marks rows that are not independent, such as visits of one patient."""
+    threshold: Threshold | None = None
+    """A number, or a rule: youden, f1, cost:5, recall:0.9, precision:0.8, fpr:0.05, top:0.1. By default 0.5."""
+    confidence: Number = Field(0.95, ge=0.5, le=0.999999)
+    """The level of every interval."""
+
+    @model_validator(mode="after")
+    def _outcome_options_agree(self) -> Self:
+        if self.positive_above is not None:
+            self.refuse("has no effect beside `positive_above`", "positive", "negative")
+        if self.threshold is not None:
+            parse_threshold(self.threshold)
+        if not all(self.group_columns):
+            raise InvalidOption("`groups` takes columns, or intersections such as race*sex.")
+        return self
+
+    @property
+    def group_columns(self) -> list[str]:
+        return [column for group in self.groups for column in sources(group)]
+
+    @property
+    def mass_columns(self) -> list[str]:
+        return [column for column in (self.counts, self.weights, self.cluster) if column]
+
+
+class EvaluateOptions(OutcomeOptions):
+    """The options of `POST /evaluate`."""
+
+    model: str | None = Field(None, min_length=1)
+    """The model to evaluate, as `churn` or `churn@3`. Its target, threshold and groups are the defaults."""
+    score: Name | None = None
+    """Instead of a model: the column of another system's probabilities, scores or 0/1 labels."""
+    on_error: OnError = "fail"
+    """`skip` leaves out the rows that cannot be read, with a finding."""
+    curves: bool = False
+    """Adds the ROC, precision-recall, calibration, density and decision curves, and the rates at each threshold."""
+    prevalence: Number | None = Field(None, gt=0, lt=1)
+    """Another base rate, at which to give the predictive values."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.model is None) == (self.score is None):
+            raise InvalidOption("Give either `model`, or `score` to name a column of another system's scores.")
+        if self.score and not self.target:
+            raise InvalidOption("`target` is required with `score`.")
+        if self.model:
+            self.refuse("has no effect beside `model`, which keeps its own", "missing_values")
+        return self

@@ -1,0 +1,82 @@
+"""What training and evaluation both read from a table: outcomes, counts, weights and clusters."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.errors import InvalidOption, NoRows, quote
+from app.evaluation.options import OutcomeOptions
+from app.findings import Finding, info, plural, warning
+from app.numerics.arrays import Bools, Floats, Ints
+from app.tables.cells import fold
+from app.tables.columns import Table
+from app.tables.faults import Faults
+from app.tables.levels import read_labels
+from app.tables.numbers import learn_style, numbers_only
+from app.tables.outcomes import Target, learn_target, read_outcomes, target_above
+
+LARGEST_COUNT = 1e12
+
+
+@dataclass(frozen=True)
+class Observations:
+    outcome: Bools
+    usable: Bools  # Rows with an outcome, and with a count and a weight above zero.
+    counts: Floats | None
+    weights: Floats | None
+    clusters: Ints | None
+    findings: list[Finding]
+
+
+def target_from(table: Table, column: str, options: OutcomeOptions, missing: Collection[str]) -> Target:
+    if options.positive_above is not None:
+        return target_above(table[column].name, options.positive_above)
+    return learn_target(table[column], options.positive, options.negative, missing)
+
+
+def _amounts(table: Table, name: str, options: OutcomeOptions, faults: Faults, *, whole: bool) -> Floats:
+    column = table[name]
+    values = numbers_only(column, learn_style(column, table, options.decimal), faults, required=True)
+    faults.add(column.name, "missing_value", np.isnan(values), "Every row needs a value in this column.")
+    faults.add(column.name, "out_of_domain", values < 0, "is negative.", column)
+    if whole:
+        broken = (values % 1 > 0) | (values > LARGEST_COUNT)
+        faults.add(column.name, "out_of_domain", broken, "is not a count of rows; see the option `weights`.", column)
+    return np.where(values >= 0, values, 1.0)
+
+
+def read_observations(
+    table: Table, target: Target, options: OutcomeOptions, faults: Faults, missing: Collection[str]
+) -> Observations:
+    roles = [fold(column) for column in (target.column, *options.mass_columns)]
+    if len(set(roles)) < len(roles):
+        raise InvalidOption("The target, `counts`, `weights` and `cluster` must be different columns.")
+    outcomes = read_outcomes(table, target, faults, missing, options.decimal)
+    counts = _amounts(table, options.counts, options, faults, whole=True) if options.counts else None
+    weights = _amounts(table, options.weights, options, faults, whole=False) if options.weights else None
+    clusters = read_labels(table[options.cluster], faults) if options.cluster else None
+
+    findings = []
+    usable = ~np.isnan(outcomes) | faults.rows(table.height, target.column)
+    if not usable.any():
+        raise NoRows(f"No row has an outcome in {quote(target.column)}.")
+    if dropped := int((~usable).sum()):
+        message = (
+            f"Left out {plural(dropped, 'row')} with no outcome in {quote(target.column)}. Fill it in to use them."
+        )
+        findings.append(warning("dropped_rows", message, [target.column]))
+    for name, amounts in ((options.counts, counts), (options.weights, weights)):
+        if name and amounts is not None and (zeros := int((usable & (amounts == 0)).sum())):
+            usable &= amounts > 0
+            findings.append(info("dropped_rows", f"Left out {plural(zeros, 'row')} with 0 in {quote(name)}.", [name]))
+    if not usable.any():
+        raise NoRows("Every row with an outcome has a count or a weight of 0.")
+    return Observations(outcomes == 1, usable, counts, weights, clusters, findings)
+
+
+def with_mean_one(weights: Floats | None, counts: Floats | None) -> Floats | None:
+    if weights is None:
+        return None
+    weights = np.maximum(weights / weights.max(), 1e-100)
+    return np.asarray(weights / np.average(weights, weights=counts))

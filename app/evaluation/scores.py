@@ -1,0 +1,126 @@
+"""Scores with their outcomes, sorted once. This is also what a version keeps: no feature values and no ids."""
+
+import io
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from app.numerics.arrays import Bools, Floats, Ints, Rows
+
+_ARRAYS = ("score", "outcome", "counts", "weights", "clusters", "folds")
+
+
+@dataclass(frozen=True)
+class Membership:
+    """Which level of one group each row belongs to."""
+
+    column: str
+    levels: list[str]
+    codes: Ints
+    reference: str | None  # The largest level, if not given.
+    sources: list[str]  # The columns that it is made of.
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The distinct scores in rising order, with the mass of each outcome at them."""
+
+    score: Floats
+    positive: Floats
+    negative: Floats
+
+
+@dataclass(frozen=True)
+class Scores:
+    score: Floats
+    outcome: Bools
+    counts: Floats | None = None
+    weights: Floats | None = None  # With a mean of 1.
+    clusters: Ints | None = None
+    folds: Ints | None = None
+    groups: tuple[Membership, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.score)
+
+    def take(self, rows: Rows) -> "Scores":
+        arrays = {name: None if (array := getattr(self, name)) is None else array[rows] for name in _ARRAYS}
+        groups = tuple(replace(group, codes=group.codes[rows]) for group in self.groups)
+        return replace(self, groups=groups, **arrays)  # type: ignore[arg-type]
+
+    def in_order(self) -> "Scores":
+        """Sorted by score, as everything that reads scores expects."""
+        return self.take(np.argsort(self.score))
+
+    def split(self, codes: Ints) -> Iterator[tuple[int, "Scores"]]:
+        """The rows under each code that has any, still in order and without their groups."""
+        order = np.argsort(codes.astype(np.min_scalar_type(codes.max()), copy=False), kind="stable")
+        bare, start = replace(self, groups=(), folds=None), 0
+        for code, size in enumerate(np.bincount(codes).tolist()):
+            if size:
+                yield code, bare.take(order[start : start + size])
+            start += size
+
+    @cached_property
+    def mass(self) -> Floats | None:
+        """What each row adds to a total; None if each adds 1."""
+        if self.counts is None or self.weights is None:
+            return self.weights if self.counts is None else self.counts
+        return self.counts * self.weights
+
+    @cached_property
+    def n(self) -> int:
+        return len(self) if self.counts is None else int(self.counts.sum())
+
+    @cached_property
+    def positives(self) -> int:
+        return int(np.count_nonzero(self.outcome) if self.counts is None else self.counts @ self.outcome)
+
+    @cached_property
+    def runs(self) -> Runs:
+        positive = self.outcome.astype(np.float64) if self.mass is None else self.mass * self.outcome
+        negative = (1.0 if self.mass is None else self.mass) - positive
+        rises = self.score[1:] != self.score[:-1]
+        if rises.all():
+            return Runs(self.score, positive, negative)
+        starts = np.concatenate([[0], np.flatnonzero(rises) + 1])
+        return Runs(self.score[starts], np.add.reduceat(positive, starts), np.add.reduceat(negative, starts))
+
+    @property
+    def are_probabilities(self) -> bool:
+        """Within 0 to 1, and not mere labels."""
+        return bool(self.score[0] >= 0 and self.score[-1] <= 1 and (self.runs.score % 1).any())
+
+
+def pack(**sets: Scores) -> bytes:
+    """Named sets of scores as one npz archive of plain arrays."""
+    arrays: dict[str, Any] = {}
+    about = {}
+    for name, scores in sets.items():
+        parts = {part: getattr(scores, part) for part in _ARRAYS}
+        parts |= {f"group{at}": group.codes for at, group in enumerate(scores.groups)}
+        for part, array in parts.items():
+            if array is not None:
+                small = array.astype(np.min_scalar_type(array.max())) if array.dtype.kind == "i" else array
+                arrays[f"{name}.{part}"] = small
+        about[name] = [[group.column, group.levels, group.reference, group.sources] for group in scores.groups]
+    out = io.BytesIO()
+    np.savez(out, about=np.frombuffer(json.dumps(about).encode(), np.uint8), **arrays)
+    return out.getvalue()
+
+
+def unpack(data: bytes) -> dict[str, Scores]:
+    with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+        sets = {}
+        for name, groups in json.loads(archive["about"].tobytes()).items():
+            arrays = {part: archive[f"{name}.{part}"] for part in _ARRAYS if f"{name}.{part}" in archive}
+            members = tuple(
+                Membership(column, levels, archive[f"{name}.group{at}"], reference, sources)
+                for at, (column, levels, reference, sources) in enumerate(groups)
+            )
+            sets[name] = Scores(**arrays, groups=members)
+        return sets

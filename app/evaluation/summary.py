@@ -1,0 +1,92 @@
+"""A whole evaluation of sorted scores."""
+
+import numpy as np
+
+from app.evaluation.curves import curves
+from app.evaluation.groups import audit, group_findings
+from app.evaluation.metrics import Terms, auc, performance
+from app.evaluation.schemas import AtPrevalence, Evaluation, Fold, Metrics, Source
+from app.evaluation.scores import Scores
+from app.evaluation.tally import tally
+from app.findings import Finding, warning
+from app.numerics.intervals import critical_value
+from app.tables.outcomes import Target
+
+IMBALANCED = 0.1
+FEW_CLUSTERS = 30
+POOLING_GAP = 0.05
+
+
+def terms_for(scores: Scores, threshold: float, confidence: float, *, from_model: bool) -> Terms:
+    return Terms(threshold, critical_value(confidence), from_model or scores.are_probabilities)
+
+
+def _folds(scores: Scores) -> list[Fold] | None:
+    if scores.folds is None:
+        return None
+    return [Fold(fold=code + 1, n=part.n, auc=auc(part.runs)) for code, part in scores.split(scores.folds)]
+
+
+def _overall_findings(scores: Scores, metrics: Metrics, folds: list[Fold] | None, target: Target) -> list[Finding]:
+    findings = []
+    prevalence = metrics.prevalence.value or 0.0
+    if prevalence in (0, 1):
+        message = "The rows have only one outcome, so the AUC and some rates are null. Evaluate rows of both."
+        findings.append(warning("undefined_rate", message, [target.column]))
+    elif (rarer := min(prevalence, 1 - prevalence)) < IMBALANCED:
+        message = (
+            f"Only {rarer:.2%} of rows have the rarer outcome, so always giving the other is {1 - rarer:.2%} accurate. "
+            "Judge by recall, precision and average precision, and set `threshold` by a rule such as cost:5 or top:0.1."
+        )
+        findings.append(warning("imbalanced", message, [target.column]))
+    if scores.clusters is not None and (count := np.count_nonzero(np.bincount(scores.clusters))) < FEW_CLUSTERS:
+        message = (
+            f"There are only {count} clusters; below {FEW_CLUSTERS}, clustered intervals are too narrow. Collect more "
+            "clusters, or train with the cluster column as a categorical feature instead."
+        )
+        findings.append(warning("few_clusters", message))
+    within = [(fold.auc, fold.n) for fold in folds or () if fold.auc is not None]
+    if within and metrics.auc.value is not None:
+        mean = sum(area * n for area, n in within) / sum(n for _, n in within)
+        if abs(mean - metrics.auc.value) > POOLING_GAP:
+            message = (
+                f"The pooled AUC is {metrics.auc.value:.3f}, but within the folds it averages {mean:.3f}: the folds' "
+                "models or base rates differ, so their scores do not rank well together. Read `folds`, or use a holdout."
+            )
+            findings.append(warning("folds_differ", message))
+    return findings
+
+
+def at_prevalence(prevalence: float, metrics: Metrics) -> AtPrevalence:
+    recall, alarms = metrics.recall.value, metrics.false_positive_rate.value
+    if recall is None or alarms is None:
+        return AtPrevalence(prevalence=prevalence, precision=None, negative_predictive_value=None)
+    tp, fp = recall * prevalence, alarms * (1 - prevalence)
+    tn, fn = (1 - alarms) * (1 - prevalence), (1 - recall) * prevalence
+    return AtPrevalence(
+        prevalence=prevalence,
+        precision=tp / (tp + fp) if tp + fp else None,
+        negative_predictive_value=tn / (tn + fn) if tn + fn else None,
+    )
+
+
+def evaluate_scores(scores: Scores, target: Target, source: Source, terms: Terms, confidence: float) -> Evaluation:
+    overall = performance(scores, tally(scores, terms.threshold), terms)
+    audits = [audit(scores, members, terms) for members in scores.groups]
+    folds = _folds(scores)
+    return Evaluation(
+        **dict(overall),
+        source=source,
+        target=target.column,
+        positive=target.positive,
+        negative=target.negative,
+        threshold=terms.threshold,
+        confidence=confidence,
+        groups=[found.group for found in audits],
+        folds=folds,
+        findings=_overall_findings(scores, overall.metrics, folds, target) + group_findings(audits),
+    )
+
+
+def with_curves(evaluation: Evaluation, scores: Scores, terms: Terms) -> Evaluation:
+    return evaluation.model_copy(update=curves(scores, terms))

@@ -1,0 +1,109 @@
+"""Choosing a threshold by a rule."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.errors import InvalidOption, quote
+from app.evaluation.schemas import Metrics
+from app.evaluation.scores import Scores
+from app.findings import Finding, warning
+
+RULES = "youden, f1, cost:5, recall:0.9, precision:0.8, fpr:0.05 or top:0.1"
+# The rules that promise a rate: which, and whether it is a floor (1) or a ceiling (-1).
+PROMISES = {
+    "recall": ("recall", 1),
+    "precision": ("precision", 1),
+    "fpr": ("false_positive_rate", -1),
+    "top": ("selection_rate", -1),
+}
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    amount: float = math.nan
+
+    def __str__(self) -> str:
+        return self.name if math.isnan(self.amount) else f"{self.name}:{self.amount:g}"
+
+
+def parse_threshold(value: float | str) -> float | Rule:
+    name, colon, amount = str(value).strip().lower().rpartition(":")
+    if not colon and amount in ("youden", "f1"):
+        return Rule(amount)
+    try:
+        number = float(amount)
+    except ValueError:
+        number = math.nan
+    if math.isfinite(number) and not colon:
+        return number
+    if (name == "cost" and 0 < number < 1e12) or (name in PROMISES and 0 <= number <= 1):
+        return Rule(name, number)
+    raise InvalidOption(f"threshold is a number or a rule ({RULES}), not {quote(value)}.")
+
+
+def probability_threshold(value: float | str) -> float | Rule:
+    """As `parse_threshold`, for scores that are probabilities."""
+    threshold = parse_threshold(value)
+    if not isinstance(threshold, Rule) and not 0 <= threshold <= 1:
+        raise InvalidOption(f"A threshold on probabilities lies from 0 to 1, so not at {threshold:g}.")
+    return threshold
+
+
+def resolve(rule: float | Rule, scores: Scores) -> float:
+    """The threshold lies midway to the next lower score, so ties are never split and rounding flips no label."""
+    if not isinstance(rule, Rule):
+        return rule
+    runs = scores.runs
+    score, tp, fp = runs.score[::-1], np.cumsum(runs.positive[::-1]), np.cumsum(runs.negative[::-1])
+    positives, negatives = tp[-1], fp[-1]
+    if rule.name != "top" and not (positives and negatives):
+        raise InvalidOption(f"The rule {rule} needs rows of both outcomes.")
+    # Scores that differ by rounding alone are tied.
+    ends = np.flatnonzero(np.append(score[:-1] - score[1:] > ROUNDING * np.abs(score[:-1]), True))
+    tp, fp = tp[ends], fp[ends]
+    if rule.name in PROMISES:
+        above, below = {
+            "recall": (tp, positives),
+            "precision": (tp, tp + fp),
+            "fpr": (fp, negatives),
+            "top": (tp + fp, positives + negatives),
+        }[rule.name]
+        rate, side = PROMISES[rule.name]
+        meeting = np.flatnonzero(side * (above / below - rule.amount) >= -ROUNDING)
+        if not len(meeting):
+            best = side * (side * above / below).max()
+            raise InvalidOption(f"No threshold meets {rule}: the nearest {rate.replace('_', ' ')} is {best:.4g}.")
+        chosen = meeting[0 if rule.name == "recall" else -1]
+    else:
+        if rule.name == "cost":
+            merit = (rule.amount * tp - fp) / (rule.amount * positives + negatives)
+        else:
+            merit = tp / positives - fp / negatives if rule.name == "youden" else 2 * tp / (tp + fp + positives)
+        chosen = np.flatnonzero(merit >= merit.max() - ROUNDING)[0]
+        if rule.name == "cost" and merit[chosen] < 0 and scores.are_probabilities and score[0] < 1:
+            return float(score[0] + 1) / 2  # Flagging nobody costs least.
+    at = ends[chosen]
+    lower = score[at + 1] if at + 1 < len(score) else (0.0 if scores.are_probabilities else score[at])
+    return float(score[at] / 2 + lower / 2)
+
+
+def missed(rule: float | Rule, validated: Metrics) -> list[Finding]:
+    """A finding if the rule's promise, kept on the fitted rows, is not kept on the validation rows."""
+    if not isinstance(rule, Rule) or rule.name not in PROMISES:
+        return []
+    rate, side = PROMISES[rule.name]
+    value = getattr(validated, rate).value
+    if value is not None and side * (value - rule.amount) >= -ROUNDING:
+        return []
+    shown = "undefined" if value is None else f"{value:.4g}"
+    return [
+        warning(
+            "threshold_missed",
+            f"The rule {rule} holds on the fitted rows, but in validation the {rate.replace('_', ' ')} is {shown}. "
+            "If the limit is a hard one, set a stricter rule through the version's threshold route.",
+        )
+    ]

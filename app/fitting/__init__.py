@@ -1,0 +1,1 @@
+"""From a table to coefficients, their errors, their validation and their diagnostics."""

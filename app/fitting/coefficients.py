@@ -1,0 +1,144 @@
+"""The coefficient table of an artifact, with a plain sentence for each row."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from app.fitting.schemas import CoefficientRow
+from app.model.artifact import INTERCEPT, Artifact, Coefficient, Factor, Term
+from app.model.scorer import Scorer
+from app.numerics.arrays import LARGEST_LOG_ODDS, finite
+from app.numerics.intervals import critical_value, two_sided_p
+from app.schema import Estimate
+
+
+def _exp(log_odds: float | None) -> float | None:
+    return math.exp(log_odds) if log_odds is not None and abs(log_odds) < LARGEST_LOG_ODDS else None
+
+
+def _times(log_odds: float) -> str:
+    """A ratio of odds, with enough digits to show that it is not 1."""
+    ratio = _exp(log_odds)
+    if ratio is None:
+        return f"e^{log_odds:.3g}"
+    digits = 3 if abs(log_odds) > 0.05 or not log_odds else min(2 - math.floor(math.log10(abs(log_odds))), 6)
+    return f"{ratio:,.0f}" if 1000 <= ratio < 1e9 else f"{ratio:.{digits}g}"
+
+
+def _step(estimate: float) -> float:
+    """A round number of units over which the odds change by a readable amount."""
+    if 0.002 <= abs(estimate) <= 7 or not 1e-200 < abs(estimate) < 1e200:
+        return 1.0
+    return float(10.0 ** -math.ceil(math.log10(abs(estimate))))
+
+
+class _Narrator:
+    """Speaks of odds, not probability, and of association, not cause."""
+
+    def __init__(self, artifact: Artifact) -> None:
+        self.features = artifact.by_column
+        target = artifact.target
+        self.odds = f"odds of {target.column}{' = ' if target.positive_above is None else ' '}{target.positive}"
+        self.terms_with: dict[str, list[Term]] = {}
+        for term in artifact.terms:
+            for factor in term.factors:
+                if factor.kind != "missing":
+                    self.terms_with.setdefault(factor.column, []).append(term)
+
+    def intercept(self, estimate: float) -> str:
+        kinds = {feature.type for feature in self.features.values()}
+        where = ["every numeric term is 0"] * ("numeric" in kinds)
+        where += ["every categorical input is at its baseline"] * ("categorical" in kinds)
+        return f"The {self.odds} are {_times(estimate)} when {' and '.join(where)}."
+
+    def _at_zero(self, factor: Factor) -> str:
+        if factor.kind == "levels":
+            return f"{factor.column} is {self.features[factor.column].reference}"
+        return f"{factor.column if factor.kind in ('ns', 'poly') else factor.name} is 0"
+
+    def _conditions(self, term: Term) -> str:
+        """A term inside a higher interaction describes only the rows where the other factors vanish."""
+        wider = [t for t in self.terms_with.get(term.columns[0], ()) if all(f in t.factors for f in term.factors)]
+        others = dict.fromkeys(self._at_zero(f) for t in wider for f in t.factors if f not in term.factors)
+        when = f", when {' and '.join(others)}" if others else ""
+        return when + (", other inputs being equal" if len(self.features) > len(term.factors) + len(others) else "")
+
+    def _change(self, factor: Factor, at: int, estimate: float, *, rescale: bool) -> tuple[str, float]:
+        """The comparison that one column of a factor stands for, and the change in log-odds over it."""
+        column, feature = factor.column, self.features[factor.column]
+        if factor.kind == "levels":
+            return f"{column} being {feature.levels[feature.contrasts[at]]} rather than {feature.reference}", estimate
+        if factor.kind == "missing":
+            return f"{column} being missing rather than at its median of {feature.median:.6g}", estimate
+        if factor.kind in ("log", "log1p"):
+            return f"a doubling of {'1 + ' * (factor.kind == 'log1p')}{column}", estimate * math.log(2)
+        if factor.kind == "linear" and feature.binary:
+            return f"{column} being 1 rather than 0", estimate
+        step = _step(estimate) if rescale else 1.0
+        amount = f"{step:,.0f}" if 1 <= step < 1e15 else f"{step:g}"
+        return f"a rise of {amount} in {'the square root of ' * (factor.kind == 'sqrt')}{column}", estimate * step
+
+    def sentence(self, term: Term, coefficient: Coefficient) -> str:
+        if not coefficient.estimate:
+            return f"This term is zero, so it makes no difference to the {self.odds}."
+        for factor in term.factors:
+            forms = {
+                f.name for t in self.terms_with.get(factor.column, ()) for f in t.factors if f.column == factor.column
+            }
+            if factor.kind in ("ns", "poly") or (len(forms) > 1 and factor.kind != "missing"):
+                return (
+                    f"This is one part of the curve that relates {factor.column} to the {self.odds}; it has no "
+                    "meaning alone, so read the marginal effect."
+                )
+        changes, size, position = [], coefficient.estimate, coefficient.position
+        for factor in term.factors:
+            position, at = divmod(position, len(self.features[factor.column].contrasts) or 1)
+            change, size = self._change(factor, at, size, rescale=len(term.factors) == 1)
+            changes.append(change)
+        if len(changes) == 1:
+            return f"With {changes[0]}, the {self.odds} are {_times(size)} times as high{self._conditions(term)}."
+        ratio = f"the ratio of the {self.odds} for {changes[0]}"
+        for change in changes[1:-1]:
+            ratio = f"the factor by which {ratio} differs with {change}"
+        return f"With {changes[-1]}, {ratio} is {_times(size)} times as high{self._conditions(term)}."
+
+
+def _named(artifact: Artifact) -> Iterator[tuple[str, Coefficient, str]]:
+    narrator = _Narrator(artifact)
+    yield INTERCEPT, artifact.intercept, narrator.intercept(artifact.intercept.estimate)
+    for term in artifact.terms:
+        names = term.column_names(artifact.by_column)
+        for coefficient in term.coefficients:
+            yield names[coefficient.position], coefficient, narrator.sentence(term, coefficient)
+
+
+def coefficient_table(scorer: Scorer) -> list[CoefficientRow]:
+    artifact, covariance = scorer.artifact, scorer.covariance
+    errors: list[float | None] = [None] * (1 + len(scorer.means))
+    if covariance is not None:
+        origin = np.concatenate([[1.0], -scorer.means])
+        variances = [origin @ covariance @ origin, *covariance.diagonal()[1:]]
+        errors = [finite(math.sqrt(variance)) if variance > 0 else None for variance in variances]
+    critical, rows = critical_value(artifact.confidence), []
+    for (name, coefficient, sentence), error in zip(_named(artifact), errors, strict=True):
+        estimate = coefficient.estimate
+        z = low = high = p_value = None
+        if error:
+            z, low, high = map(finite, (estimate / error, estimate - critical * error, estimate + critical * error))
+            low, high, p_value = coefficient.profile or (low, high, two_sided_p(estimate / error))
+        rows.append(
+            CoefficientRow(
+                term=name,
+                estimate=estimate,
+                std_error=error,
+                z=z,
+                p_value=p_value,
+                low=low,
+                high=high,
+                interval_method=None if not error else "profile" if coefficient.profile else "wald",
+                odds_ratio=Estimate(value=_exp(estimate), low=_exp(low), high=_exp(high)),
+                interpretation=sentence,
+            )
+        )
+    return rows

@@ -1,0 +1,218 @@
+"""From a table and options to the rows, features and terms of a fit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from app.errors import InvalidOption, NoRows, OneClass, listing, quote
+from app.evaluation.membership import GroupReader, group_key
+from app.evaluation.rows import Observations, read_observations, target_from, with_mean_one
+from app.evaluation.scores import Membership, Scores
+from app.findings import Finding, plural, warning
+from app.fitting.candidates import Candidate, ignored_column, read_candidate
+from app.fitting.features import Learnt, learn_levels, learn_number, learn_terms
+from app.fitting.options import TrainOptions
+from app.fitting.splits import Part, Split, read_split_column, split_rows
+from app.model.artifact import Feature, Grouping, Term
+from app.model.formula import Mention
+from app.model.inputs import check_domain, missing_keys
+from app.model.terms import DOMAINS, Inputs
+from app.numerics.arrays import Bools, Floats, Rows
+from app.numerics.threads import parallel
+from app.tables.cells import fold
+from app.tables.columns import Column, Needs, Table
+from app.tables.faults import Faults
+from app.tables.outcomes import Target
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows ready to be fitted or scored."""
+
+    inputs: Inputs
+    labels: Scores  # Everything about the rows but their scores, which are zeros.
+    rows: Rows  # Of the table.
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def scored(self, score: Floats) -> Scores:
+        return replace(self.labels, score=score)
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    target: Target
+    features: list[Feature]
+    terms: list[Term]
+    grouping: Grouping
+    fitted: Sample
+    held_out: Sample | None
+    table_rows: int
+    rows_used: int
+    findings: list[Finding]
+
+
+def training_needs(options: TrainOptions) -> Needs:
+    spelt = [*options.level_columns, *options.group_columns, *filter(None, [options.cluster])]
+    columns = [*options.role_columns, *(options.feature_columns or ()), *options.categorical]
+    return Needs(columns, text=spelt, others=True, decimal_comma=options.decimal == ",")
+
+
+def _candidates(table: Table, options: TrainOptions, counts: Floats | None) -> list[Candidate]:
+    named = options.feature_columns
+    columns = table.without(options.role_columns) if named is None else list(dict.fromkeys(table[n] for n in named))
+    categorical = {fold(table[name].name) for name in options.level_columns}
+    if idle := categorical - {fold(c.name) for c in columns} - set(map(fold, options.group_columns)):
+        raise InvalidOption(f"`categorical` names {listing(sorted(idle))}, which is neither a feature nor a group.")
+    missing = missing_keys(options.missing_values)
+
+    def read(column: Column) -> Candidate:
+        return read_candidate(
+            column,
+            table,
+            named=named is not None,
+            categorical=fold(column.name) in categorical,
+            missing=missing,
+            decimal=options.decimal,
+            counts=counts,
+        )
+
+    return parallel(read, columns, table.height)
+
+
+def _rows_to_use(
+    candidates: list[Candidate], usable: Bools, options: TrainOptions, faults: Faults
+) -> tuple[Bools, list[Finding]]:
+    """Apply `missing`. A column with no value at all costs no rows, since it will be left out."""
+    if options.missing == "impute":
+        return usable, []
+    used, columns = usable.copy(), []
+    for candidate in candidates:
+        gaps = candidate.missing & usable & ~candidate.faults.rows(len(usable))
+        if gaps.any() and not np.array_equal(gaps, usable):
+            if options.missing == "error":
+                faults.add(candidate.name, "missing_value", gaps, "The value is missing. See the option `missing`.")
+            else:
+                used &= ~gaps
+                columns.append(candidate.name)
+    if not used.any():
+        raise NoRows(f"Every row lacks a value in one of {listing(columns)}. Use missing=impute, or fewer features.")
+    message = (
+        f"Left out {plural(int(usable.sum() - used.sum()), 'row')} with a missing value in {listing(columns)}, which "
+        "biases the fit unless they are like the rest. Use missing=impute to keep them."
+    )
+    return used, [warning("dropped_rows", message, columns)] if columns else []
+
+
+def _check_both_outcomes(outcome: Bools, target: Target) -> None:
+    if outcome.all() or not outcome.any():
+        only, absent = (target.positive, target.negative) if outcome.all() else (target.negative, target.positive)
+        raise OneClass(f"Every usable row of {quote(target.column)} is {quote(only)}; none is {quote(absent)}.")
+
+
+def _groups(
+    table: Table, options: TrainOptions, counts: Floats | None, faults: Faults
+) -> tuple[tuple[Membership, ...], Grouping]:
+    columns = set(map(fold, options.group_columns))
+    if idle := [name for name in options.cuts if fold(name) not in columns]:
+        raise InvalidOption(f"`cuts` names {quote(idle[0])}, which is not in `groups`.")
+    categorical = [name for name in options.level_columns if fold(name) in columns]
+    missing = missing_keys(options.missing_values)
+    reader = GroupReader(
+        table, faults, options.cuts, categorical=categorical, missing=missing, decimal=options.decimal, counts=counts
+    )
+    groups = reader.read_all(options.groups, options.reference, {})
+    return groups, Grouping(
+        groups=[group.column for group in groups],
+        cuts=reader.cuts,
+        reference={group.column: group.reference for group in groups if group.reference is not None},
+        categorical=categorical,
+    )
+
+
+def _learn(
+    candidates: list[Candidate], split: Split, used: Bools, options: TrainOptions
+) -> tuple[list[Learnt], list[Finding]]:
+    references = {fold(name): level for name, level in options.reference.items()}
+    rows, counts = _rows_of(split.fitted, len(used)), split.fitted.counts
+
+    def learn(candidate: Candidate) -> Learnt | None:
+        if candidate.levels is None:
+            return learn_number(candidate, rows, counts, nullable=bool((candidate.missing & used).any()))
+        reference = references.get(fold(candidate.name))
+        return learn_levels(candidate.name, candidate.levels, rows, counts, options.min_level_count, reference)
+
+    learnt, findings = [], []
+    for candidate, found in zip(candidates, parallel(learn, candidates, len(used)), strict=True):
+        if found is None:
+            reason = "it is empty" if candidate.missing[rows].all() else "it has one value in all the fitted rows"
+            findings.append(ignored_column(candidate.name, reason))
+        else:
+            learnt.append(found)
+            findings += candidate.findings + found.findings
+    takers = {fold(item.feature.column) for item in learnt if item.feature.levels} | set(map(group_key, options.groups))
+    if idle := [name for name in options.reference if group_key(name) not in takers]:
+        raise InvalidOption(f"`reference` names {quote(idle[0])}, which is neither a categorical feature nor a group.")
+    return learnt, findings
+
+
+def _rows_of(part: Part, height: int) -> Rows:
+    """A slice where it can be, which copies nothing."""
+    return slice(None) if len(part.rows) == height and (part.counts is None or np.diff(part.rows).all()) else part.rows
+
+
+def _sample(part: Part, inputs: Inputs, seen: Observations, groups: tuple[Membership, ...]) -> Sample:
+    rows = _rows_of(part, len(seen.outcome))
+    labels = Scores(np.zeros(len(seen.outcome)), seen.outcome, None, seen.weights, seen.clusters, None, groups).take(
+        rows
+    )
+    labels = replace(labels, counts=part.counts, weights=with_mean_one(labels.weights, part.counts), folds=part.folds)
+    return Sample(inputs.take(rows), labels, rows)
+
+
+def prepare(table: Table, options: TrainOptions) -> TrainingData:
+    faults, missing = Faults(), missing_keys(options.missing_values)
+    target = target_from(table, options.outcome_column, options, missing)
+    seen = read_observations(table, target, options, faults, missing)
+    given_split = read_split_column(table, options, faults)
+    everything = _candidates(table, options, seen.counts)
+    candidates = [candidate for candidate in everything if not candidate.ignored]
+    findings = seen.findings + [ignored_column(c.name, c.ignored, can_be_named=True) for c in everything if c.ignored]
+    used, dropped = _rows_to_use(candidates, seen.usable, options, faults)
+
+    formula = options.parsed_formula
+    mentions = formula.terms if formula else [(Mention(candidate.name),) for candidate in candidates]
+    transforms = {(fold(m.column), m.kind) for term in mentions for m in term if m.kind in DOMAINS}
+    for candidate in candidates:
+        faults.found += candidate.faults.found
+        for kind in DOMAINS:
+            if transforms and (fold(candidate.name), kind) in transforms and candidate.numbers is not None:
+                check_domain(candidate.name, kind, candidate.numbers, faults)
+    stand_for = seen.counts if used.all() else 1.0 * used * (1.0 if seen.counts is None else seen.counts)
+    groups, grouping = _groups(table, options, stand_for, faults)
+    faults.only(used).raise_any()
+    _check_both_outcomes(seen.outcome[used], target)
+
+    split = split_rows(seen, used, given_split, options)
+    learnt, learning = _learn(candidates, split, used, options)
+    findings += dropped + learning + split.findings
+    if not learnt:
+        reasons = " ".join(finding.message for finding in findings if finding.code == "ignored_column")
+        raise InvalidOption(f"No column can serve as a feature. {reasons[:1000]}".strip())
+    inputs = Inputs(
+        {item.feature.column: item.values for item in learnt},
+        {item.feature.column: item.absent for item in learnt if item.absent is not None},
+    )
+    fitted = _sample(split.fitted, inputs, seen, groups)
+    return TrainingData(
+        target=target,
+        features=[item.feature for item in learnt],
+        terms=learn_terms(mentions, learnt, fitted.inputs, split.fitted.counts),
+        grouping=grouping,
+        fitted=fitted,
+        held_out=split.held_out and _sample(split.held_out, inputs, seen, groups),
+        table_rows=table.height,
+        rows_used=1 + int(np.count_nonzero(np.diff(split.fitted.rows))),
+        findings=findings,
+    )

@@ -1,0 +1,209 @@
+"""The design matrix in the solver's coordinates, and the way back to original units."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from app.errors import InvalidOption, listing, quote
+from app.findings import Finding, warning
+from app.model.artifact import Feature, Term
+from app.model.terms import Inputs, Layout
+from app.numerics import linear
+from app.numerics.arrays import Bools, Floats, Ints
+from app.numerics.matrix import Coded, Matrix
+from app.numerics.threads import parallel
+from app.tables.limits import Limits
+
+SMALL_DESIGN = 50_000  # Cells; below this everything is dense.
+DENSE_LEVELS = 3
+DENSE_INTERACTION = 2 * 10**7  # Cells. Dense columns can be centred, which an interaction with a number may need.
+WELL_CONDITIONED = 1e-6  # The share of a column's variance that earlier columns leave.
+ALIASED_LENGTH = 1e-9
+ALIASED_VARIANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Design:
+    """The arrays have an entry for each column of the matrix. The first is the intercept, whose term is -1."""
+
+    matrix: Matrix
+    term: Ints
+    position: Ints  # Among the term's columns.
+    mean: Floats
+    deviation: Floats
+    scale: Floats  # What the column was divided by.
+    whitening: Floats | None = None  # If the dense columns were then made orthogonal: the matrix that did it.
+
+    @cached_property
+    def order(self) -> Ints:
+        """The matrix's columns in the order of the coefficient table."""
+        return np.lexsort((self.position, self.term))
+
+    def keep(self, kept: Bools) -> "Design":
+        return Design(
+            self.matrix.keep(kept),
+            self.term[kept],
+            self.position[kept],
+            self.mean[kept],
+            self.deviation[kept],
+            self.scale[kept],
+        )
+
+    @cached_property
+    def to_centred(self) -> Floats:
+        """Takes the solver's coefficients to the log-odds at the columns' means, then the slopes, in table order."""
+        count = len(self.matrix.dense)
+        mapping = np.diag(1 / self.scale)
+        mapping[0, count:] = self.mean[count:] / self.scale[count:]
+        if self.whitening is not None:
+            mapping[:, :count] = mapping[:, :count] @ self.whitening
+        return mapping[self.order]
+
+    @cached_property
+    def to_original(self) -> Floats:
+        """As `to_centred`, with the intercept first."""
+        mapping = self.to_centred.copy()
+        mapping[0] -= self.mean[self.order][1:] @ mapping[1:]
+        return mapping
+
+    def centred_sums(self, sums: Floats) -> Floats:
+        """Takes X.T @ v, as columns, from the solver's coordinates to centred original ones in table order."""
+        count = len(self.matrix.dense)
+        sums = sums.copy()
+        if self.whitening is not None:
+            sums[:count] = np.linalg.solve(self.whitening.T, sums[:count])
+        sums *= self.scale[:, None]
+        sums[count:] -= np.outer(self.mean[count:], sums[0])
+        return sums[self.order]
+
+    def touched_by(self, directions: Floats) -> Bools:
+        """Which rows of the coefficient table, the intercept aside, change along any of the directions."""
+        moves = np.abs(self.to_centred @ directions) * self.scale[self.order, None]
+        moves[0] = 0
+        return np.asarray((moves > 1e-6 * moves.max(axis=0, initial=0)).any(axis=1))
+
+    def dependent(self, gram: Floats, floor: Floats) -> Bools:
+        """The matrix's columns that those earlier in the coefficient table determine."""
+        dependent = np.empty(len(gram), np.bool_)
+        dependent[self.order] = linear.dependent_columns(gram[np.ix_(self.order, self.order)], floor[self.order])
+        return dependent
+
+
+def _is_dense(layout: Layout, height: int, total_width: int) -> bool:
+    if not layout.categorical or layout.width <= DENSE_LEVELS or height * total_width <= SMALL_DESIGN:
+        return True
+    return bool(layout.numeric) and height * layout.width <= DENSE_INTERACTION
+
+
+def _coded(layout: Layout, inputs: Inputs) -> list[tuple[Coded, Ints, float]]:
+    """For each numeric column of the term: its codes, the positions that they stand for, and its scale."""
+    combination, parts = layout.combination(inputs), []
+    for positions, column in zip(layout.positions, layout.columns(inputs), strict=True):
+        used = positions >= 0
+        codes = np.where(used, np.cumsum(used) - 1, used.sum())[combination]
+        scale = 1.0 if column is None else float(np.sqrt(np.mean(np.square(column)))) or 1.0
+        parts.append(
+            (Coded(codes, int(used.sum()), None if column is None else column / scale), positions[used], scale)
+        )
+    return parts
+
+
+def _standardised(
+    terms: list[Term], features: dict[str, Feature], inputs: Inputs, mass: Floats, limits: Limits
+) -> Design:
+    layouts, height, total = [Layout(term, features) for term in terms], len(mass), mass.sum()
+    width = 1 + sum(layout.width for layout in layouts)
+    dense_terms = [at for at, layout in enumerate(layouts) if _is_dense(layout, height, width)]
+    starts = np.cumsum([1, *(layouts[at].width for at in dense_terms)])
+    limits.check_memory(8 * (height * (starts[-1] + len(features) + 20) + 20 * width * width))
+    dense, means, deviations = np.empty((starts[-1], height)), np.ones(starts[-1]), np.zeros(starts[-1])
+    dense[0] = 1
+    even = bool((mass == 1).all())
+
+    def fill(job: tuple[int, int]) -> None:
+        layout = layouts[job[0]]
+        plain = not layout.categorical and layout.width == 1
+        for row, column in enumerate(layout.columns(inputs) if plain else layout.dense(inputs, height), job[1]):
+            means[row] = (column.sum() if even else column @ mass) / total
+            centred = np.subtract(column, means[row], out=dense[row])
+            deviations[row] = np.sqrt(centred @ (centred if even else centred * mass) / total)
+            centred *= 1 / (deviations[row] or 1)
+
+    parallel(fill, zip(dense_terms, starts.tolist(), strict=False), height)
+    term = [[-1], *([at] * layouts[at].width for at in dense_terms)]
+    position: list[Ints] = [np.zeros(1, np.intp), *(np.arange(layouts[at].width) for at in dense_terms)]
+    mean, deviation, scale, coded = [means], [deviations], [np.where(deviations > 0, deviations, 1.0)], []
+    for at in sorted(set(range(len(terms))) - set(dense_terms)):
+        for part, positions, size in _coded(layouts[at], inputs):
+            first, second = part.sums(mass) / total, part.sums(part.scaled(mass)) / total
+            coded.append(part)
+            term.append([at] * part.width)
+            position.append(positions)
+            mean.append(first * size)
+            deviation.append(np.sqrt(np.maximum(second - first**2, 0)) * size)
+            scale.append(np.full(part.width, size))
+    join = np.concatenate
+    design = Design(Matrix(dense, tuple(coded)), join(term), join(position), join(mean), join(deviation), join(scale))
+    if (overflowing := design.term[~np.isfinite(design.deviation)]).size:
+        raise InvalidOption(f"The values of {quote(terms[overflowing[0]].name)} are too large. Rescale the column.")
+    return design
+
+
+def _is_well_conditioned(matrix: Matrix) -> bool:
+    """If a subsample's columns are, those of all the rows are too."""
+    stride = matrix.height // max(2000, 10 * matrix.width)
+    for some in [matrix.take(np.arange(0, matrix.height, stride)), matrix] if stride > 4 else [matrix]:
+        gram = some.gram(np.ones(some.height))
+        if linear.is_well_determined(gram, WELL_CONDITIONED * gram.diagonal() * matrix.height / some.height):
+            return True
+    return False
+
+
+def _whitened(design: Design) -> Design:
+    """Make nearly dependent columns, such as powers of a year, orthogonal, so that the Hessian can be inverted."""
+    matrix = design.matrix
+    upper = linear.triangle(matrix.dense) / np.sqrt(matrix.height)
+    if (upper.diagonal() ** 2).min() > WELL_CONDITIONED:
+        return design
+    whitening = np.linalg.inv(upper * np.sign(upper.diagonal())[:, None])
+    dense = whitening.T @ matrix.dense
+    dense[0] = whitening[0, 0] = 1
+    return replace(design, matrix=Matrix(dense, matrix.coded), whitening=whitening)
+
+
+def _without_aliased(design: Design) -> Design:
+    matrix, count = design.matrix, len(design.matrix.dense)
+    # A column far from zero was rounded before it was centred, so less of it can be trusted.
+    floor = (ALIASED_LENGTH + 1e-15 * np.abs(design.mean / design.scale)[:count]) * np.sqrt(matrix.height)
+    kept = np.ones(matrix.width, np.bool_)
+    kept[:count] = ~linear.dependent_by_projection(linear.triangle(matrix.dense), floor)
+    design = design.keep(kept)
+    if design.matrix.coded:
+        gram = _whitened(design).matrix.gram(np.ones(matrix.height))
+        design = design.keep(~design.dependent(gram, ALIASED_VARIANCE * gram.diagonal()))
+    return design
+
+
+def build_design(
+    terms: list[Term], features: dict[str, Feature], inputs: Inputs, mass: Floats, limits: Limits, *, penalised: bool
+) -> tuple[Design, list[Finding]]:
+    """Standardise the columns, and leave out those that earlier ones determine."""
+    full = design = _standardised(terms, features, inputs, mass, limits)
+    if penalised and design.matrix.width > design.matrix.height:
+        # With more columns than rows, most are determined by the others by accident; the penalty copes.
+        design = design.keep((design.deviation > 1e-14 * np.abs(design.mean)) | (design.term < 0))
+    elif not _is_well_conditioned(design.matrix):
+        design = _without_aliased(design)
+        design = design if penalised else _whitened(design)
+    if design.matrix.width == full.matrix.width:
+        return design, []
+    if design.matrix.width == 1:
+        raise InvalidOption("No term varies among the fitted rows.")
+    lost = sorted(set(zip(full.term, full.position, strict=True)) - set(zip(design.term, design.position, strict=True)))
+    names = {at: terms[at].column_names(features) for at in {at for at, _ in lost}}
+    message = (
+        f"Earlier terms fully determine {listing(names[at][position] for at, position in lost)}, so "
+        f"{'it is' if len(lost) == 1 else 'they are'} left out. To keep one, name it before the terms that it repeats."
+    )
+    return design, [warning("aliased_term", message, (column for at, _ in lost for column in terms[at].columns))]

@@ -1,0 +1,139 @@
+"""Findings on a fit's assumptions. Each goes by the size of an effect, so that sound data raise none."""
+
+from collections import Counter
+
+import numpy as np
+
+from app.errors import listing, quote
+from app.evaluation.schemas import Evaluation, Metrics
+from app.findings import Finding, info, warning
+from app.fitting.data import Sample, TrainingData
+from app.fitting.schemas import Collinearity
+from app.model.artifact import Artifact, Feature
+from app.numerics.arrays import Floats, Ints, sample_rows, sum_by
+from app.tables.cells import fold
+
+EVENTS_PER_TERM = 10
+HIGH_VIF = 10
+LEAKING_AUC = 0.99
+WEAK_AUC = 0.6
+OVERFIT_GAP = 0.05
+OVERFIT_SLOPE = 0.8
+PROXY_ROWS = 50_000
+PROXY_SHARE = 0.3  # Of the uncertainty about a level, removed by knowing the feature.
+
+
+def few_events(artifact: Artifact, fitted: Sample) -> list[Finding]:
+    labels = fitted.labels
+    events, terms = min(labels.positives, labels.n - labels.positives), len(artifact.coefficients)
+    if events >= EVENTS_PER_TERM * terms:
+        return []
+    message = (
+        f"The rarer outcome has {events:,} rows for {terms:,} terms, under {EVENTS_PER_TERM} a term, so the estimates "
+        "are unstable and too extreme. Use fewer `features`, pool levels with `min_level_count`, or use method=ridge."
+    )
+    return [warning("few_events", message, [artifact.target.column])]
+
+
+def collinear(artifact: Artifact, inflation: list[Collinearity]) -> list[Finding]:
+    """A term that shares a column with another, as in an interaction, is collinear by design and is not reported."""
+    uses = Counter(f.column for term in artifact.terms for f in term.factors if f.kind != "missing")
+    high = [
+        (term, row.vif)
+        for term, row in zip(artifact.terms, inflation, strict=True)
+        if row.vif and row.vif ** (1 / len(term.coefficients)) > HIGH_VIF and all(uses[c] <= 1 for c in term.columns)
+    ]
+    if not high:
+        return []
+    message = (
+        f"The other terms largely determine {listing(term.name for term, _ in high)} (VIF up to "
+        f"{max(vif for _, vif in high):,.0f}), so their separate coefficients are unstable, though predictions are not. "
+        "Keep one of each set in `features`, or use method=ridge."
+    )
+    return [warning("collinearity", message, (column for term, _ in high for column in term.columns))]
+
+
+def fit_quality(evaluation: Evaluation, apparent: Metrics, ranked: list[str], *, leak_reported: bool) -> list[Finding]:
+    """Leakage, overfitting and weakness, from the validated AUC. `ranked` holds the features, strongest first."""
+    auc, fitted = evaluation.metrics.auc.value, apparent.auc.value
+    if auc is None or fitted is None:
+        return []
+    findings = []
+    if auc > LEAKING_AUC and not leak_reported:
+        message = (
+            f"An AUC of {auc:.4f} is rarely honest. If {quote(ranked[0])}, the strongest feature, or another is "
+            "known only after the outcome, the model will fail in use: leave it out of `features`."
+        )
+        findings.append(warning("possible_leakage", message, ranked[:1]))
+    # A holdout's AUC is noisy, by about this standard error. Folds share their rows with the fit, so theirs cancels.
+    sides = (evaluation.positives, evaluation.n - evaluation.positives)
+    noise = float(np.sqrt(sum(1 / (15 * side) for side in sides))) if evaluation.source == "holdout" else 0.0
+    slope = evaluation.metrics.calibration_slope.value
+    if fitted - auc > max(OVERFIT_GAP, 2.5 * noise) and (slope is None or slope < OVERFIT_SLOPE):
+        message = (
+            f"The AUC is {fitted:.3f} on the fitted rows but {auc:.3f} in validation, so the model has learnt "
+            "noise and its probabilities are too extreme. Use fewer `features`, or method=ridge."
+        )
+        findings.append(warning("overfit", message, ranked[::-1][:10]))
+    if auc < WEAK_AUC:
+        message = (
+            f"An AUC of {auc:.3f} is little better than the 0.5 of chance. Add stronger features, or try "
+            "splines and interactions in a `formula`."
+        )
+        findings.append(warning("weak_model", message, ranked[:10]))
+    return findings
+
+
+def binned(feature: Feature, values: Floats | Ints, count: int) -> Ints:
+    """Levels as they are; numbers in up to `count` bins of about equal size, with tied values together."""
+    if feature.levels:
+        return values.astype(np.intp, copy=False)
+    glance = np.sort(values[:: max(1, len(values) // 5000)])
+    cuts = np.unique(glance if len(np.unique(glance)) <= count else glance[np.arange(1, count) * len(glance) // count])
+    return np.asarray(sum((values > cut).view(np.uint8) for cut in cuts), np.intp)
+
+
+def _revealed(bins: Ints, codes: Ints, size: int, counts: Floats | None) -> float:
+    """The most that the bins tell about any one sizeable level: Theil's U, less the part that chance would give."""
+    cells = sum_by(bins * size + codes, counts, (int(bins.max()) + 1) * size).reshape(-1, size)
+    cells = cells[cells.any(axis=1)]
+    totals, total = cells.sum(axis=1, keepdims=True), cells.sum()
+    cells = cells[:, np.minimum(cells.sum(axis=0), total - cells.sum(axis=0)) >= max(20, 0.02 * total)]
+
+    def entropy(hits: Floats, tries: Floats | float) -> Floats:
+        return np.asarray(-sum(part * np.log(np.maximum(part / tries, 1e-300)) for part in (hits, tries - hits)))
+
+    before = entropy(cells.sum(axis=0), total)
+    return float(((before - entropy(cells, totals).sum(axis=0) - (len(totals) - 1) * 0.7) / before).max(initial=0))
+
+
+def group_features(data: TrainingData, artifact: Artifact) -> list[Finding]:
+    """Group columns that are features, and features that stand in for a group."""
+    labels, features = data.fitted.labels, {fold(feature.column): feature for feature in artifact.features}
+    if not labels.groups:
+        return []
+    findings, rows = [], sample_rows(len(labels), PROXY_ROWS)
+    if direct := list(dict.fromkeys(c for group in labels.groups for c in group.sources if fold(c) in features)):
+        message = (
+            f"{listing(direct)} is both a group and a feature, so people who differ only in it get different scores. "
+            "Leave it out of `features` unless that is intended and lawful."
+        )
+        findings.append(warning("group_is_feature", message, direct))
+    bins = {key: binned(f, data.fitted.inputs.values[f.column][rows], 10) for key, f in features.items()}
+    counts = None if labels.counts is None else labels.counts[rows]
+    for group in labels.groups:
+        codes, own, size = group.codes[rows].astype(np.intp), set(map(fold, group.sources)), len(group.levels)
+        proxies = [
+            features[k].column for k in bins if k not in own and _revealed(bins[k], codes, size, counts) > PROXY_SHARE
+        ]
+        if proxies:
+            message = (
+                f"{listing(proxies)} largely reveals {quote(group.column)}, so the model can treat the groups "
+                "differently even without that column. Train without it in `features`, and compare the groups' errors."
+            )
+            findings.append(warning("proxy", message, [*proxies, *group.sources]))
+    if len(labels) > PROXY_ROWS:
+        findings.append(
+            info("sampled", f"The check for proxies of a group used a seeded sample of {PROXY_ROWS:,} rows.")
+        )
+    return findings

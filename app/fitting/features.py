@@ -1,0 +1,172 @@
+"""Learning each feature and term from the fitted rows: medians, levels and knots. None of it sees the outcome."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+
+from app.errors import InvalidOption, TooLarge, listing, quote
+from app.findings import Finding, info, plural, warning
+from app.fitting.candidates import Candidate
+from app.model.artifact import MAX_TERMS, Factor, Feature, Term
+from app.model.formula import Mention
+from app.model.terms import Inputs
+from app.numerics.arrays import Floats, Ints, Rows, quantiles, sum_by
+from app.tables import cells
+from app.tables.levels import MISSING, OTHER, Levels
+
+INDICATOR_FROM = 20  # Missing rows.
+RARE = 5
+INSTEAD = "The alternatives are missing=drop and missing=error."
+
+
+@dataclass(frozen=True)
+class Learnt:
+    feature: Feature
+    values: Floats | Ints  # For every row of the table.
+    absent: Floats | None
+    has_indicator: bool
+    findings: list[Finding]
+
+
+def learn_number(candidate: Candidate, fitted: Rows, counts: Floats | None, nullable: bool) -> Learnt | None:
+    """None if the column does not vary among the fitted rows."""
+    name, values = candidate.name, candidate.numbers
+    assert values is not None
+    seen = values[fitted]
+    low, high = float(np.fmin.reduce(seen)), float(np.fmax.reduce(seen))
+    median, absent, blanks, findings = None, None, 0.0, []
+    if nullable and low <= high:
+        known = ~np.isnan(seen)
+        median = float(quantiles(seen[known], [0.5], None if counts is None else counts[known])[0])
+        blanks = float(np.count_nonzero(~known) if counts is None else counts @ ~known)
+        gaps = np.isnan(values)
+        values, absent = np.where(gaps, median, values), 1.0 * gaps
+        term = f", and the term {quote(f'{name}[{MISSING}]')} lets them differ" if blanks >= INDICATOR_FROM else ""
+        which = plural(blanks, "row") if blanks else "Held-out rows"
+        message = f"{which} with no {quote(name)} got its median, {median:.6g}{term}. {INSTEAD}"
+        findings.append(info("imputed", message, [name]))
+    if not (low < high or (low == high and blanks >= INDICATOR_FROM)):
+        return None
+    feature = Feature(
+        column=name,
+        type="numeric",
+        nullable=median is not None,
+        minimum=low,
+        maximum=high,
+        median=median,
+        binary=(low, high) == (0, 1) and not ((seen > 0) & (seen < 1)).any(),
+        unit=candidate.style.unit,
+        decimal=candidate.style.decimal,
+        grouped=candidate.style.grouped,
+    )
+    return Learnt(feature, values, absent, blanks >= INDICATOR_FROM, findings)
+
+
+def _rare_levels(name: str, sizes: dict[str, float]) -> list[Finding]:
+    rare = [level for level, size in sizes.items() if size < RARE]
+    if not rare:
+        return []
+    common = {cells.fold(level): level for level, size in sizes.items() if size >= RARE}
+    typos = [
+        f" {quote(level)} looks like a typo of {quote(common[near[0]])}."
+        for level in rare[:20]
+        if not any(map(str.isdigit, level)) and (near := get_close_matches(cells.fold(level)[:100], common, 1, 0.75))
+    ]
+    message = (
+        f"In {quote(name)}, {listing(rare)} {'has' if len(rare) == 1 else 'each have'} fewer than {RARE} rows, too few "
+        f"for a coefficient.{''.join(typos[:5])} Correct them, or pool them with min_level_count={RARE}."
+    )
+    return [warning("rare_level", message, [name])]
+
+
+def learn_levels(
+    name: str, read: Levels, fitted: Rows, counts: Floats | None, least: int, reference: str | None
+) -> Learnt | None:
+    """None if the fitted rows have one level. A level that they lack is coded as the baseline, so it adds nothing."""
+    own = sum_by(read.codes[fitted] + 1, counts, len(read.keys) + 1).tolist()
+    sizes: dict[str, float] = {}
+    becomes, pooled = [], []
+    for key, level, size in zip([MISSING, *read.keys], [MISSING, *read.names], own, strict=True):
+        if 0 < size < least and key not in (MISSING, OTHER):
+            pooled.append(level)
+            key = OTHER
+        becomes.append(key if key in (MISSING, OTHER) else level)
+        if size:
+            sizes[becomes[-1]] = sizes.get(becomes[-1], 0) + size
+    levels = sorted(sizes, key=lambda level: (level == MISSING) + 2 * (level == OTHER))
+    if len(levels) < 2:
+        return None
+    if len(levels) > MAX_TERMS:
+        raise TooLarge(
+            f"{quote(name)} has {len(levels):,} levels; a model has at most {MAX_TERMS:,} terms. "
+            "Pool the rare ones with `min_level_count`, or leave it out."
+        )
+    baselines = [level for level in levels if reference is None or cells.key(level) == cells.key(reference)]
+    if not baselines:
+        raise InvalidOption(f"The reference {quote(reference)} is not a level of {quote(name)}: {listing(levels)}.")
+
+    findings = _rare_levels(name, sizes)
+    if own[0]:
+        message = f"{plural(own[0], 'row')} with no {quote(name)} got the level {MISSING}. {INSTEAD}"
+        findings.append(info("imputed", message, [name]))
+    if pooled:
+        message = (
+            f"In {quote(name)}, {listing(pooled)} had under {least} rows and became {OTHER}, as unseen levels will."
+        )
+        findings.append(info("pooled_levels", message, [name]))
+    position = {level: at for at, level in enumerate(levels)}
+    unseen = position[OTHER if pooled else baselines[0]]
+    codes = np.array([position.get(level, unseen) for level in becomes], np.intp)[read.codes + 1]
+    feature = Feature(
+        column=name,
+        type="categorical",
+        levels=levels,
+        nullable=MISSING in levels,
+        reference=baselines[0],
+        pooled=pooled,
+    )
+    return Learnt(feature, codes, None, False, findings)
+
+
+def _factor(mention: Mention, feature: Feature, inputs: Inputs, counts: Floats | None) -> Factor:
+    name = feature.column
+    if feature.levels:
+        if mention.kind not in ("linear", "levels"):
+            raise InvalidOption(f"{mention.kind}() needs numbers, but {quote(name)} has {listing(feature.levels)}.")
+        return Factor(column=name, kind="levels")
+    knots = []
+    if mention.kind == "ns":
+        known: Rows = inputs.absent[name] == 0 if name in inputs.absent else slice(None)
+        shares = np.linspace(0, 1, mention.degree + 1)
+        knots = quantiles(inputs.values[name][known], shares, None if counts is None else counts[known]).tolist()
+        if len(set(knots)) < len(knots):
+            raise InvalidOption(
+                f"{quote(name)} has too many tied values for ns({name}, {mention.degree}): its knots would coincide. "
+                "Use fewer degrees of freedom, poly(), log1p() or C()."
+            )
+    return Factor(column=name, kind=mention.kind, degree=mention.degree, knots=knots)
+
+
+def learn_terms(
+    mentions: Sequence[tuple[Mention, ...]], learnt: Sequence[Learnt], inputs: Inputs, counts: Floats | None
+) -> list[Term]:
+    """The terms whose columns all became features. A missing-value indicator follows its column's main effect."""
+    features = {cells.fold(item.feature.column): item.feature for item in learnt}
+    waiting = {item.feature.column for item in learnt if item.has_indicator}
+    factors: dict[Mention, Factor] = {}
+    terms = []
+    for term in mentions:
+        if all(cells.fold(mention.column) in features for mention in term):
+            for mention in term:
+                if mention not in factors:
+                    factors[mention] = _factor(mention, features[cells.fold(mention.column)], inputs, counts)
+            terms.append(Term(factors=[factors[mention] for mention in term]))
+            if (column := terms[-1].columns[0]) in waiting:
+                waiting.remove(column)
+                terms.append(Term(factors=[Factor(column=column, kind="missing")]))
+    by_column = {feature.column: feature for feature in features.values()}
+    if (width := sum(term.width(by_column) for term in terms)) > MAX_TERMS:
+        raise TooLarge(f"The model would have {width:,} terms; the limit is {MAX_TERMS:,}. See `min_level_count`.")
+    return terms

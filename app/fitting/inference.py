@@ -1,0 +1,109 @@
+"""From a fit to the artifact and its statistics."""
+
+import math
+
+import numpy as np
+from scipy.special import chdtrc
+
+from app.fitting.data import TrainingData
+from app.fitting.methods import Fit, Problem
+from app.fitting.schemas import Collinearity, FitStatistics
+from app.model.artifact import Artifact, Coefficient
+from app.numerics.arrays import Bools, finite
+from app.numerics.firth import profile
+from app.numerics.intervals import critical_value
+from app.numerics.linear import invert
+
+ALL_PROFILED = 300_000  # Rows times columns squared, up to which every term gets a profile interval.
+
+
+def _profiled(problem: Problem, fit: Fit) -> Bools:
+    """Which rows of the coefficient table get profile intervals: all on a small problem, or else the separating."""
+    design, separation = problem.design, fit.separation
+    height, width = design.matrix.height, design.matrix.width
+    chosen = np.full(width, fit.method in ("firth", "flic") and height * width * width <= ALL_PROFILED)
+    if separation is not None:
+        chosen |= design.touched_by(separation.directions)
+        if separation.rows.mean() < 0.5:
+            chosen |= design.touched_by(separation.undetermined)
+    chosen[0] &= fit.method == "firth"
+    return chosen
+
+
+def build_artifact(data: TrainingData, problem: Problem, fit: Fit) -> Artifact:
+    design, options = problem.design, problem.options
+    estimates, z = design.to_original @ fit.beta + 0.0, critical_value(options.confidence)
+    terms = [term.model_copy(update={"coefficients": []}) for term in data.terms]
+    coefficients = []
+    for row, (column, profiled) in enumerate(zip(design.order.tolist(), _profiled(problem, fit), strict=True)):
+        coefficients.append(
+            Coefficient(position=design.position[column], estimate=estimates[row], mean=design.mean[column])
+        )
+        if profiled and fit.covariance is not None:
+            low, high, p_value = profile(problem.likelihood, fit.centre, fit.covariance, design.to_original[row], z)
+            coefficients[-1].profile = finite(low), finite(high), finite(p_value)
+        if row:
+            terms[design.term[column]].coefficients.append(coefficients[-1])
+    covariance = None
+    if fit.covariance is not None:
+        centred = design.to_centred @ fit.covariance @ design.to_centred.T
+        np.fill_diagonal(centred, np.maximum(centred.diagonal(), 0))
+        covariance = [row[: at + 1].tolist() for at, row in enumerate(centred)]
+    terms = [term for term in terms if term.coefficients]
+    in_use = {column for term in terms for column in term.columns}
+    return Artifact(
+        format=1,
+        method=fit.method,
+        target=data.target,
+        threshold=0.5,
+        confidence=options.confidence,
+        missing_values=options.missing_values,
+        grouping=data.grouping,
+        features=[feature for feature in data.features if feature.column in in_use],
+        intercept=coefficients[0],
+        terms=terms,
+        covariance=covariance,
+    )
+
+
+def fit_statistics(problem: Problem, fit: Fit) -> FitStatistics:
+    labels, likelihood = problem.labels, problem.likelihood
+    value = likelihood(fit.beta, False).value
+    total = float(likelihood.frequencies.sum())
+    events = float(likelihood.frequencies @ labels.outcome)
+    null = sum(part * math.log(part / total) for part in (events, total - events) if part > 0)
+    is_likelihood = fit.method == "mle" and labels.weights is None and labels.clusters is None
+    count = len(fit.beta)
+    return FitStatistics(
+        log_likelihood=value,
+        null_log_likelihood=null,
+        deviance=-2 * value,
+        null_deviance=-2 * null,
+        aic=2 * count - 2 * value if is_likelihood else None,
+        bic=math.log(total) * count - 2 * value if is_likelihood else None,
+        pseudo_r2=1 - value / null if null else 0.0,
+        llr_p_value=float(chdtrc(count - 1, max(2 * (value - null), 0))) if is_likelihood else None,
+        C=fit.c,
+        l1_ratio=None if fit.c is None else problem.penalty.l1_ratio,
+        correlation=fit.correlation,
+    )
+
+
+def variance_inflation(problem: Problem, fit: Fit) -> list[Collinearity]:
+    """det(V_jj) * det(inverse(V)_jj) for each term j, where V is the covariance of the slopes' estimates."""
+    design = problem.design
+    owners = design.term[design.order][1:]
+    present = list(dict.fromkeys(owners.tolist()))
+    inverted = invert(fit.information)
+    if inverted is None:
+        return [Collinearity(term=problem.terms[at].name, vif=None) for at in present]
+    covariance = (design.to_centred @ inverted[0] @ design.to_centred.T)[1:, 1:]
+    precision = design.centred_sums(design.centred_sums(fit.information).T)
+    # With the intercept left free, the slopes' precision is a Schur complement.
+    precision = precision[1:, 1:] - np.outer(precision[0, 1:], precision[0, 1:]) / precision[0, 0]
+    found = []
+    for at in present:
+        own = slice(*np.searchsorted(owners, [at, at + 1]))
+        size = sum(np.linalg.slogdet(matrix[own, own])[1] for matrix in (covariance, precision))
+        found.append(Collinearity(term=problem.terms[at].name, vif=finite(np.exp(max(size, 0)))))
+    return found

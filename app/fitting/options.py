@@ -1,0 +1,124 @@
+"""The options of training, and which of them go together."""
+
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from app.errors import InvalidOption, quote
+from app.evaluation.options import OutcomeOptions
+from app.evaluation.thresholds import Rule, probability_threshold
+from app.model.formula import Formula, parse_formula
+from app.tables.cells import fold
+from app.tables.options import Name, Names, Number, Value
+
+PENALISED = ("ridge", "lasso", "elastic_net")
+Tag = Annotated[Value, Field(max_length=2000)]
+
+
+class TrainOptions(OutcomeOptions):
+    """The options of `POST /train`."""
+
+    model: str
+    """The model's name: 1 to 64 of a-z, 0-9, _ and -. The version takes the next number never used."""
+    features: Names | None = Field(None, min_length=1)
+    """The columns that enter as main effects. By default, every usable column without another role."""
+    formula: str | None = None
+    """Instead of `target` and `features`: `y ~ a + C(b) + log(c) + ns(d, 4) + poly(e, 2) + a:e + f*g`."""
+    categorical: Names = []
+    """Numeric columns to treat as levels."""
+    missing: Literal["impute", "drop", "error"] = "impute"
+    """`impute` gives a missing number the median and missing text the level `(missing)`."""
+    min_level_count: int = Field(1, ge=1, le=10**12)
+    """Levels with fewer rows pool into `(other)`, which then also takes levels never seen."""
+    method: Literal["auto", "mle", "firth", "flic", "ridge", "lasso", "elastic_net", "gee"] = "auto"
+    """`auto` is maximum likelihood, or `flic` (Firth's slopes, intercept refitted) if the data are separated."""
+    C: Number | None = Field(None, ge=1e-12, le=1e12)
+    """The inverse strength of the penalty, as in scikit-learn. By default chosen by inner cross-validation."""
+    l1_ratio: Number = Field(0.5, ge=0, le=1)
+    """The lasso's share of the elastic net's penalty."""
+    standardize: bool = True
+    """Whether the penalty applies to columns divided by their standard deviation."""
+    validation: Literal["cross_validation", "holdout", "none"] = "cross_validation"
+    """`cross_validation` fits on all rows; `holdout` on the rest only; `none` evaluates the training rows."""
+    folds: int = Field(5, ge=2, le=100)
+    """The number of stratified folds."""
+    seed: int = Field(0, ge=0, le=2**53)
+    """Seeds the folds, the holdout and the search for `C`."""
+    fold_column: Name | None = None
+    """A column that gives each row's fold."""
+    test_size: Number = Field(0.3, gt=0, lt=1)
+    """The share of rows held out."""
+    test_column: Name | None = None
+    """A column that is true for the rows held out, as for a later period."""
+    promote: bool | None = None
+    """Whether `production` moves to this version. By default only if the model has no `production` yet."""
+    description: str | None = Field(None, max_length=10_000)
+    """Free text, kept with the version."""
+    tags: dict[Annotated[str, Field(max_length=200)], Tag] = Field({}, max_length=100)
+    """A mapping, kept with the version."""
+
+    @model_validator(mode="after")
+    def _training_options_agree(self) -> Self:
+        if self.parsed_formula:
+            self.refuse("has no effect beside `formula`", "features")
+            if self.target and fold(self.target) != fold(self.parsed_formula.target):
+                raise InvalidOption("`target` differs from the formula's outcome. Leave it out.")
+        elif not self.target:
+            raise InvalidOption("`target` is required, unless `formula` names the outcome.")
+        if fold(self.outcome_column) in map(fold, self.feature_columns or ()):
+            raise InvalidOption(f"The target {quote(self.outcome_column)} cannot also be a feature.")
+        _ = self.rule
+        self._check_method()
+        self._check_validation()
+        return self
+
+    def _check_method(self) -> None:
+        if self.method not in PENALISED:
+            self.refuse("has no effect unless `method` is ridge, lasso or elastic_net", "C", "standardize")
+        if self.method != "elastic_net":
+            self.refuse("has no effect unless `method` is elastic_net", "l1_ratio")
+        if self.method in ("firth", "flic"):
+            self.refuse("cannot be used with Firth's fit, whose penalty assumes independent rows", "weights", "cluster")
+        if self.method == "gee":
+            self.refuse("cannot be used with gee; use method=mle with `cluster`", "weights", "counts")
+            if not self.cluster:
+                raise InvalidOption("method=gee needs `cluster`.")
+
+    def _check_validation(self) -> None:
+        if self.validation != "cross_validation":
+            self.refuse("has no effect unless `validation` is cross_validation", "folds", "fold_column")
+        if self.validation != "holdout":
+            self.refuse("has no effect unless `validation` is holdout", "test_size", "test_column")
+        if self.fold_column or self.test_column:
+            self.refuse("has no effect when a column gives the split", "folds", "test_size")
+        is_searching = self.method in PENALISED and self.C is None
+        if (self.fold_column or self.test_column or self.validation == "none") and not is_searching:
+            self.refuse("has no effect, since nothing here is random", "seed")
+
+    @cached_property
+    def parsed_formula(self) -> Formula | None:
+        return None if self.formula is None else parse_formula(self.formula)
+
+    @property
+    def rule(self) -> float | Rule:
+        return probability_threshold(0.5 if self.threshold is None else self.threshold)
+
+    @property
+    def outcome_column(self) -> str:
+        return self.parsed_formula.target if self.parsed_formula else self.target or ""
+
+    @property
+    def feature_columns(self) -> list[str] | None:
+        """None if they are left to be inferred."""
+        return self.parsed_formula.columns if self.parsed_formula else self.features
+
+    @property
+    def level_columns(self) -> list[str]:
+        return self.categorical + (self.parsed_formula.categorical if self.parsed_formula else [])
+
+    @property
+    def role_columns(self) -> list[str]:
+        """The columns that have a role other than that of a feature."""
+        split = [column for column in (self.fold_column, self.test_column) if column]
+        return [self.outcome_column, *self.mass_columns, *split, *self.group_columns]

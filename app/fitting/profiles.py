@@ -1,0 +1,62 @@
+"""Observed and fitted rates along the main features. They are totals over ten rows or more, never a row."""
+
+import numpy as np
+
+from app.fitting.data import Sample
+from app.fitting.diagnostics import binned
+from app.fitting.schemas import FeatureProfile, ProfileBin
+from app.model.artifact import Feature
+from app.model.scorer import Scorer
+from app.numerics.arrays import Floats, sample_rows, sum_by
+from app.numerics.intervals import Proportion, critical_value, wilson
+
+MOST_FEATURES = 9
+MOST_BINS = 12
+LEAST_ROWS = 10
+PROFILE_ROWS = 100_000
+
+
+def by_strength(scorer: Scorer, sample: Sample) -> list[str]:
+    """The features, by how much their terms move the log-odds across the rows."""
+    inputs = sample.inputs.take(sample_rows(len(sample), 5000))
+    parts: dict[str, Floats | float] = {}
+    for term, scored in zip(scorer.artifact.terms, scorer.terms, strict=True):
+        part = scored(inputs)
+        for column in dict.fromkeys(term.columns):
+            parts[column] = parts.get(column, 0.0) + part
+    return sorted(parts, key=lambda column: -float(np.std(parts[column])))
+
+
+def feature_profiles(scorer: Scorer, sample: Sample, fitted: Floats, ranked: list[str]) -> list[FeatureProfile]:
+    rows = sample_rows(len(sample), PROFILE_ROWS)
+    labels, z = sample.scored(fitted).take(rows), critical_value(scorer.artifact.confidence)
+    mass = np.ones(len(labels)) if labels.mass is None else labels.mass
+    events, expected = mass * labels.outcome, mass * labels.score
+    squares = mass if labels.weights is None else mass * labels.weights
+    count = int(np.clip(min(labels.n // 30, min(labels.positives, labels.n - labels.positives) // 4), 3, MOST_BINS))
+
+    def profile(feature: Feature) -> FeatureProfile:
+        values = sample.inputs.values[feature.column][rows]
+        bins = binned(feature, values, count) + 1
+        if feature.column in sample.inputs.absent:
+            bins[sample.inputs.absent[feature.column][rows] > 0] = 0
+        sizes, total, hits, predicted, spread, centre = (
+            sum_by(bins, vector) for vector in (labels.counts, mass, events, expected, squares, mass * values)
+        )
+        largest = [at for at in np.argsort(-sizes, kind="stable") if at and sizes[at] >= LEAST_ROWS][:MOST_BINS]
+        return FeatureProfile(
+            column=feature.column,
+            bins=[
+                ProfileBin(
+                    label=feature.levels[at - 1] if feature.levels else None,
+                    value=None if feature.levels else centre[at] / total[at],
+                    n=int(sizes[at]),
+                    observed=wilson(Proportion(hits[at] / total[at], total[at] ** 2 / spread[at]), z),
+                    fitted=predicted[at] / total[at],
+                )
+                for at in sorted(largest)
+            ],
+        )
+
+    profiles = [profile(scorer.artifact.by_column[column]) for column in ranked[:MOST_FEATURES]]
+    return [found for found in profiles if len(found.bins) > 1]

@@ -1,0 +1,149 @@
+"""Checks that look at the fit's residuals: curvature that it missed, and single rows that move it."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from app.errors import listing
+from app.evaluation.scores import Scores
+from app.findings import Finding, info, warning
+from app.fitting.data import TrainingData
+from app.fitting.methods import Fit, Problem
+from app.numerics.arrays import Bools, Floats, Ints
+from app.numerics.likelihood import Likelihood, fit
+from app.numerics.linear import invert
+from app.numerics.matrix import Matrix
+
+CURVATURE_ROWS = 20_000
+CURVATURE_ALPHA = 0.01  # Shared among the features.
+CURVATURE_SIZE = 0.12  # The typical departure from the line, in log-odds.
+SUSPECTS = 300
+INFLUENCE = 2.0  # Standard errors.
+
+
+def _balanced_sample(outcome: Bools) -> Ints:
+    """Sampling by outcome changes only the intercept, and keeps the events of a rare outcome."""
+    if len(outcome) <= CURVATURE_ROWS:
+        return np.arange(len(outcome))
+    rng = np.random.default_rng(0)
+    rare, common = sorted((np.flatnonzero(outcome), np.flatnonzero(~outcome)), key=len)
+    rare = rng.choice(rare, min(len(rare), CURVATURE_ROWS // 2), replace=False)
+    return np.sort(np.concatenate([rare, rng.choice(common, CURVATURE_ROWS - len(rare), replace=False)]))
+
+
+def _bends(values: Floats) -> list[Floats]:
+    """Hinges at the terciles, flat beyond the outer 2% so that outliers do not drive the test."""
+    glance = np.sort(values[:: max(1, len(values) // 2000)])
+    low, first, second, top = glance[(np.array([0.02, 1 / 3, 2 / 3, 0.98]) * (len(glance) - 1)).astype(np.intp)]
+    if low == top:
+        return []
+    hinges = [np.clip(values, low, first) - first] if low < first < top else []
+    hinges += [np.clip(values, second, top) - second] if low < second < top else []
+    return [hinge / (top - low) for hinge in hinges or [np.clip(values, low, (low + top) / 2)]]
+
+
+def _form(matrix: Floats, vector: Floats, floor: float) -> float:
+    """vector @ inverse(matrix) @ vector, leaving out directions in which the matrix is all but zero."""
+    sizes, directions = np.linalg.eigh(matrix)
+    return float(((vector @ directions)[sizes > floor] ** 2 / sizes[sizes > floor]).sum())
+
+
+def _bent(hinges: dict[str, list[Floats]], likelihood: Likelihood, start: Floats, labels: Scores) -> list[str]:
+    """The columns whose hinges would improve the fit: by a score test, and by enough to matter."""
+    found = fit(likelihood, start, tolerance=1e-2, most_steps=30)
+    inverted = invert(found.point.curvature) if found.converged and found.point.curvature is not None else None
+    if inverted is None or not hinges:
+        return []
+    matrix, (_, residuals, variances) = likelihood.matrix, likelihood.terms(found.beta)
+    added = np.array([hinge for own in hinges.values() for hinge in own])
+    overlap = matrix.sums_many(added * variances)
+    projection = inverted[0] @ overlap
+    scores = added @ residuals - projection.T @ matrix.sums(residuals)
+    flagged, end, total = [], 0, float(variances.sum())
+    for column, own in hinges.items():
+        span = slice(end, end := end + len(own))
+        spread = information = (added[span] * variances) @ added[span].T - overlap[:, span].T @ projection[:, span]
+        if labels.weights is not None or labels.clusters is not None:
+            novel = Matrix(added[span] - np.array([matrix.times(fitted) for fitted in projection[:, span].T]))
+            if labels.clusters is not None:
+                spread = novel.clustered_gram(residuals, labels.clusters)
+            elif labels.weights is not None:
+                spread = novel.gram(variances * labels.weights)
+        statistic, gain = (_form(form, scores[span], 1e-7 * total) for form in (spread, information))
+        size = np.sqrt(max(gain * (1 - len(own) / max(statistic, 1e-9)), 0) / total)
+        if chdtrc(len(own), statistic) < CURVATURE_ALPHA / len(hinges) and size > CURVATURE_SIZE:
+            flagged.append(column)
+    return flagged
+
+
+def nonlinear(data: TrainingData, problem: Problem, full: Fit) -> list[Finding]:
+    """For each number that enters as a straight line."""
+    curved = {f.column for t in data.terms for f in t.factors if f.kind not in ("linear", "missing")}
+    columns = [f.column for f in data.features if f.column not in curved and not f.binary]
+    labels, width = problem.labels, problem.design.matrix.width
+    if not columns or labels.n < 10 * width or (full.separation is not None and full.separation.rows.mean() > 0.5):
+        return []
+    rows = _balanced_sample(labels.outcome)
+    hinges = {column: own for column in columns if (own := _bends(data.fitted.inputs.values[column][rows]))}
+    # Refitted with a faint ridge, so that neither a penalty nor separation bends the residuals.
+    likelihood = replace(problem.likelihood.take(rows), ridge=np.eye(width) * 1e-2)
+    start = full.beta + (likelihood.null_start() - problem.likelihood.null_start())
+    findings = []
+    if len(rows) < len(labels):
+        findings.append(
+            info("sampled", f"The check for non-linear log-odds used a seeded sample of {len(rows):,} rows.")
+        )
+    if flagged := _bent(hinges, likelihood, start, labels.take(rows)):
+        message = (
+            f"The log-odds do not follow a straight line in {listing(flagged)}, so the coefficient averages over a "
+            f"curve. Let it bend in a `formula`, with ns({flagged[0]}, 4) or log({flagged[0]})."
+        )
+        findings.append(warning("nonlinear", message, flagged))
+    return findings
+
+
+def _suspects(likelihood: Likelihood, residuals: Floats) -> Ints:
+    """Rows with a large residual far from the centre. Only they can move a slope, so no other is tried."""
+    reach = np.concatenate(
+        likelihood.matrix.by_blocks(lambda _, block: np.einsum("ij,ij->j", block.dense, block.dense))
+    )
+    pull = residuals**2 * reach
+    return np.argpartition(pull, -SUSPECTS)[-SUSPECTS:] if len(pull) > SUSPECTS else np.arange(len(pull))
+
+
+def influential(data: TrainingData, problem: Problem, full: Fit) -> list[Finding]:
+    """Rows whose removal would move a numeric slope by several standard errors (Pregibon's one-step DFBETAS)."""
+    design, likelihood, labels = problem.design, problem.likelihood, problem.labels
+    binary = {feature.column for feature in data.features if feature.binary}
+    is_numeric = [
+        all(f.kind not in ("levels", "missing") and f.column not in binary for f in t.factors) for t in data.terms
+    ]
+    watched = np.array([*is_numeric, False])[design.term[design.order]]
+    inverted = invert(full.information)
+    is_separated = full.separation is not None and full.separation.rows.mean() > 0.5
+    if not watched.any() or inverted is None or is_separated or labels.n < 10 * design.matrix.width:
+        return []
+    _, residuals, variances = likelihood.terms(full.centre)
+    if labels.counts is not None:
+        residuals, variances = residuals / labels.counts, variances / labels.counts
+    rows = _suspects(likelihood, residuals)
+    design_rows = design.matrix.take(rows).to_dense()
+    moves = inverted[0] @ design_rows
+    leverage = np.minimum((moves * design_rows).sum(axis=0) * variances[rows], 0.999)
+    slopes = design.to_centred[watched]
+    errors = np.sqrt(((slopes @ inverted[0]) * slopes).sum(axis=1))
+    if labels.weights is not None:
+        errors *= np.sqrt(np.average(labels.weights, weights=labels.mass))  # Kish's design effect.
+    shifts = np.abs(slopes @ moves * (residuals[rows] / (1 - leverage))) / errors[:, None]
+    if not (shifts > INFLUENCE).any():
+        return []
+    watched[np.flatnonzero(watched)] = (shifts > INFLUENCE).any(axis=1)
+    columns = problem.columns_of(watched)
+    culprits = np.unique(np.arange(data.table_rows)[data.fitted.rows][rows[(shifts > INFLUENCE).any(axis=0)]])
+    message = (
+        f"Row{'s' * (len(culprits) > 1)} {', '.join(map(str, culprits[:10]))} (counted from 0) can alone move the "
+        f"coefficient of {listing(columns)} by about {shifts.max():.1f} standard errors. Check for a typing error or a "
+        "code that belongs in `missing_values`, or tame the column with log() or ns() in a `formula`."
+    )
+    return [warning("influential_rows", message, columns)]

@@ -1,0 +1,99 @@
+"""What a fit reports."""
+
+from app.schema import Estimate, Schema, omitted
+
+
+class CoefficientRow(Schema):
+    """One row of the coefficient table, in original units. Penalised fits report no errors."""
+
+    term: str
+    """Such as `Intercept`, `age`, `plan[pro]`, `log(income)`, `ns(age, 4)[1]` or `age:plan[pro]`."""
+    estimate: float
+    """The change in log-odds."""
+    std_error: float | None
+    """Its standard error."""
+    z: float | None
+    """The estimate over its standard error."""
+    p_value: float | None
+    """Two-sided, for the hypothesis that it is zero."""
+    low: float | None
+    """The lower bound of its interval."""
+    high: float | None
+    """The upper bound."""
+    interval_method: str | None
+    """`wald`, or `profile` where the interval and p-value come from the profile penalised likelihood."""
+    odds_ratio: Estimate
+    """The exponential of the estimate."""
+    interpretation: str
+    """What it means, in one sentence."""
+
+
+class FitStatistics(Schema):
+    """Of the fitted rows. AIC, BIC and the test exist only for `mle` without weights or clusters."""
+
+    log_likelihood: float
+    """Without any penalty; with weights, they are scaled to a mean of 1."""
+    null_log_likelihood: float
+    """That of the intercept alone."""
+    deviance: float
+    """Minus twice the log-likelihood."""
+    null_deviance: float
+    """That of the intercept alone."""
+    aic: float | None
+    """Akaike's criterion."""
+    bic: float | None
+    """The Bayesian criterion."""
+    pseudo_r2: float
+    """McFadden's."""
+    llr_p_value: float | None
+    """The likelihood-ratio test against the intercept alone."""
+    C: float | None = omitted()
+    """The inverse strength of the penalty, as given or as chosen."""
+    l1_ratio: float | None = omitted()
+    """The lasso's share of the penalty."""
+    correlation: float | None = omitted()
+    """GEE's estimate of the correlation within a cluster."""
+
+
+class MarginalEffect(Schema):
+    """The change in probability: per unit of a number, or from the baseline for a level or a 0/1 column."""
+
+    term: str
+    """The input column, or one of its levels."""
+    average: Estimate
+    """Averaged over the fitted rows."""
+    at_mean: Estimate
+    """With the other inputs at their means, and levels at their shares."""
+
+
+class Collinearity(Schema):
+    """How far the other terms inflate a term's variance."""
+
+    term: str
+    """A term of the formula; a categorical column or a spline is one."""
+    vif: float | None
+    """The generalised variance inflation factor of Fox and Monette."""
+
+
+class ProfileBin(Schema):
+    """Fitted rows with similar values of a feature: at least ten of them."""
+
+    label: str | None
+    """The level, for a categorical feature."""
+    value: float | None
+    """The mean, for a numeric one."""
+    n: int
+    """How many rows."""
+    observed: Estimate
+    """Their share of positives."""
+    fitted: float
+    """Their mean fitted probability."""
+
+
+class FeatureProfile(Schema):
+    """The fitted probability against the observed rate, along one feature."""
+
+    column: str
+    """The feature."""
+    bins: list[ProfileBin]
+    """In rising order of value; or the largest levels, in their own order."""

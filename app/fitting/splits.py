@@ -1,0 +1,137 @@
+"""Which rows are fitted, which are held out, and in which fold each lies."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from app.errors import InvalidOption, quote
+from app.evaluation.rows import Observations
+from app.findings import Finding, warning
+from app.fitting.options import TrainOptions
+from app.numerics.arrays import Bools, Floats, Ints, sum_by
+from app.tables import cells
+from app.tables.columns import Table
+from app.tables.faults import Faults
+from app.tables.levels import read_levels
+
+MOST_FOLDS = 100
+MOST_EXPANDED = 5_000_000
+HELD_OUT = {"1": 1, "yes": 1, "y": 1, "t": 1, "0": 0, "no": 0, "n": 0, "f": 0}
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows of the table. A row with a count can stand several times, with a share of that count in each fold."""
+
+    rows: Ints
+    counts: Floats | None
+    folds: Ints | None = None
+
+    def take(self, which: Bools) -> "Part":
+        return Part(self.rows[which], None if self.counts is None else self.counts[which])
+
+
+@dataclass(frozen=True)
+class Split:
+    fitted: Part
+    held_out: Part | None = None
+    findings: list[Finding] = field(default_factory=list)
+
+
+def _pattern(size: int, shares: Floats) -> Ints:
+    """A sequence of part numbers, every stretch of which holds the parts in about these shares."""
+    if (shares == shares[0]).all():
+        return np.tile(np.arange(len(shares)), size // len(shares) + 1)[:size]
+    return np.diff(np.ceil(np.arange(size + 1) * shares[1] - 1e-9)).astype(np.intp)
+
+
+def _deal_rows(outcome: Bools, shares: Floats, rng: np.random.Generator) -> Ints:
+    pattern, parts, positives = _pattern(len(outcome), shares), np.empty(len(outcome), np.int8), int(outcome.sum())
+    parts[np.flatnonzero(outcome)] = rng.permutation(pattern[:positives])
+    parts[np.flatnonzero(~outcome)] = rng.permutation(pattern[positives:])
+    return parts
+
+
+def deal(outcome: Bools, counts: Floats | None, clusters: Ints | None, shares: Floats, seed: int) -> Part:
+    """A seeded, stratified split. A cluster stays whole; a count is split as the rows that it stands for would be."""
+    rng, rows = np.random.default_rng(seed), np.arange(len(outcome))
+    if clusters is not None:
+        codes = np.unique(clusters, return_inverse=True)[1]
+        mass = np.ones(len(outcome)) if counts is None else counts
+        events, sizes = sum_by(codes, mass * outcome), sum_by(codes, mass)
+        parts = np.empty(len(sizes), np.int8)
+        parts[np.lexsort((rng.random(len(sizes)), -sizes, -events))] = _pattern(len(sizes), shares)
+        return Part(rows, counts, parts[codes])
+    if counts is None:
+        return Part(rows, None, _deal_rows(outcome, shares, rng))
+    if counts.sum() <= MOST_EXPANDED:
+        expanded = np.repeat(rows, counts.astype(np.intp))
+        places = expanded * len(shares) + _deal_rows(outcome[expanded], shares, rng)
+        portions = sum_by(places, None, len(rows) * len(shares)).reshape(-1, len(shares))
+    else:
+        portions = rng.multinomial(counts.astype(np.int64), shares).astype(np.float64)
+    rows, folds = np.nonzero(portions)
+    return Part(rows, portions[rows, folds], folds)
+
+
+def rarer_outcome(outcome: Bools, counts: Floats | None, clusters: Ints | None) -> int:
+    """How many independent units have the rarer outcome: clusters if there are any, or else rows."""
+    if clusters is not None:
+        return min(len(np.unique(clusters[side])) for side in (outcome, ~outcome))
+    return int(min(np.count_nonzero(side) if counts is None else counts @ side for side in (outcome, ~outcome)))
+
+
+def read_split_column(table: Table, options: TrainOptions, faults: Faults) -> Ints | None:
+    """Each row's fold, or 1 if it is held out, where a column says."""
+    name = options.fold_column or options.test_column
+    if not name:
+        return None
+    column = table[name]
+    levels = read_levels(column, faults, cells.MISSING_SPELLINGS)
+    faults.add(column.name, "missing_value", levels.codes < 0, "Every row needs a value in this column.")
+    if options.fold_column:
+        return levels.codes
+    held = np.array([*(HELD_OUT.get(key, -1) for key in levels.keys), 0], np.intp)[levels.codes]
+    faults.add(column.name, "out_of_domain", held < 0, "is neither true nor false.", column)
+    return held
+
+
+def _given_parts(given: Ints, clusters: Ints | None, options: TrainOptions) -> Ints:
+    name = quote(options.fold_column or options.test_column)
+    parts = (np.cumsum(np.bincount(given) > 0) - 1)[given]
+    if not 2 <= parts.max() + 1 <= MOST_FOLDS:
+        raise InvalidOption(f"{name} divides the rows into {parts.max() + 1} parts; it must make 2 to {MOST_FOLDS}.")
+    if clusters is not None and len(np.unique(clusters * MOST_FOLDS + parts)) > len(np.unique(clusters)):
+        raise InvalidOption(f"{name} divides a cluster, whose rows would then help to predict each other.")
+    return parts
+
+
+def split_rows(seen: Observations, used: Bools, given: Ints | None, options: TrainOptions) -> Split:
+    rows = np.flatnonzero(used)
+    outcome = seen.outcome[rows]
+    counts = None if seen.counts is None else seen.counts[rows]
+    clusters = None if seen.clusters is None else seen.clusters[rows]
+    is_holdout = options.validation == "holdout"
+    least = 2 if is_holdout else options.folds
+    if options.validation == "none" or (given is None and rarer_outcome(outcome, counts, clusters) < least):
+        units = "rows" if clusters is None else "clusters"
+        cause, remedy = f"Fewer than {least} {units} have the rarer outcome", "Collect more rows, or lower `folds`."
+        if options.validation == "none":
+            cause, remedy = "Validation is off", "Leave `validation` at its default."
+        message = f"{cause}, so the evaluation is of the training rows, which flatters the model. {remedy}"
+        return Split(Part(rows, counts), findings=[warning("not_validated", message)])
+
+    if given is not None:
+        dealt = Part(rows, counts, _given_parts(given[rows], clusters, options))
+    else:
+        shares = [1 - options.test_size, options.test_size] if is_holdout else [1 / options.folds] * options.folds
+        dealt = deal(outcome, counts, clusters, np.array(shares), options.seed)
+        outcome, dealt = outcome[dealt.rows], Part(rows[dealt.rows], dealt.counts, dealt.folds)
+    assert dealt.folds is not None
+    split = Split(dealt.take(dealt.folds == 0), dealt.take(dealt.folds == 1)) if is_holdout else Split(dealt)
+    for side in np.bincount(2 * dealt.folds.astype(np.intp) + outcome, minlength=2 * MOST_FOLDS).reshape(-1, 2).T:
+        if not side[0] if is_holdout else np.count_nonzero(side) < 2:
+            raise InvalidOption("The split sets aside every row of one outcome, which leaves none to learn from.")
+    if split.held_out is not None and not len(split.held_out.rows):
+        raise InvalidOption("`test_size` is too small to hold out any row.")
+    return split

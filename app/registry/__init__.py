@@ -1,0 +1,1 @@
+"""Versions, aliases, jobs and the serving cache. The only SQL."""

@@ -1,0 +1,78 @@
+"""Aliases, and the history that a rollback walks back through."""
+
+import time
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from app.errors import Conflict, NotFound, quote
+from app.registry.schemas import Alias
+from app.registry.tables import aliases, models, moves, versions
+
+
+def lock_model(connection: Connection, name: str) -> None:
+    """Changes to one model take turns. On SQLite, all changes already do."""
+    connection.execute(select(models.c.name).where(models.c.name == name).with_for_update())
+
+
+def aliases_of(connection: Connection, name: str) -> dict[str, int]:
+    query = select(aliases.c.alias, aliases.c.version).where(aliases.c.model == name).order_by(aliases.c.alias)
+    return {alias: version for alias, version in connection.execute(query)}  # noqa: C416
+
+
+def _current(connection: Connection, name: str, alias: str) -> int | None:
+    lock_model(connection, name)
+    return aliases_of(connection, name).get(alias)
+
+
+def _exists(connection: Connection, name: str, version: int) -> bool:
+    return (
+        connection.scalar(select(versions.c.version).where(versions.c.model == name, versions.c.version == version))
+        is not None
+    )
+
+
+def _point(
+    connection: Connection, name: str, alias: str, action: str, previous: int | None, version: int | None
+) -> None:
+    connection.execute(delete(aliases).where(aliases.c.model == name, aliases.c.alias == alias))
+    row = {"model": name, "alias": alias, "version": version}
+    if version is not None:
+        connection.execute(insert(aliases), row)
+    connection.execute(
+        insert(moves), row | {"action": action, "previous": previous, "undone": False, "at": time.time()}
+    )
+
+
+def move_alias(connection: Connection, name: str, alias: str, version: int, expected: int | None = None) -> Alias:
+    current = _current(connection, name, alias)
+    if not _exists(connection, name, version):
+        raise NotFound(f"There is no version {name}@{version}.")
+    if expected is not None and current != expected:
+        where = "does not exist" if current is None else f"points at version {current}"
+        raise Conflict(f"{quote(alias)} {where}, not at {expected} as expected. Nothing was changed.")
+    if current != version:
+        _point(connection, name, alias, "move", current, version)
+    return Alias(alias=alias, version=version)
+
+
+def delete_alias(connection: Connection, name: str, alias: str) -> None:
+    current = _current(connection, name, alias)
+    if current is None:
+        raise NotFound(f"{quote(name)} has no alias {quote(alias)}.")
+    _point(connection, name, alias, "delete", current, None)
+
+
+def roll_back(connection: Connection, name: str, alias: str) -> Alias:
+    """Undo the last move or deletion that is not yet undone."""
+    current = _current(connection, name, alias)
+    own = select(moves).where(moves.c.model == name, moves.c.alias == alias, moves.c.action != "rollback")
+    last = connection.execute(own.where(~moves.c.undone).order_by(moves.c.id.desc()).limit(1)).first()
+    if last is None:
+        raise NotFound(f"{quote(name)} has no alias {quote(alias)}.")
+    if last.previous is None:
+        raise Conflict(f"{quote(alias)} pointed nowhere before its last move, so there is nothing to go back to.")
+    if not _exists(connection, name, last.previous):
+        raise Conflict(f"{quote(alias)} last pointed at version {last.previous}, which is deleted. Move it with PUT.")
+    connection.execute(update(moves).where(moves.c.id == last.id).values(undone=True))
+    _point(connection, name, alias, "rollback", current, last.previous)
+    return Alias(alias=alias, version=last.previous)

@@ -1,0 +1,66 @@
+"""Versions as they pass between the registry and the workers. Their documents stay JSON text on the way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from app.model.artifact import Artifact
+from app.model.scorer import Scorer
+from app.registry.schemas import Identity
+
+
+@dataclass(frozen=True)
+class NewVersion:
+    model: str
+    promote: bool | None
+    artifact: str
+    summary: str
+    overview: str
+    scores: bytes | None
+    fingerprint: str | None
+    parent: int | None = None
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The large parts are empty unless they were asked for."""
+
+    identity: Identity
+    overview: str
+    fingerprint: str | None
+    summary: str = ""
+    artifact: str = ""
+    scores: bytes | None = None
+
+    @property
+    def model(self) -> str:
+        return self.identity.model
+
+    @property
+    def version(self) -> int:
+        return self.identity.version
+
+
+def version_document(identity: Identity, summary: str) -> bytes:
+    """The two JSON objects as one, without parsing the large one."""
+    return f"{identity.model_dump_json()[:-1]},{summary[1:]}".encode()
+
+
+class Served:
+    """A version that is ready to score."""
+
+    def __init__(self, name: str, version: int, artifact_json: str) -> None:
+        self.name, self.version, self.label = name, version, f"{name}@{version}"
+        self._json = artifact_json
+        self.artifact = Artifact.model_validate_json(artifact_json)
+        self.scorer = Scorer(self.artifact)
+        self.outcomes = (self.artifact.target.negative, self.artifact.target.positive)
+
+    def __reduce__(self) -> tuple[Callable[..., "Served"], tuple[str, int, str]]:
+        """It travels to a worker as its JSON, and is built there once."""
+        return _in_worker, (self.name, self.version, self._json)
+
+
+@lru_cache(maxsize=16)
+def _in_worker(name: str, version: int, artifact_json: str) -> Served:
+    return Served(name, version, artifact_json)

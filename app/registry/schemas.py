@@ -1,0 +1,143 @@
+"""The registry's requests and answers."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from app.model.artifact import Method
+from app.schema import Schema
+
+LARGEST_VERSION = 2**31 - 1
+VersionNumber = Annotated[int, Field(ge=1, le=LARGEST_VERSION)]
+
+
+class Identity(Schema):
+    """Which version this is."""
+
+    model: str
+    """The model's name."""
+    version: int
+    """Its number, which is never used again."""
+    aliases: list[str]
+    """The aliases that point at it now."""
+    parent: int | None
+    """The version whose coefficients it shares, if it was made by changing the threshold."""
+    created_at: datetime
+    """When it was stored."""
+
+
+class Overview(Schema):
+    """What a list shows of a version."""
+
+    method: Method
+    """How the coefficients were obtained."""
+    threshold: float
+    """Its threshold."""
+    target: str
+    """The outcome column."""
+    description: str | None
+    """The text given with it."""
+    tags: dict[str, str]
+    """The mapping given with it."""
+    auc: float | None
+    """The validated AUC, if it was validated."""
+    warnings: int
+    """How many of its findings are warnings."""
+
+
+class ListedVersion(Overview, Identity):
+    """A version in a list."""
+
+
+class Move(Schema):
+    """A change of an alias."""
+
+    alias: str
+    """The alias."""
+    action: Literal["move", "rollback", "delete"]
+    """What was done."""
+    previous: int | None
+    """Where it pointed before."""
+    version: int | None
+    """Where it pointed after."""
+    undone: bool
+    """Whether a rollback has undone this."""
+    at: datetime
+    """When."""
+
+
+class ListedModel(Schema):
+    """A model in a list."""
+
+    model: str
+    """Its name."""
+    aliases: dict[str, int]
+    """Each alias and its version."""
+    latest: int
+    """Its newest version."""
+    version_count: int
+    """How many versions it has."""
+
+
+class ModelDetail(ListedModel):
+    """A model and its versions."""
+
+    versions: list[ListedVersion]
+    """Newest first."""
+    history: list[Move]
+    """The last 1,000 changes of its aliases, newest first."""
+    next: int | None
+    """The `after` that gives the next page of versions; null on the last."""
+
+
+class ModelList(Schema):
+    """Models, by name."""
+
+    models: list[ListedModel]
+    """One page of them."""
+    next: str | None
+    """The `after` that gives the next page; null on the last."""
+
+
+class ModelPage(Schema):
+    """Which models to list."""
+
+    limit: int = Field(100, ge=1, le=1000)
+    """At most this many."""
+    after: str | None = Field(None, pattern="^[A-Za-z0-9_-]{1,64}$")
+    """Those after this name."""
+
+
+class VersionPage(Schema):
+    """Which versions to list."""
+
+    limit: int = Field(100, ge=1, le=1000)
+    """At most this many."""
+    after: VersionNumber | None = None
+    """Those older than this version."""
+
+
+class Deletion(Schema):
+    """How to delete a model."""
+
+    force: bool = False
+    """Deletes it even if it has aliases."""
+
+
+class AliasMove(Schema):
+    """Where an alias is to point."""
+
+    version: VersionNumber
+    """The version."""
+    expected: VersionNumber | None = None
+    """Where the alias must point now, which guards against a concurrent move."""
+
+
+class Alias(Schema):
+    """Where an alias points."""
+
+    alias: str
+    """The alias."""
+    version: int
+    """The version."""

@@ -1,0 +1,94 @@
+"""Tickets: the record of a job, or of a request with an idempotency key.
+
+A ticket is closed in the transaction that makes its change, so a crash cannot leave one without the other. Its server
+keeps renewing it, and one that is not renewed belongs to a server that died.
+"""
+
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Row, delete, select, update
+
+from app.errors import Busy, Conflict, Interrupted, NotFound
+from app.registry.database import insert_if_absent
+from app.registry.tables import tickets
+
+ALIVE_SECONDS = 8
+KEY_SECONDS = 24 * 3600
+JOB_SECONDS = 7 * 24 * 3600
+_OPEN = tickets.c.state.in_(["queued", "running"])
+
+
+class Receipt(NamedTuple):
+    """The answer to a change."""
+
+    status: int
+    body: bytes
+    location: str | None = None
+
+
+def _fail_abandoned(connection: Connection, which: ColumnElement[bool]) -> None:
+    connection.execute(
+        update(tickets).where(which, _OPEN, tickets.c.alive_until < time.time()).values(state="failed", key=None)
+    )
+
+
+def open_ticket(
+    connection: Connection, ticket: str, key: str | None, fingerprint: str | None, *, is_job: bool
+) -> Row[Any] | None:
+    """None if the ticket is opened; or else the earlier one with this key, whose answer stands."""
+    now = time.time()
+    connection.execute(delete(tickets).where(tickets.c.created_at < now - KEY_SECONDS, ~tickets.c.is_job))
+    connection.execute(delete(tickets).where(tickets.c.created_at < now - JOB_SECONDS))
+    if key is not None:
+        _fail_abandoned(connection, tickets.c.key == key)
+        connection.execute(
+            update(tickets).where(tickets.c.key == key, tickets.c.created_at < now - KEY_SECONDS).values(key=None)
+        )
+    row = {"id": ticket, "key": key, "fingerprint": fingerprint, "is_job": is_job, "state": "queued"}
+    if insert_if_absent(connection, tickets, **row, created_at=now, alive_until=now + ALIVE_SECONDS):
+        return None
+    earlier = connection.execute(select(tickets).where(tickets.c.key == key)).first()
+    if earlier is not None and earlier.fingerprint != fingerprint:
+        raise Conflict("This Idempotency-Key was used with other data or options. Send a new key.")
+    if earlier is None or not (earlier.is_job or earlier.state == "succeeded"):
+        raise Busy("The first request with this Idempotency-Key is still running. Retry for its answer.")
+    return earlier
+
+
+def renew(connection: Connection, stages: Mapping[str, str | None]) -> None:
+    for ticket, stage in stages.items():
+        values = {"alive_until": time.time() + ALIVE_SECONDS, "stage": stage, "state": "running" if stage else "queued"}
+        connection.execute(update(tickets).where(tickets.c.id == ticket, _OPEN).values(values))
+
+
+def succeed(connection: Connection, ticket: str, receipt: Receipt) -> None:
+    values = {
+        "state": "succeeded",
+        "stage": None,
+        "status": receipt.status,
+        "answer": receipt.body,
+        "location": receipt.location,
+    }
+    if not connection.execute(update(tickets).where(tickets.c.id == ticket, _OPEN).values(values)).rowcount:
+        raise Interrupted(
+            "This work lost touch with the database and was given up, so nothing was stored. Send it again."
+        )
+
+
+def fail(connection: Connection, ticket: str, problem: bytes | None) -> None:
+    """A failure frees the key."""
+    connection.execute(
+        update(tickets).where(tickets.c.id == ticket, _OPEN).values(state="failed", key=None, answer=problem)
+    )
+
+
+def find_job(connection: Connection, ticket: str, *, settle: bool = False) -> Row[Any]:
+    """With `settle`, which needs a write transaction, a job whose server died is first marked as failed."""
+    if settle:
+        _fail_abandoned(connection, tickets.c.id == ticket)
+    row = connection.execute(select(tickets).where(tickets.c.id == ticket, tickets.c.is_job)).first()
+    if row is None:
+        raise NotFound("There is no such job. Jobs are kept for seven days.")
+    return row

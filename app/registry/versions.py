@@ -1,0 +1,151 @@
+"""Storing, finding, listing and deleting versions. Each function works within its caller's transaction."""
+
+import json
+import time
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
+
+from app.errors import Conflict, NotFound, listing, quote
+from app.registry.aliases import aliases_of, lock_model, move_alias
+from app.registry.database import insert_if_absent
+from app.registry.names import LATEST, PRODUCTION, Reference
+from app.registry.records import NewVersion, Stored
+from app.registry.schemas import (
+    LARGEST_VERSION,
+    Identity,
+    ListedModel,
+    ListedVersion,
+    ModelDetail,
+    ModelList,
+    ModelPage,
+    Move,
+    VersionPage,
+)
+from app.registry.tables import aliases, models, moves, versions
+
+HISTORY_SHOWN = 1000
+_SMALL = (versions.c.model, versions.c.version, versions.c.parent, versions.c.created_at, versions.c.overview)
+_OF_MODEL = versions.c.model == bindparam("name")
+_BY_NUMBER = select(versions.c.version).where(_OF_MODEL, versions.c.version == bindparam("which"))
+_BY_ALIAS = select(aliases.c.version).where(aliases.c.model == bindparam("name"), aliases.c.alias == bindparam("which"))
+_NEWEST = select(func.max(versions.c.version)).where(_OF_MODEL)
+
+
+def _time(seconds: float) -> datetime:
+    return datetime.fromtimestamp(round(seconds, 3), UTC)
+
+
+def _identity(row: Row[Any], pointing: dict[str, int]) -> dict[str, Any]:
+    return {
+        "model": row.model,
+        "version": row.version,
+        "aliases": [alias for alias, version in pointing.items() if version == row.version],
+        "parent": row.parent,
+        "created_at": _time(row.created_at),
+    }
+
+
+def _no_model(name: str) -> NotFound:
+    return NotFound(f"There is no model {quote(name)}. GET /models lists them.")
+
+
+def resolve(connection: Connection, reference: Reference) -> int:
+    name, which = reference
+    query = _NEWEST if which == LATEST else _BY_ALIAS if isinstance(which, str) else _BY_NUMBER
+    exists = isinstance(which, str) or which <= LARGEST_VERSION
+    number: int | None = connection.scalar(query, {"name": name, "which": which}) if exists else None
+    if number is not None:
+        return number
+    if connection.scalar(_NEWEST, {"name": name}) is None:
+        raise _no_model(name)
+    kind = "alias" if isinstance(which, str) else "version"
+    raise NotFound(f"{quote(name)} has no {kind} {quote(which)}. Its newest version is {name}@{LATEST}.")
+
+
+def load(connection: Connection, reference: Reference, *parts: Literal["summary", "artifact", "scores"]) -> Stored:
+    number = resolve(connection, reference)
+    query = select(*_SMALL, versions.c.fingerprint, *(versions.c[part] for part in parts))
+    row = connection.execute(query.where(versions.c.model == reference.model, versions.c.version == number)).one()
+    identity = Identity(**_identity(row, aliases_of(connection, reference.model)))
+    return Stored(identity, row.overview, row.fingerprint, **{part: getattr(row, part) for part in parts})
+
+
+def add_version(connection: Connection, new: NewVersion) -> tuple[Identity, bool]:
+    """The new version, and whether it took `production` from another."""
+    insert_if_absent(connection, models, name=new.model, last_version=0)
+    counted = update(models).where(models.c.name == new.model).values(last_version=models.c.last_version + 1)
+    number = connection.execute(counted.returning(models.c.last_version)).scalar_one()
+    if new.parent is not None:
+        resolve(connection, Reference(new.model, new.parent))  # It may have been deleted meanwhile.
+    now, parts = time.time(), {name: value for name, value in vars(new).items() if name != "promote"}
+    connection.execute(insert(versions), parts | {"version": number, "created_at": now})
+    had_production = PRODUCTION in aliases_of(connection, new.model)
+    promoted = not had_production if new.promote is None else new.promote
+    if promoted:
+        move_alias(connection, new.model, PRODUCTION, number)
+    identity = Identity(
+        model=new.model, version=number, aliases=[PRODUCTION] * promoted, parent=new.parent, created_at=_time(now)
+    )
+    return identity, promoted and had_production
+
+
+def delete_version(connection: Connection, reference: Reference) -> None:
+    name = reference.model
+    lock_model(connection, name)
+    number = resolve(connection, reference)
+    if held := [alias for alias, version in aliases_of(connection, name).items() if version == number]:
+        raise Conflict(f"{name}@{number} has the alias {listing(held)}. Move or delete that first.")
+    connection.execute(delete(versions).where(versions.c.model == name, versions.c.version == number))
+
+
+def delete_model(connection: Connection, name: str, *, force: bool) -> None:
+    lock_model(connection, name)
+    resolve(connection, Reference(name, LATEST))
+    if (held := aliases_of(connection, name)) and not force:
+        raise Conflict(f"{quote(name)} has the alias {listing(held)}, so callers may depend on it. Send force=true.")
+    for table in (aliases, moves, versions):
+        connection.execute(delete(table).where(table.c.model == name))
+
+
+def list_models(connection: Connection, page: ModelPage) -> ModelList:
+    query = select(versions.c.model, func.max(versions.c.version), func.count()).group_by(versions.c.model)
+    query = query.where(versions.c.model > (page.after or "").lower()).order_by(versions.c.model)
+    rows = connection.execute(query.limit(page.limit + 1)).all()
+    pointing: dict[str, dict[str, int]] = {name: {} for name, *_ in rows}
+    for name, alias, version in connection.execute(
+        select(aliases).where(aliases.c.model.in_(pointing)).order_by(aliases.c.alias)
+    ):
+        pointing[name][alias] = version
+    listed = [
+        ListedModel(model=name, aliases=pointing[name], latest=latest, version_count=count)
+        for name, latest, count in rows
+    ]
+    return ModelList(models=listed[: page.limit], next=listed[-2].model if len(listed) > page.limit else None)
+
+
+def describe_model(connection: Connection, name: str, page: VersionPage) -> ModelDetail:
+    own = versions.c.model == name
+    latest, count = connection.execute(select(func.max(versions.c.version), func.count()).where(own)).one()
+    if not count:
+        raise _no_model(name)
+    query = select(*_SMALL).where(own, versions.c.version < (page.after or LARGEST_VERSION))
+    rows = connection.execute(query.order_by(versions.c.version.desc()).limit(page.limit + 1)).all()
+    history = connection.execute(
+        select(moves).where(moves.c.model == name).order_by(moves.c.id.desc()).limit(HISTORY_SHOWN)
+    )
+    changes = [
+        Move(alias=m.alias, action=m.action, previous=m.previous, version=m.version, undone=m.undone, at=_time(m.at))
+        for m in history
+    ]
+    pointing = aliases_of(connection, name)
+    return ModelDetail(
+        model=name,
+        aliases=pointing,
+        latest=latest,
+        version_count=count,
+        versions=[ListedVersion(**_identity(row, pointing), **json.loads(row.overview)) for row in rows[: page.limit]],
+        history=changes,
+        next=rows[-2].version if len(rows) > page.limit else None,
+    )

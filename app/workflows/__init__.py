@@ -1,0 +1,1 @@
+"""Train, predict, evaluate and compare, and the workers that run them."""

@@ -1,0 +1,112 @@
+"""Comparing versions that were fitted to the same rows."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc
+
+from app.errors import NotComparable, quote
+from app.findings import info
+from app.fitting.data import TrainingData
+from app.model.artifact import Artifact, Factor, Term
+from app.numerics.arrays import Rows
+from app.registry.records import Stored
+from app.registry.schemas import Overview
+from app.tables.cells import fold
+from app.workflows.schemas import Compared, Comparison, LikelihoodRatio, Summary
+
+FINGERPRINT_ROWS = 5_000
+
+
+def fingerprint(data: TrainingData) -> str:
+    """Digests of the fitted rows' outcomes and of each feature, the same whatever the format or the folds."""
+    labels, rows = data.fitted.labels, np.arange(data.table_rows)[data.fitted.rows]
+    first: Rows = slice(None) if labels.counts is None else np.unique(rows, return_index=True)[1]
+    outcomes = hashlib.sha256(np.packbits(labels.outcome[first]).tobytes())
+    if labels.mass is not None:
+        outcomes.update(np.bincount(rows, labels.mass)[rows[first]].astype(np.float32).tobytes())
+    columns = {}
+    for feature in data.features:
+        values = data.fitted.inputs.values[feature.column][first][:: max(1, data.rows_used // FINGERPRINT_ROWS)] + 0.0
+        # Which neighbours are tied is the same whether a column is read as numbers or as levels.
+        parts = (values, np.packbits(values[1:] == values[:-1]))
+        columns[fold(feature.column)] = [hashlib.sha256(part.tobytes()).hexdigest()[:16] for part in parts]
+    return json.dumps({"outcomes": outcomes.hexdigest(), "columns": columns})
+
+
+def _spans(wide: Factor, narrow: Factor, unpooled: bool) -> bool:
+    """Whether the wide factor, with the intercept, can stand for the narrow one."""
+    if fold(wide.column) != fold(narrow.column):
+        return False
+    if wide.kind == narrow.kind:
+        return set(narrow.knots) <= set(wide.knots) if wide.kind == "ns" else narrow.degree <= wide.degree
+    if wide.kind == "levels":
+        return unpooled and narrow.kind != "missing"
+    return narrow.kind == "linear" and wide.kind in ("poly", "ns")
+
+
+def _is_nested(small: Artifact, large: Artifact, digests: list[dict[str, Any]]) -> bool:
+    wide_features = {fold(feature.column): feature for feature in large.features}
+    for feature in small.features:
+        other = wide_features.get(key := fold(feature.column))
+        part = int(other is not None and other.type != feature.type)
+        if other is None or digests[0][key][part] != digests[1][key][part]:
+            return False
+
+    def holds(wide: Term, narrow: Term) -> bool:
+        return len(wide.factors) == len(narrow.factors) and all(
+            any(_spans(w, n, not large.by_column[w.column].pooled) for w in wide.factors) for n in narrow.factors
+        )
+
+    return all(any(holds(wide, narrow) for wide in large.terms) for narrow in small.terms)
+
+
+def compare(versions: list[Stored]) -> Comparison:
+    names = [f"{stored.model}@{stored.version}" for stored in versions]
+    if imported := [name for name, stored in zip(names, versions, strict=True) if stored.fingerprint is None]:
+        raise NotComparable(f"{quote(imported[0])} was imported, so its rows are unknown. Compare with /evaluate.")
+    prints = [json.loads(stored.fingerprint or "") for stored in versions]
+    summaries = [Summary.model_validate_json(stored.summary) for stored in versions]
+    for name, own, summary in zip(names, prints, summaries, strict=True):
+        # Tables sorted by outcome can share their outcomes by chance; then no column of theirs agrees.
+        shared = own["columns"].keys() & prints[0]["columns"].keys()
+        alike = not shared or any(set(own["columns"][key]) & set(prints[0]["columns"][key][:1]) for key in shared)
+        same_file = summary.data and summaries[0].data and summary.data.sha256 == summaries[0].data.sha256
+        if own["outcomes"] != prints[0]["outcomes"] or not (alike or same_file):
+            raise NotComparable(
+                f"{quote(names[0])} and {quote(name)} were fitted to different rows, outcomes or weights, as when "
+                "missing=drop or a holdout removes different ones. Evaluate both on one table instead."
+            )
+    models = [
+        Compared(
+            model=stored.model,
+            version=stored.version,
+            method=summary.method,
+            terms=len(summary.coefficients),
+            aic=summary.fit.aic if summary.fit else None,
+            bic=summary.fit.bic if summary.fit else None,
+            auc=Overview.model_validate_json(stored.overview).auc,
+        )
+        for stored, summary in zip(versions, summaries, strict=True)
+    ]
+    small, large, *more = sorted(range(len(models)), key=lambda at: models[at].terms)
+    narrow, wide = summaries[small].fit, summaries[large].fit
+    df = models[large].terms - models[small].terms
+    if more:
+        reason = "it compares two versions at a time"
+    elif narrow is None or wide is None or narrow.aic is None or wide.aic is None:
+        reason = "it needs maximum-likelihood fits without weights or clusters; go by the validated AUC"
+    elif not df or not _is_nested(
+        Artifact.model_validate_json(versions[small].artifact),
+        Artifact.model_validate_json(versions[large].artifact),
+        [prints[small]["columns"], prints[large]["columns"]],
+    ):
+        reason = "neither version's terms extend the other's; go by the AIC and the validated AUC"
+    else:
+        statistic = max(narrow.deviance - wide.deviance, 0.0)
+        test = LikelihoodRatio(statistic=statistic, df=df, p_value=float(chdtrc(df, statistic)))
+        return Comparison(models=models, likelihood_ratio=test, findings=[])
+    finding = info("no_likelihood_ratio", f"There is no likelihood-ratio test: {reason}.")
+    return Comparison(models=models, likelihood_ratio=None, findings=[finding])

@@ -1,0 +1,172 @@
+"""Scoring tensors, as the Open Inference Protocol sends them: in the JSON, or in binary after it."""
+
+import math
+import struct
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import ValidationError
+
+from app.errors import NoRows, UnreadableBody, listing, quote
+from app.model.artifact import Feature
+from app.registry.records import Served
+from app.schema import Schema, omitted
+from app.tables.body import gunzipped
+from app.tables.cells import fold
+from app.tables.columns import Column, ListColumn, Table
+from app.tables.faults import Faults
+from app.tables.json_rows import decode_json
+from app.tables.options import explain
+from app.workflows.predict import Answer, score_table
+from app.workflows.upload import Upload
+
+NUMERIC_TYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
+    f"{name}{8 * size}": f"<{code}{size}" for name, code in (("INT", "i"), ("UINT", "u")) for size in (1, 2, 4, 8)
+}
+Output = Literal["probability", "label"]
+OUTPUTS: dict[Output, str] = {"probability": "FP64", "label": "INT64"}
+
+
+class Tensor(Schema, extra="ignore"):
+    """A tensor of the Open Inference Protocol."""
+
+    name: str
+    """A feature's name, or an output's."""
+    shape: list[int]
+    """`[n]` or `[n, 1]`; or `[n, k]` for all the features in order. In metadata, -1 stands for any n."""
+    datatype: str
+    """Such as FP64, INT64, BOOL or BYTES."""
+    parameters: dict[str, Any] | None = omitted()
+    """`binary_data_size`, if the data follow the JSON."""
+    data: list[Any] | None = omitted()
+    """The elements, in row-major order."""
+
+
+class RequestedOutput(Schema, extra="ignore"):
+    """An output that is asked for."""
+
+    name: Output
+    """Which."""
+    parameters: dict[str, Any] | None = None
+    """`binary_data`, to have it follow the JSON."""
+
+
+class InferenceRequest(Schema, extra="ignore"):
+    """A request of the Open Inference Protocol."""
+
+    id: str | None = None
+    """Echoed in the answer."""
+    parameters: dict[str, Any] | None = None
+    """`binary_data_output`, to have the outputs follow the JSON."""
+    inputs: list[Tensor]
+    """One for each feature, or one matrix if all the features are numeric."""
+    outputs: list[RequestedOutput] | None = None
+    """By default, both."""
+
+
+class InferenceResponse(Schema):
+    """An answer of the Open Inference Protocol."""
+
+    model_name: str
+    """The model's name."""
+    model_version: str
+    """The version that scored the rows."""
+    id: str | None = omitted()
+    """The request's."""
+    parameters: dict[str, Any] | None = omitted()
+    """`warnings`, if any row was out of the training range or had an unseen level."""
+    outputs: list[Tensor]
+    """`probability` (FP64) and `label` (INT64)."""
+
+
+def _from_binary(data: bytes, datatype: str) -> list[Any]:
+    if datatype != "BYTES":
+        return list(np.frombuffer(data, NUMERIC_TYPES[datatype]).tolist())
+    found, at = [], 0
+    while at < len(data):  # Each string is its length in four bytes, then its UTF-8.
+        (size,) = struct.unpack_from("<I", data, at)
+        found.append(struct.unpack_from(f"{size}s", data, at + 4)[0].decode())
+        at += 4 + size
+    return found
+
+
+def _elements(tensor: Tensor, binary: bytes | None) -> list[Any]:
+    if tensor.datatype != "BYTES" and tensor.datatype not in NUMERIC_TYPES:
+        raise UnreadableBody(f"The input {quote(tensor.name)} has the unknown datatype {quote(tensor.datatype)}.")
+    if binary is None:
+        elements = [cell for item in tensor.data or () for cell in (item if isinstance(item, list) else [item])]
+    else:
+        try:
+            elements = _from_binary(binary, tensor.datatype)
+        except (ValueError, struct.error):
+            raise UnreadableBody(f"The binary data of {quote(tensor.name)} are not {tensor.datatype}.") from None
+    if not 1 <= len(tensor.shape) <= 2 or min(tensor.shape) < 0 or math.prod(tensor.shape) != len(elements):
+        raise UnreadableBody(
+            f"The input {quote(tensor.name)} has {len(elements)} elements, which its shape must match."
+        )
+    return elements
+
+
+def _table(request: InferenceRequest, tail: bytes, features: list[Feature]) -> Table:
+    columns: list[Column] = []
+    names, at = [feature.column for feature in features], 0
+    for tensor in request.inputs:
+        size = (tensor.parameters or {}).get("binary_data_size")
+        if size is not None and not (isinstance(size, int) and 0 <= size <= len(tail) - at):
+            raise UnreadableBody(f"The binary_data_size of {quote(tensor.name)} runs past the end of the body.")
+        elements = _elements(tensor, None if size is None else tail[at : at + size])
+        at += size or 0
+        width = tensor.shape[1] if len(tensor.shape) == 2 else 1
+        is_matrix = (
+            len(request.inputs) == 1
+            and len(tensor.shape) == 2
+            and (width > 1 or fold(tensor.name) not in map(fold, names))
+        )
+        if is_matrix and width == len(names) and not any(feature.levels for feature in features):
+            columns += [ListColumn(name, elements[place::width]) for place, name in enumerate(names)]
+        elif width == 1:
+            columns.append(ListColumn(tensor.name, elements))
+        else:
+            raise UnreadableBody(
+                f"Send an input for each of {listing(names, 20)}; if all are numeric, one [n, k] will do."
+            )
+    if len({len(column) for column in columns}) > 1:
+        raise UnreadableBody("The inputs have different numbers of rows.")
+    if not columns or not len(columns[0]):
+        raise NoRows("The inputs hold no rows.")
+    return Table(columns, len(columns[0]))
+
+
+def infer(upload: Upload, served: Served, header_length: int | None) -> tuple[Answer, int | None]:
+    """The answer, and the length of its JSON if binary data follow."""
+    data = gunzipped(upload.read(), upload.limits)
+    length = len(data) if header_length is None else header_length
+    upload.limits.check_memory(16 * (len(data) - length))
+    try:
+        request = InferenceRequest.model_validate(decode_json(data[:length], upload.limits))
+    except ValidationError as error:
+        raise UnreadableBody(explain(error)) from None
+    faults = Faults()
+    scored = score_table(_table(request, data[length:], served.artifact.features), served, None, faults)
+    faults.raise_any()
+    labels = scored.probability >= served.artifact.threshold
+
+    outputs, tail = [], []
+    for name, wishes in ({out.name: out.parameters for out in request.outputs or ()} or dict.fromkeys(OUTPUTS)).items():
+        values = (labels if name == "label" else scored.probability).astype(NUMERIC_TYPES[OUTPUTS[name]])
+        outputs.append(Tensor(name=name, shape=[len(values)], datatype=OUTPUTS[name]))
+        if (wishes or {}).get("binary_data", (request.parameters or {}).get("binary_data_output")):
+            tail.append(values.tobytes())
+            outputs[-1].parameters = {"binary_data_size": values.nbytes}
+        else:
+            outputs[-1].data = values.tolist()
+    notes = "; ".join(f"{code}:{column} in {len(rows)} of the rows" for code, column, rows in scored.warnings)
+    response = InferenceResponse(
+        model_name=served.name,
+        model_version=str(served.version),
+        id=request.id,
+        parameters={"warnings": notes} if notes else None,
+        outputs=outputs,
+    )
+    head = response.model_dump_json().encode()
+    return Answer(b"".join([head, *tail]), len(labels), int(labels.sum())), len(head) if tail else None

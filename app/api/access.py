@@ -1,0 +1,85 @@
+"""Who may do what. Every request passes here before it is routed, so a new route needs an admin key by default."""
+
+import base64
+import ipaddress
+import re
+from functools import lru_cache
+from hmac import compare_digest
+
+from starlette.types import Scope
+
+from app.errors import Forbidden, Unauthorized
+from app.settings import Settings
+
+Headers = dict[bytes, bytes]
+
+PROBES = frozenset({"/health", "/ready", "/v2/health/live", "/v2/health/ready"})
+SCORING = re.compile(r"/predict|/models/[^/]+/versions/[^/]+/schema|/v2(?:/.*)?")
+SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
+
+
+def _presented(authorization: bytes) -> bytes:
+    scheme, _, credentials = authorization.partition(b" ")
+    if scheme.lower() == b"bearer":
+        return credentials.strip()
+    try:
+        return base64.b64decode(credentials).partition(b":")[2] if scheme.lower() == b"basic" else b""
+    except ValueError:
+        return b""
+
+
+@lru_cache(maxsize=64)
+def _is_loopback(address: str) -> bool:
+    try:
+        parsed = ipaddress.ip_address(address)
+    except ValueError:
+        return False
+    return (getattr(parsed, "ipv4_mapped", None) or parsed).is_loopback
+
+
+@lru_cache(maxsize=64)
+def _names_loopback(host: bytes) -> bool:
+    """A page whose own name resolves to 127.0.0.1 still sends that name, which is how DNS rebinding is stopped."""
+    name = re.sub(r":[0-9]*$", "", host.decode("latin-1").lower()).strip("[]").rstrip(".")
+    return name == "localhost" or name.endswith(".localhost") or _is_loopback(name)
+
+
+def _is_from_another_site(headers: Headers) -> bool:
+    if (site := headers.get(b"sec-fetch-site")) is not None:
+        return site not in (b"same-origin", b"none")
+    origin = headers.get(b"origin")
+    return origin is not None and origin.partition(b"://")[2].lower() != headers.get(b"host", b"").lower()
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        self._admin = [key.encode() for key in settings.admin_keys]
+        self._predict = [key.encode() for key in settings.predict_keys]
+
+    def check(self, scope: Scope, path: str, headers: Headers) -> None:
+        if path in PROBES:
+            return
+        if self._admin or self._predict:
+            self._check_key(path, _presented(headers.get(b"authorization", b"")))
+        elif (
+            not _is_loopback((scope.get("client") or ("",))[0])
+            or not _names_loopback(headers.get(b"host", b""))
+            or b"forwarded" in headers
+            or b"\nx-forwarded-" in b"\n" + b"\n".join(headers)
+        ):
+            raise Forbidden("Without keys, only this machine is answered, at localhost. Set ODDSMITH_ADMIN_KEYS.")
+        if scope["method"] not in SAFE_METHODS and _is_from_another_site(headers):
+            raise Forbidden("A web page from another host may not send this request.")
+
+    def _check_key(self, path: str, key: bytes) -> None:
+        for known in self._admin:
+            if compare_digest(key, known):
+                return
+        for known in self._predict:
+            if compare_digest(key, known):
+                if SCORING.fullmatch(path):
+                    return
+                raise Forbidden("A predict key reaches scoring and schemas only. This needs an admin key.")
+        raise Unauthorized(
+            "Send a valid key, as `Authorization: Bearer KEY` or as the password of Basic authentication."
+        )

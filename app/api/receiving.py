@@ -1,0 +1,140 @@
+"""Taking in a request's body: within the limit, out of its form if it has one, and onto disk if it is large."""
+
+import tempfile
+from functools import lru_cache
+from pathlib import Path
+from typing import IO
+from urllib.parse import parse_qsl
+
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
+
+from app.api.access import Headers
+from app.api.service import Service
+from app.errors import InvalidOption, NoRows, TooLarge, Unavailable, UnreadableBody, quote
+from app.tables.options import Pairs
+from app.workflows.upload import Upload
+
+IN_MEMORY = 2**20
+MOST_FIELDS = 5000
+
+
+@lru_cache(maxsize=256)
+def query_pairs(query: bytes) -> Pairs:
+    return tuple(parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
+
+
+class _Spool:
+    def __init__(self, directory: Path) -> None:
+        self._directory, self._size = directory, 0
+        self._pieces: list[bytes] = []
+        self._file: IO[bytes] | None = None
+
+    def write(self, piece: bytes) -> None:
+        self._size += len(piece)
+        self._pieces.append(piece)
+        if self._size > IN_MEMORY:
+            if self._file is None:
+                self._file = tempfile.NamedTemporaryFile(dir=self._directory, delete=False)  # noqa: SIM115
+            self._file.writelines(self._pieces)
+            self._pieces.clear()
+
+    def finish(self) -> bytes | Path:
+        if self._file is None:
+            return b"".join(self._pieces)
+        self._file.close()
+        return Path(self._file.name)
+
+    def discard(self) -> None:
+        if self._file is not None:
+            Path(self._file.name).unlink(missing_ok=True)
+
+
+class _Form:
+    """Sends the part named `data` to the spool, and keeps the others as options."""
+
+    def __init__(self, content_type: bytes, spool: _Spool) -> None:
+        self._spool, self._head, self._kept = spool, bytearray(), 0
+        self._fields: list[tuple[str, bytearray]] = []
+        self._in_data = self._has_data = self._ended = False
+        boundary = parse_options_header(content_type)[1].get(b"boundary")
+        if not boundary:
+            raise UnreadableBody("The multipart content type has no boundary. Let the client set that header.")
+        self.write = MultipartParser(
+            boundary,
+            {
+                "on_header_field": self._on_header,
+                "on_header_value": self._on_header,
+                "on_header_end": lambda: self._head.extend(b"\n"),
+                "on_headers_finished": self._on_part,
+                "on_part_data": self._on_data,
+                "on_end": lambda: setattr(self, "_ended", True),
+            },
+        ).write
+
+    def _on_header(self, data: bytes, start: int, end: int) -> None:
+        self._head += data[start:end]
+
+    def _on_part(self) -> None:
+        lines = [line for line in bytes(self._head).split(b"\n") if line.lower().startswith(b"content-disposition")]
+        parameters = parse_options_header(b"".join(lines[:1]))[1]
+        name = parameters.get(b"name", b"").decode(errors="replace")
+        self._head.clear()
+        self._in_data = name == "data"
+        if (self._in_data and self._has_data) or (b"filename" in parameters and not self._in_data):
+            raise InvalidOption(
+                f"Send one file, in the form field `data` (curl -F data=@table.csv), not in {quote(name)}."
+            )
+        self._has_data |= self._in_data
+        if not self._in_data:
+            self._fields.append((name, bytearray()))
+
+    def _on_data(self, data: bytes, start: int, end: int) -> None:
+        if self._in_data:
+            self._spool.write(data[start:end])
+            return
+        self._fields[-1][1].extend(data[start:end])
+        self._kept += end - start
+        if self._kept > IN_MEMORY or len(self._fields) > MOST_FIELDS:
+            raise TooLarge("The form's fields are too large. The table goes in the field `data`.")
+
+    def pairs(self) -> Pairs:
+        if not self._ended:
+            raise UnreadableBody("The multipart body is cut short.")
+        if not self._has_data:
+            raise NoRows("The form has no file. Send it in the field `data` (curl -F data=@table.csv).")
+        return tuple((name, value.decode(errors="replace")) for name, value in self._fields)
+
+
+async def receive_upload(service: Service, query: bytes, headers: Headers, receive: Receive) -> Upload:
+    """The caller must `discard` the result."""
+    limits, kind = service.limits, headers.get(b"content-type", b"")
+    if length := headers.get(b"content-length"):
+        limits.check_body(int(length))
+    spool, size, pairs, more = _Spool(service.scratch), 0, query_pairs(query), True
+    try:
+        form = _Form(kind, spool) if kind[:19].lower() == b"multipart/form-data" else None
+        while more:
+            message = await receive()
+            if message["type"] != "http.request":
+                raise ClientDisconnect
+            piece, more = message.get("body", b""), message.get("more_body", False)
+            size += len(piece)
+            limits.check_body(size)
+            (form or spool).write(piece)
+        return Upload(spool.finish(), pairs + form.pairs() if form else pairs, limits, b"json" in kind and not form)
+    except BaseException as error:
+        spool.discard()
+        if isinstance(error, FormParserError):
+            raise UnreadableBody("The body is not valid multipart/form-data.") from None
+        if isinstance(error, OSError):
+            raise Unavailable("The body cannot be written to a temporary file: the disk is full.") from None
+        raise
+
+
+def discard(upload: Upload) -> None:
+    if isinstance(upload.content, Path):
+        upload.content.unlink(missing_ok=True)

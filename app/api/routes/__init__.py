@@ -1,0 +1,1 @@
+"""The routes. Each declares itself and delegates."""

@@ -1,0 +1,71 @@
+"""The parts of a running server, and their start and end."""
+
+import asyncio
+import shutil
+import tempfile
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection
+
+from app.api import metrics
+from app.errors import Unavailable
+from app.registry import tickets
+from app.registry.cache import ServingCache
+from app.registry.database import Database
+from app.settings import Settings
+from app.tables.limits import Limits
+from app.workflows.pool import LocalSlot, Pool, Slot
+
+R = TypeVar("R")
+UPKEEP_SECONDS = 0.5
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.limits = Limits(settings.max_body_bytes, settings.worker_memory)
+        self.database = Database(settings.database_url)
+        self.database.migrate()
+        self.scratch = Path(tempfile.mkdtemp(prefix="oddsmith-"))
+        self.cache = ServingCache(self.database, metrics.stale_leases.set)
+        self.pool = Pool(self._slots(settings), settings, metrics.queue_depth.set)
+        self.stages: dict[str, str | None] = {}  # Of this server's open tickets; None while one is queued.
+        self._jobs: set[asyncio.Task[None]] = set()
+        self._upkeep = asyncio.create_task(self._keep_up())
+
+    def _slots(self, settings: Settings) -> list[Slot]:
+        if settings.dask_scheduler:
+            from app.workflows.cluster import Cluster
+
+            return [Cluster(settings.dask_scheduler)] * settings.worker_slots
+        return [LocalSlot(self.scratch, self.limits.memory_bytes) for _ in range(settings.worker_slots)]
+
+    async def read(self, work: Callable[[Connection], R]) -> R:
+        return await asyncio.to_thread(self.database.read, work)
+
+    async def write(self, work: Callable[[Connection], R]) -> R:
+        return await asyncio.to_thread(self.database.write, work)
+
+    def start_job(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._jobs.add(task)
+        task.add_done_callback(self._jobs.discard)
+
+    async def _keep_up(self) -> None:
+        while True:
+            await asyncio.sleep(UPKEEP_SECONDS)
+            self.cache.recover()
+            if self.stages:
+                with suppress(Unavailable):
+                    await self.write(lambda connection: tickets.renew(connection, self.stages.copy()))
+
+    async def close(self) -> None:
+        """Uvicorn has already waited for the open requests. Jobs that were accepted finish too."""
+        await asyncio.gather(*self._jobs, return_exceptions=True)
+        self._upkeep.cancel()
+        await self.pool.close()
+        self.cache.close()
+        self.database.engine.dispose()
+        shutil.rmtree(self.scratch, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Pages and terminal tables. They read results and compute none."""

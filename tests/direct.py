@@ -1,0 +1,53 @@
+"""The workflows called in this process, for tests that run hundreds of them. Answers are the service's JSON."""
+
+import json
+
+from app.registry.records import Served
+from app.tables.limits import Limits
+from app.workflows import tasks
+from app.workflows.predict import JSON
+from app.workflows.upload import Upload
+
+LIMITS = Limits(body_bytes=2**29, memory_bytes=2**32)
+
+
+def upload(table, limits=LIMITS, **options):
+    """`table` is bytes, text, a pandas frame (sent as CSV) or a list of rows. A list option is repeated."""
+    if isinstance(table, list | dict):
+        table = json.dumps(table)
+    elif not isinstance(table, bytes | str):
+        table = table.to_csv(index=False)
+    lists = {name: value if isinstance(value, list) else [value] for name, value in options.items()}
+    pairs = tuple((name, str(value)) for name, values in lists.items() for value in values)
+    return Upload(table.encode() if isinstance(table, str) else table, pairs, limits)
+
+
+class Trained(dict):
+    """A version's document, which can also score."""
+
+    def __init__(self, new):
+        super().__init__(json.loads(new.summary))
+        self.new, self.served = new, Served(new.model, 1, new.artifact)
+
+    def column(self, field="estimate"):
+        return {row["term"]: row[field] for row in self["coefficients"]}
+
+    def finding(self, code):
+        return next((finding for finding in self["findings"] if finding["code"] == code), None)
+
+    def predict(self, table, **options):
+        return json.loads(tasks.score(upload(table, model="m", **options), self.served, JSON).body)["predictions"]
+
+    def probabilities(self, table, **options):
+        return [row["probability"] for row in self.predict(table, **options)]
+
+    def evaluate(self, table, **options):
+        return json.loads(tasks.evaluate(upload(table, model="m", **options), self.served, False))
+
+
+def train(table, **options):
+    return Trained(tasks.train(upload(table, model="m", **options)))
+
+
+def evaluate(table, **options):
+    return json.loads(tasks.evaluate(upload(table, **options), None, False))

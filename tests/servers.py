@@ -1,0 +1,74 @@
+"""Real server processes on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=60, pause=0.02):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(pause)
+    return value
+
+
+class Server:
+    """`oddsmith serve`, with settings as keywords: Server(folder, admin_keys="k"). Use it as a context manager."""
+
+    def __init__(self, folder, *, workers=1, **settings):
+        self.folder, self.port = Path(folder), free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log = self.folder / f"server-{self.port}.log"
+        settings = {"database_url": f"sqlite:///{self.folder}/registry.db"} | settings
+        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("ODDSMITH_")}
+        self.environment |= {f"ODDSMITH_{name.upper()}": str(value) for name, value in settings.items()}
+        self.environment["TMPDIR"] = str(self.folder)
+        self.command = [
+            Path(sys.executable).with_name("oddsmith"),
+            "serve",
+            f"--port={self.port}",
+            f"--workers={workers}",
+        ]
+        self.client = httpx.Client(base_url=self.url, timeout=300, trust_env=False)
+
+    def launch(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(self.command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
+
+    def is_ready(self):
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            return self.client.get("/health").is_success
+        except httpx.TransportError:
+            return False
+
+    def start(self):
+        self.launch()
+        wait_until(self.is_ready)
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            self.process.wait(30)
+        finally:
+            self.process.kill()
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.client.close()
+        self.stop()

@@ -7,6 +7,7 @@ import uuid
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.postgres import Postgres, binaries
 from tests.servers import Server
 
 settings.register_profile(
@@ -30,3 +31,24 @@ def client(server):
 @pytest.fixture
 def name():
     return f"m-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if binaries() is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL's server is not installed")
+    with Postgres() as running:
+        yield running
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """An empty database of this test's own."""
+    return postgres.new_database()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'registry.db'}"
+    return request.getfixturevalue("postgres_url")

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+INSTALL = .venv/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run test lint bench
+
+# make run ARGS="--port 9000"
+run: .venv/.runtime
+	.venv/bin/oddsmith serve $(ARGS)
+
+# make test ARGS="tests/model -x"
+test: .venv/.dev
+	.venv/bin/pytest $(ARGS)
+
+lint: .venv/.dev
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+# ONLY names the benchmarks to run; by default, all of them.
+bench: .venv/.bench .venv-mlserver/.installed
+	.venv/bin/python -m benchmarks $(ONLY)
+
+.venv/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON.")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml constraints.txt | .venv/bin/pip
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | .venv/bin/pip
+	$(INSTALL) --editable '.[$*]'
+	@touch $@ .venv/.runtime
+
+# MLServer needs an older FastAPI than the service does, so it has an environment of its own.
+.venv-mlserver/.installed:
+	$(PYTHON) -m venv .venv-mlserver
+	.venv-mlserver/bin/python -m pip install --quiet --disable-pip-version-check mlserver==1.7.1 mlserver-sklearn==1.7.1
+	@touch $@

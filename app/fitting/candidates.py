@@ -63,6 +63,8 @@ def _are_strays(column: Column, values: Floats, words: Bools) -> bool:
     if not len(known):
         return False
     variety, spellings = len(np.unique(known)), column.take(rows).distinct[0]
+    if variety > 12 and len(known) > len(rows) / 2 and (known % 1).any():
+        return True  # Measurements, however many of them are damaged.
     if len(spellings) > max(5, variety / 10):
         return False
     if variety > 50 or set(map(cells.key, spellings.cells())) <= _INFINITIES:

@@ -36,14 +36,15 @@ def _number_pattern(mark: str, group: str) -> str:
     unit_after = f"(?:{SPACE}[{UNITS}])?"
     signed = f"(?:{_SIGN}(?:{_CURRENCY}{SPACE})?|{_CURRENCY}{SPACE}{_SIGN}){digits}{unit_after}"
     accounting = f"(?:{_CURRENCY}{SPACE}\\(|\\((?:{_CURRENCY}{SPACE})?){digits}{unit_after}\\)"
-    return f"^{SPACE}(?:{signed}|{accounting}){SPACE}$"
+    return f"^{SPACE}(?:{signed}|{accounting}|{digits}-){SPACE}$"
 
 
 # For each decimal mark: what a number looks like, and the replacements that leave a plain one.
 NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_SIGN_FIRST = (("[(−]", "-"), ("^([^-]*(?:[eE]-[0-9]+)?)-$", "-${1}"))
 TO_PLAIN = {
-    ".": (("[(−]", "-"), ("[^-+0-9eE.]", "")),
-    ",": (("[(−]", "-"), ("[^-+0-9eE,]", ""), (",", ".")),
+    ".": (("[^-+0-9eE.(−]", ""), *_SIGN_FIRST),
+    ",": (("[^-+0-9eE,(−]", ""), *_SIGN_FIRST, (",", ".")),
 }
 DOT_BEFORE_THREE_DIGITS = r"(?:^|[^0-9.])[1-9][0-9]{0,2}\.[0-9]{3}(?:[^0-9]|$)"
 LEADING_ZERO = f"^{SPACE}0[0-9]+(?:\\.[0-9]+)?{SPACE}$"

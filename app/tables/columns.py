@@ -42,7 +42,7 @@ class Column(ABC):
 
     @abstractmethod
     def rewritten(self, replacements: Replacements) -> Floats:
-        """Text cells as numbers, once the replacements have made them plain."""
+        """Text cells as numbers, once the replacements have made them plain. `${1}` stands for the first group."""
 
     @abstractmethod
     def _distinct(self) -> tuple["Column", Ints]: ...
@@ -86,9 +86,9 @@ class ListColumn(Column):
         return np.fromiter((isinstance(v, str) and search(v) is not None for v in self._values), np.bool_, len(self))
 
     def rewritten(self, replacements: Replacements) -> Floats:
-        texts = self._values
+        texts = list(map(str, self._values))
         for pattern, replacement in replacements:
-            texts = [re.sub(pattern, replacement, text) for text in texts]
+            texts = [re.sub(pattern, replacement.replace("${1}", r"\1"), text) for text in texts]
         return np.fromiter(map(float, texts), np.float64, len(self))
 
     def _distinct(self) -> tuple[Column, Ints]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -17,6 +18,9 @@ from app.tables.frames import table_of, without_empty_rows
 from app.tables.header import LINES_SEARCHED, header_rank
 from app.tables.limits import Limits
 from app.tables.scanning import chunks, count_byte
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 SEPARATORS = ",;\t| "
 HEAD_BYTES = 2**20
@@ -35,7 +39,7 @@ class Layout:
     sample: list[list[str]]
 
 
-def _records(lines: Iterable[str], separator: str, *, strict: bool = False) -> "csv._reader":
+def _records(lines: Iterable[str], separator: str, *, strict: bool = False) -> "Reader":
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
@@ -49,7 +53,14 @@ def _candidates(lines: list[str], separator: str) -> Iterator[Layout]:
     """Each line as the header, under one separator."""
     reader = _records(lines, separator)
     records = [(cells, reader.line_num) for cells in reader if not _is_empty(cells)]
+    headed: set[int] = set()
     for at, (names, line) in enumerate(records[:LINES_SEARCHED]):
+        # Under a full line of words, a line with numbers is data, even if a cell of it spells a column's name.
+        has_numbers = any(cell and _PLAIN.fullmatch(cell) for cell in names)
+        if has_numbers and len(names) in headed:
+            continue
+        if not has_numbers and all(names):
+            headed.add(len(names))
         below = [cells for cells, _ in records[at + 1 : at + 1 + ROWS_COMPARED]]
         # R's write.table gives the row names no header cell.
         row_names = bool(below) and all(len(cells) == len(names) + 1 for cells in below)
@@ -171,7 +182,9 @@ def _first_row_offset(data: bytes, lines_above: int) -> int:
 def read_delimited(data: bytes, needs: Needs, limits: Limits) -> Table:
     """Read UTF-8 text. Cells stay text, unless reading a column as floats cannot change what the rules make of it."""
     if b"\0" in data[:HEAD_BYTES]:
-        raise UnreadableBody("The body is not delimited text, JSON, Parquet or xlsx. Save an .xls file as .xlsx.")
+        raise UnreadableBody(
+            "The body holds NUL bytes, so it is not text; nor is it Parquet or xlsx (save .xls as .xlsx)."
+        )
     if b"\n" not in data[:HEAD_BYTES]:
         data = data.replace(b"\r", b"\n")
     if b"\n" not in data:

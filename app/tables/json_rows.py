@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
 import jiter
+import msgspec
 
 from app.errors import DuplicateColumn, InvalidOption, UnreadableBody, quote
 from app.findings import plural
@@ -19,13 +21,21 @@ LOOKS_LIKE_JSON = re.compile(rb'\s*(?:\{\s*(?:["}]|$)|\[\s*(?:[\[\]{]|$))')
 BYTES_PER_VALUE = 90  # As a Python object, with its place in a dict.
 
 
+def members_of(data: bytes) -> dict[str, msgspec.Raw]:
+    """The undecoded members of a JSON object that has `rows`; none for anything else."""
+    with suppress(ValueError, RecursionError):
+        members = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+        if "rows" in members:
+            return members
+    return {}
+
+
 def _decode(data: bytes, where: str = "The body") -> Any:
     try:
         return jiter.from_json(data, allow_inf_nan=True, catch_duplicate_keys=True)
     except ValueError as error:
         if repeated := re.search('duplicate key "(.*)"', str(error)):
-            is_option = re.match(rb'\s*\{[^{\[]*"%s"' % re.escape(repeated[1].encode()), data) and b'"rows"' in data
-            kind = InvalidOption if is_option else DuplicateColumn
+            kind = InvalidOption if repeated[1] in members_of(data) else DuplicateColumn
             raise kind(f"{where} gives {quote(repeated[1])} twice in one object.") from None
         raise UnreadableBody(f"{where} is not valid JSON: {error}.") from None
 
@@ -33,8 +43,8 @@ def _decode(data: bytes, where: str = "The body") -> Any:
 def decode_json(data: bytes, limits: Limits) -> Any:
     """One JSON value, or a list of them if each line holds one. NaN is taken, since Python writes it."""
     limits.check_memory(len(data) + BYTES_PER_VALUE * (count_byte(data, b",") + count_byte(data, b"{")))
-    if re.match(rb"\s*\{[^\n]*\}[ \t\r]*\n\s*\{", data):
-        return [_decode(line, f"Line {at}") for at, line in enumerate(data.split(b"\n"), 1) if line.strip()]
+    if re.match(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{", data):
+        return [_decode(line, f"Line {at}") for at, line in enumerate(data.splitlines(), 1) if line.strip()]
     return _decode(data)
 
 

@@ -52,7 +52,8 @@ def score_inputs(served: Served, inputs: Inputs, faults: Faults, unseen: dict[st
         overflowing = ~np.isfinite(log_odds) & ~faults.rows(len(log_odds))
         sizes = {name: np.abs(values[overflowing]).max(initial=0) for name, values in inputs.values.items()}
         faults.add(max(sizes, key=sizes.__getitem__), "out_of_domain", overflowing, "The number is too large to score.")
-    warnings = [("unknown_level", column, np.flatnonzero(rows)) for column, rows in unseen.items() if rows.any()]
+    warnings: list[tuple[str, str, Ints]] = []
+    warnings += [("unknown_level", column, np.flatnonzero(rows)) for column, rows in unseen.items() if rows.any()]
     for column, low, high in scorer.ranges:
         values = inputs.values[column]
         if len(rows := ((values < low) | (values > high)).nonzero()[0]):

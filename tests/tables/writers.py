@@ -1,0 +1,69 @@
+"""One data frame, written as other programs write it."""
+
+import csv
+import gzip
+import io
+import json
+
+import polars as pl
+
+
+def _binary(write):
+    def run(frame):
+        out = io.BytesIO()
+        write(frame, out)
+        return out.getvalue()
+
+    return run
+
+
+def _records(frame):
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def _r_style(frame, separator, row_names_header):
+    """R quotes text and row names, and writes NA bare."""
+
+    def cell(value):
+        return (
+            "" if value is None else '"{}"'.format(value.replace('"', '""')) if isinstance(value, str) else repr(value)
+        )
+
+    lines = [separator.join(map(cell, [""] * row_names_header + list(frame)))]
+    for at, row in enumerate(_records(frame), 1):
+        lines.append(separator.join([f'"{at}"', *(cell(value) or "NA" for value in row.values())]))
+    return ("\n".join(lines) + "\n").encode()
+
+
+def _workbook(frame, out):
+    import pandas as pd
+
+    with pd.ExcelWriter(out, engine="xlsxwriter", engine_kwargs={"options": {"strings_to_formulas": False}}) as book:
+        pd.DataFrame({"Notes": ["Nothing here"]}).to_excel(book, sheet_name="About", index=False)
+        frame.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
+        book.sheets["Data"].write(0, 1, "Quarterly report")
+
+
+WRITERS = {
+    "csv": lambda f: f.to_csv(index=False).encode(),
+    "csv with index": lambda f: f.to_csv().encode(),
+    "csv all quoted": lambda f: f.to_csv(index=False, quoting=csv.QUOTE_ALL).encode(),
+    "csv with title": lambda f: b"Report on y, all branches\n\n" + f.to_csv(index=False).encode() + b"\n\n",
+    "csv old mac": lambda f: f.to_csv(index=False, lineterminator="\r").encode(),
+    "csv gzip": lambda f: gzip.compress(f.to_csv(index=False).encode()),
+    "excel utf-8": lambda f: f.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig"),
+    "excel german": lambda f: f.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n").encode("cp1252"),
+    "excel unicode text": lambda f: f.to_csv(index=False, sep="\t").encode("utf-16"),
+    "bars": lambda f: f.to_csv(index=False, sep="|").encode(),
+    "r write.csv": lambda f: _r_style(f, ",", row_names_header=True),
+    "r write.table": lambda f: _r_style(f, " ", row_names_header=False),
+    "json rows": lambda f: json.dumps({"rows": _records(f)}).encode(),
+    "json arrays": lambda f: json.dumps({"columns": list(f), "rows": [list(r.values()) for r in _records(f)]}).encode(),
+    "json array": lambda f: json.dumps(_records(f), indent=1, ensure_ascii=False).encode(),
+    "json with NaN": lambda f: json.dumps(f.to_dict("records")).encode(),
+    "json by column": lambda f: f.to_json().encode(),
+    "json lines": lambda f: "\n".join(map(json.dumps, _records(f))).encode(),
+    "parquet pandas": _binary(lambda f, out: f.to_parquet(out)),
+    "parquet polars": _binary(lambda f, out: pl.from_pandas(f).write_parquet(out)),
+    "xlsx": _binary(_workbook),
+}

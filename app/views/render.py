@@ -1,0 +1,57 @@
+"""Each view, from the JSON of its result. The server imports this module, so it loads no heavy library."""
+
+import shlex
+from functools import cache
+from typing import TYPE_CHECKING
+
+from app.evaluation.schemas import Evaluation
+from app.registry.schemas import ModelDetail
+from app.views import charts, figures, prose, slider, text
+from app.workflows.schemas import Comparison, Version
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+@cache
+def _templates() -> "Environment":
+    import jinja2  # Most serving processes never draw a page.
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("app.views"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.globals.update(charts=charts, figures=figures, prose=prose, slider=slider)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return templates
+
+
+def version_text(document: bytes) -> str:
+    return text.of_version(Version.model_validate_json(document))
+
+
+def evaluation_text(document: bytes) -> str:
+    return text.of_evaluation(Evaluation.model_validate_json(document))
+
+
+def comparison_text(document: bytes) -> str:
+    return text.of_comparison(Comparison.model_validate_json(document))
+
+
+def version_report(document: bytes) -> str:
+    version = Version.model_validate_json(document)
+    return _templates().get_template("report.html").render(version=version, evaluation=version.evaluation)
+
+
+def evaluation_report(document: bytes) -> str:
+    evaluation = Evaluation.model_validate_json(document)
+    return _templates().get_template("report.html").render(version=None, evaluation=evaluation)
+
+
+def index_page(models: list[ModelDetail], more: str | None, base_url: str) -> str:
+    train_url = shlex.quote(f"{base_url.rstrip('/')}/train?model=churn&target=churned&groups=region")
+    return _templates().get_template("index.html").render(models=models, more=more, train_url=train_url)

@@ -9,6 +9,20 @@ import typer
 
 cli = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 KEEP_ALIVE_SECONDS = 75  # Longer than that of the usual proxies, which otherwise reuse a closing connection.
+HEALTH_CHECK_SECONDS = 60  # Uvicorn kills a serving process that is silent for longer, as one may be under load.
+
+
+def _check_settings() -> None:
+    from pydantic import ValidationError
+
+    from app.settings import Settings
+
+    try:
+        Settings()
+    except ValidationError as error:
+        for fault in error.errors():
+            typer.echo(f"ODDSMITH_{str(fault['loc'][0]).upper()}: {fault['msg']}.", err=True)
+        raise typer.Exit(2) from None
 
 
 @cli.callback()
@@ -25,6 +39,8 @@ def serve(
     """Run the service. Settings come from ODDSMITH_* environment variables."""
     import uvicorn
 
+    os.environ["WEB_CONCURRENCY"] = str(workers)
+    _check_settings()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with tempfile.TemporaryDirectory(prefix="oddsmith-metrics-") if workers > 1 else nullcontext("") as shared:
         if shared:
@@ -40,4 +56,5 @@ def serve(
             ws="none",
             lifespan="on",
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_worker_healthcheck=HEALTH_CHECK_SECONDS,
         )

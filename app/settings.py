@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     worker_slots: int = Field(2, ge=2)
     queue_size: int = Field(64, ge=0)
     deadline_seconds: PositiveFloat = 900
+    serving_processes: PositiveInt = Field(1, validation_alias="WEB_CONCURRENCY")  # Uvicorn's name for --workers.
 
     @property
     def worker_memory(self) -> int:
@@ -38,4 +39,4 @@ class Settings(BaseSettings):
             return self.worker_memory_bytes
         caps = [Path(name).read_text().strip() for name in CONTAINER_MEMORY_FILES if Path(name).exists()]
         total = min([psutil.virtual_memory().total, *(int(cap) for cap in caps if cap.isdigit())])
-        return int(total * WORKERS_SHARE_OF_MEMORY / self.worker_slots)
+        return int(total * WORKERS_SHARE_OF_MEMORY / (self.worker_slots * self.serving_processes))

@@ -32,7 +32,7 @@ class NoOptions(Schema):
 @lru_cache(maxsize=256)
 def _preferred(accept: bytes, offers: Sequence[str]) -> str:
     """The offer that the client weighs highest; of equals, the one that it names first. By default, the first."""
-    wishes = []
+    wishes: list[tuple[float, bool, int, str]] = []
     for item in accept.decode("latin-1").lower().split(","):
         kind, *parameters = (part.strip() for part in item.split(";"))
         weight = next((p[2:] for p in parameters if p.startswith("q=")), "1")

@@ -1,6 +1,7 @@
 """Taking in a request's body: within the limit, out of its form if it has one, and onto disk if it is large."""
 
 import tempfile
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import IO
@@ -51,6 +52,8 @@ class _Spool:
     def discard(self) -> None:
         if self._file is not None:
             Path(self._file.name).unlink(missing_ok=True)
+            with suppress(OSError):  # Closing flushes, which fails again on a full disk.
+                self._file.close()
 
 
 class _Form:
@@ -76,7 +79,7 @@ class _Form:
         ).write
 
     def _on_header(self, data: bytes, start: int, end: int) -> None:
-        self._head += data[start:end]
+        self._keep(self._head, data[start:end])
 
     def _on_part(self) -> None:
         lines = [line for line in bytes(self._head).split(b"\n") if line.lower().startswith(b"content-disposition")]
@@ -95,9 +98,12 @@ class _Form:
     def _on_data(self, data: bytes, start: int, end: int) -> None:
         if self._in_data:
             self._spool.write(data[start:end])
-            return
-        self._fields[-1][1].extend(data[start:end])
-        self._kept += end - start
+        else:
+            self._keep(self._fields[-1][1], data[start:end])
+
+    def _keep(self, held: bytearray, piece: bytes) -> None:
+        held.extend(piece)
+        self._kept += len(piece)
         if self._kept > IN_MEMORY or len(self._fields) > MOST_FIELDS:
             raise TooLarge("The form's fields are too large. The table goes in the field `data`.")
 

@@ -16,7 +16,7 @@ def lock_model(connection: Connection, name: str) -> None:
 
 def aliases_of(connection: Connection, name: str) -> dict[str, int]:
     query = select(aliases.c.alias, aliases.c.version).where(aliases.c.model == name).order_by(aliases.c.alias)
-    return {alias: version for alias, version in connection.execute(query)}  # noqa: C416
+    return {row.alias: row.version for row in connection.execute(query)}
 
 
 def _current(connection: Connection, name: str, alias: str) -> int | None:

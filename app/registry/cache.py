@@ -8,7 +8,6 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
 
@@ -25,8 +24,14 @@ PATIENCE = 2.0  # With a database that neither answers nor refuses.
 MOST_LOADED = 256
 
 
+async def outlast_leases() -> None:
+    """Wait until no replica can still serve what a committed change has replaced."""
+    await asyncio.sleep(LEASE + 0.005)  # The loop's timers may fire a millisecond early.
+
+
 @dataclass(slots=True)
 class _Lease:
+    reference: Reference
     served: Served
     renew_at: float
     expires: float
@@ -47,7 +52,7 @@ class ServingCache:
             return None
         if now >= lease.renew_at:
             lease.renew_at = lease.expires
-            self._read(text, Reference.parse(text))
+            self._read(text, lease.reference)
         return lease.served
 
     async def get(self, text: str) -> Served:
@@ -58,23 +63,30 @@ class ServingCache:
         earliest = asked - (0 if reference.version == LATEST else LEASE)
         while True:
             began, reading = self._read(text, reference)
-            known = self._loaded(text, reference)
+            known = self._loaded(reference)
             if known and not reading.done() and monotonic() - began > PATIENCE:
-                return self._keep(text, known, began, stale=True)
+                return self._keep(text, reference, known, began, stale=True)
             await asyncio.wait([reading], timeout=PATIENCE if known else None)
             # An absence is never leased: the model may have been made since that read began.
             if reading.done() and began >= (asked if reading.exception() else earliest):
                 return reading.result()
 
-    def _loaded(self, text: str, reference: Reference) -> Served | None:
-        if lease := self._leases.get(text):
-            return lease.served
-        same = (
-            v.served
-            for k, v in self._leases.items()
-            if reference in (Reference.parse(k), (v.served.name, v.served.version))
-        )
-        return next(same, None)
+    def _spellings(self, reference: Reference) -> list[str]:
+        """The leases that answer a reference: `churn` and `churn@production` are one, and may be `churn@3` too."""
+        return [
+            text
+            for text, lease in self._leases.items()
+            if reference in (lease.reference, (lease.served.name, lease.served.version))
+        ]
+
+    def _loaded(self, reference: Reference) -> Served | None:
+        """The last that the database said, under any spelling."""
+        leases = [self._leases[text] for text in self._spellings(reference)]
+        return max(leases, key=lambda lease: lease.expires).served if leases else None
+
+    def _forget(self, reference: Reference) -> None:
+        for text in self._spellings(reference):
+            del self._leases[text]
 
     def _read(self, text: str, reference: Reference) -> tuple[float, "asyncio.Task[Served]"]:
         """The read under way, or a new one, with the time that it began."""
@@ -86,7 +98,7 @@ class ServingCache:
         return self._reading[text]
 
     async def _refresh(self, text: str, reference: Reference, began: float) -> Served:
-        known = self._loaded(text, reference)
+        known = self._loaded(reference)
 
         def fetch(connection: Connection) -> Served:
             if known and known.version == resolve(connection, reference):
@@ -96,23 +108,22 @@ class ServingCache:
 
         try:
             served = await asyncio.get_running_loop().run_in_executor(self._readers, self._database.read, fetch)
-            return self._keep(text, served, began, stale=False)
+            return self._keep(text, reference, served, began, stale=False)
         except Unavailable:
             if known is None:
                 raise
-            return self._keep(text, known, began, stale=True)
+            return self._keep(text, reference, known, began, stale=True)
         except NotFound:
-            with suppress(KeyError):
-                del self._leases[text]
+            self._forget(reference)
             raise
         finally:
             del self._reading[text]
             self._count_stale()
 
-    def _keep(self, text: str, served: Served, began: float, *, stale: bool) -> Served:
-        length = 0.0 if text.lower().endswith(f"@{LATEST}") and not stale else LEASE
+    def _keep(self, text: str, reference: Reference, served: Served, began: float, *, stale: bool) -> Served:
+        length = 0.0 if reference.version == LATEST and not stale else LEASE
         was_stale = text in self._leases and self._leases[text].stale
-        self._leases[text] = _Lease(served, began + length / 2, began + length, stale)
+        self._leases[text] = _Lease(reference, served, began + length / 2, began + length, stale)
         self._leases.move_to_end(text)
         if len(self._leases) > MOST_LOADED:
             self._leases.popitem(last=False)
@@ -125,8 +136,9 @@ class ServingCache:
 
     def recover(self) -> None:
         """Try the stale leases again, so that one that nobody asks for does not stay stale."""
-        for text in [text for text, lease in self._leases.items() if lease.stale]:
-            self._read(text, Reference.parse(text))
+        for text, lease in self._leases.items():
+            if lease.stale:
+                self._read(text, lease.reference)
 
     @property
     def has_models(self) -> bool:

@@ -37,6 +37,15 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
+def _unavailable(error: exc.SQLAlchemyError) -> Unavailable:
+    cause = getattr(error, "orig", error)
+    code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
+    log("database_error", logging.WARNING, code=code or type(cause).__name__)
+    if code in FULL_DISK:
+        return Unavailable("The registry's disk is full, so nothing was changed. Free some space and retry.")
+    return Unavailable("The registry's database cannot be reached. Loaded models still score; retry soon.")
+
+
 class Database:
     def __init__(self, address: str) -> None:
         url = make_url(address)
@@ -69,17 +78,8 @@ class Database:
             with self.engine.begin() as connection:
                 connection.exec_driver_sql(opening)
                 return work(connection)
-        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
-            cause = getattr(error, "orig", None)
-            code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
-            log("database_error", logging.WARNING, code=code or type(cause or error).__name__)
-            if code in FULL_DISK:
-                raise Unavailable(
-                    "The registry's disk is full, so nothing was changed. Free some space and retry."
-                ) from error
-            raise Unavailable(
-                "The registry's database cannot be reached. Loaded models still score; retry soon."
-            ) from error
+        except (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError) as error:
+            raise _unavailable(error) from error  # A standby refuses a write with InternalError.
 
     def migrate(self) -> None:
         """Bring the tables up to date. Processes that start together take turns."""

@@ -35,10 +35,9 @@ def _fail_abandoned(connection: Connection, which: ColumnElement[bool]) -> None:
 
 
 def open_ticket(
-    connection: Connection, ticket: str, key: str | None, fingerprint: str | None, *, is_job: bool
+    connection: Connection, ticket: str, key: str | None, fingerprint: str | None, now: float, *, is_job: bool
 ) -> Row[Any] | None:
     """None if the ticket is opened; or else the earlier one with this key, whose answer stands."""
-    now = time.time()
     connection.execute(delete(tickets).where(tickets.c.created_at < now - KEY_SECONDS, ~tickets.c.is_job))
     connection.execute(delete(tickets).where(tickets.c.created_at < now - JOB_SECONDS))
     if key is not None:
@@ -47,7 +46,7 @@ def open_ticket(
             update(tickets).where(tickets.c.key == key, tickets.c.created_at < now - KEY_SECONDS).values(key=None)
         )
     row = {"id": ticket, "key": key, "fingerprint": fingerprint, "is_job": is_job, "state": "queued"}
-    if insert_if_absent(connection, tickets, **row, created_at=now, alive_until=now + ALIVE_SECONDS):
+    if insert_if_absent(connection, tickets, **row, created_at=now, alive_until=time.time() + ALIVE_SECONDS):
         return None
     earlier = connection.execute(select(tickets).where(tickets.c.key == key)).first()
     if earlier is not None and earlier.fingerprint != fingerprint:

@@ -37,7 +37,7 @@ def _time(seconds: float) -> datetime:
     return datetime.fromtimestamp(round(seconds, 3), UTC)
 
 
-def _identity(row: Row[Any], pointing: dict[str, int]) -> dict[str, Any]:
+def _identity(row: Row[*tuple[Any, ...]], pointing: dict[str, int]) -> dict[str, Any]:
     return {
         "model": row.model,
         "version": row.version,
@@ -73,7 +73,7 @@ def load(connection: Connection, reference: Reference, *parts: Literal["summary"
 
 
 def add_version(connection: Connection, new: NewVersion) -> tuple[Identity, bool]:
-    """The new version, and whether it took `production` from another."""
+    """The new version, and whether a replica may still hold another as `production`."""
     insert_if_absent(connection, models, name=new.model, last_version=0)
     counted = update(models).where(models.c.name == new.model).values(last_version=models.c.last_version + 1)
     number = connection.execute(counted.returning(models.c.last_version)).scalar_one()
@@ -81,14 +81,13 @@ def add_version(connection: Connection, new: NewVersion) -> tuple[Identity, bool
         resolve(connection, Reference(new.model, new.parent))  # It may have been deleted meanwhile.
     now, parts = time.time(), {name: value for name, value in vars(new).items() if name != "promote"}
     connection.execute(insert(versions), parts | {"version": number, "created_at": now})
-    had_production = PRODUCTION in aliases_of(connection, new.model)
-    promoted = not had_production if new.promote is None else new.promote
+    promoted = PRODUCTION not in aliases_of(connection, new.model) if new.promote is None else new.promote
     if promoted:
         move_alias(connection, new.model, PRODUCTION, number)
     identity = Identity(
         model=new.model, version=number, aliases=[PRODUCTION] * promoted, parent=new.parent, created_at=_time(now)
     )
-    return identity, promoted and had_production
+    return identity, promoted and number > 1  # Even if the alias is gone: its deletion may be a moment old.
 
 
 def delete_version(connection: Connection, reference: Reference) -> None:

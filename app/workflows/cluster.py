@@ -2,6 +2,8 @@
 
 import asyncio
 import concurrent.futures
+import logging
+import pickle
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -17,23 +19,24 @@ from app.workflows.upload import Upload
 
 R = TypeVar("R")
 CONNECT_SECONDS = 5
+WORKER_SECONDS = 60  # For an empty cluster to gain a worker.
+_LOST = (OSError, KilledWorker, asyncio.CancelledError, concurrent.futures.CancelledError, RuntimeError)
 
 
-class _Call:
-    """A task in a wrapper that Dask does not look into. It returns its error, so that Dask logs no arguments."""
+def _work(topic: str, key: str, payload: bytes) -> Any:
+    """Runs on the cluster. The task comes as bytes and an error goes back as a value, so Dask logs neither."""
 
-    def __init__(self, topic: str, key: str, task: Callable[..., Any], args: Sequence[Any]) -> None:
-        self.topic, self.key, self.task, self.args, self.request_id = topic, key, task, args, logs.request_id.get()
+    def report(name: str) -> None:
+        get_worker().log_event(topic, {"key": key, "stage": name})
 
-    def __call__(self) -> Any:
-        def report(name: str) -> None:
-            get_worker().log_event(self.topic, {"key": self.key, "stage": name})
+    logs.configure()
+    return worker.guarded(report, *pickle.loads(payload))
 
-        logs.configure()
-        try:
-            return worker.guarded(report, self.request_id, self.task, *self.args)
-        except OddsmithError as error:
-            return error
+
+def _payload(task: Callable[..., Any], args: Sequence[Any]) -> bytes:
+    """A worker on another machine cannot see this one's temporary files, so their bytes go along."""
+    sent = [arg.in_memory() if isinstance(arg, Upload) else arg for arg in args]
+    return pickle.dumps((logs.request_id.get(), task, sent))
 
 
 class Cluster:
@@ -59,32 +62,32 @@ class Cluster:
                 self._client.subscribe_topic(self._topic, self._on_event)
         return self._client
 
+    async def _submit(self, key: str, payload: bytes) -> Any:
+        client = await self._connected()
+        # As data and not as an argument, which Dask would print in its logs and keep in the scheduler.
+        data = await client.scatter(payload, hash=False, direct=False, timeout=WORKER_SECONDS)
+        future = client.submit(_work, self._topic, key, data, key=key)
+        try:
+            return await future
+        finally:
+            future.release()
+            data.release()
+
     async def run(self, task: Callable[..., R], args: Sequence[Any], report: Report) -> R:
-        # A worker on another machine cannot see this one's temporary files.
-        args = [await asyncio.to_thread(arg.in_memory) if isinstance(arg, Upload) else arg for arg in args]
-        key, future = f"oddsmith-{uuid.uuid4().hex}", None
+        key = f"oddsmith-{uuid.uuid4().hex}"
         self._reports[key] = report
         try:
-            future = (await self._connected()).submit(_Call(self._topic, key, task, args), key=key)
-            result: R = await future
-        except (
-            OSError,
-            KilledWorker,
-            asyncio.CancelledError,
-            concurrent.futures.CancelledError,
-            RuntimeError,
-        ) as error:
+            result: R = await self._submit(key, await asyncio.to_thread(_payload, task, args))
+        except _LOST as error:
             current = asyncio.current_task()
-            if current is not None and current.cancelling():
+            if current is not None and current.cancelling():  # By the deadline or the client, not by Dask.
                 raise
-            logs.log("cluster_error", exception=type(error).__name__)
+            logs.log("cluster_error", logging.WARNING, exception=type(error).__name__)
             raise Unavailable(
                 "The Dask cluster cannot be reached, or lost this work. Nothing was stored; retry."
             ) from None
         finally:
             del self._reports[key]
-            if future is not None:
-                future.release()
         if isinstance(result, OddsmithError):
             raise result
         return result

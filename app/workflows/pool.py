@@ -1,10 +1,11 @@
 """Worker slots behind a bounded queue. A slot is a local process or a place on a Dask cluster."""
 
 import asyncio
+import logging
 import multiprocessing
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -12,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 import psutil
 
 from app import logs
-from app.errors import Busy, TooLarge, Unavailable
+from app.errors import Busy, OddsmithError, TooLarge, Unavailable
 from app.settings import Settings
 from app.workflows import worker
 
@@ -20,6 +21,7 @@ R = TypeVar("R")
 Report = Callable[[str], None]
 WATCH_SECONDS = 0.1
 LIBRARY_BYTES = 400 * 2**20  # What a worker holds before any data.
+_DIED: Any = object()
 
 
 class Slot(Protocol):
@@ -29,58 +31,84 @@ class Slot(Protocol):
     async def close(self) -> None: ...
 
 
+class _Worker:
+    """A process and the pipe to it. Only the process holds the far end, so its death always ends a wait."""
+
+    def __init__(self, scratch: Path) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, far_end = context.Pipe()
+        self._process = context.Process(target=worker.serve, args=(far_end, str(scratch)))
+        self._process.start()
+        far_end.close()
+        self._thread = ThreadPoolExecutor(1, "slot")
+        self.took_task = False
+
+    def call(self, task: Callable[..., Any], args: Sequence[Any], report: Report) -> "asyncio.Future[Any]":
+        """The task's result or error, as a value; or `_DIED`."""
+        loop, message = asyncio.get_running_loop(), (logs.request_id.get(), task, args)
+        self.took_task = False
+
+        def converse() -> Any:
+            try:
+                self._pipe.send(message)
+                while isinstance(reply := self._pipe.recv(), worker.Stage):
+                    self.took_task = True
+                    loop.call_soon_threadsafe(report, reply.name)
+            except (EOFError, OSError):
+                return _DIED
+            return reply
+
+        return loop.run_in_executor(self._thread, converse)
+
+    def memory(self) -> int:
+        with suppress(psutil.Error):
+            return psutil.Process(self._process.pid).memory_info().rss
+        return 0
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._thread.submit(self._process.join)
+        self._thread.submit(self._pipe.close)
+        self._thread.shutdown(wait=False)
+
+
 class LocalSlot:
-    """One process with an executor of its own, so that its death fails one task only. It starts on first use."""
+    """One process, so that its death fails one task only. It starts on first use."""
 
     def __init__(self, scratch: Path, memory: int) -> None:
         self._scratch, self._memory = scratch, memory
-        self._context = multiprocessing.get_context("spawn")
-        self._stage: Any = self._context.RawArray("c", 32)
-        self._executor: ProcessPoolExecutor | None = None
-        self._process: Any = None
+        self._worker: _Worker | None = None
 
-    def _started(self) -> ProcessPoolExecutor:
-        if self._executor is None or not self._process.is_alive():
-            self._kill()
-            before = set(multiprocessing.active_children())
-            self._executor = ProcessPoolExecutor(1, self._context, worker.start, (self._stage, str(self._scratch)))
-            self._executor.submit(worker.warm_up)
-            (self._process,) = set(multiprocessing.active_children()) - before
-        return self._executor
-
-    def _kill(self) -> None:
-        if self._executor is not None:
-            self._process.kill()
-            self._executor.shutdown(wait=False, cancel_futures=True)
-            self._executor = None
-
-    def _is_over_memory(self) -> bool:
-        with suppress(psutil.Error):
-            return psutil.Process(self._process.pid).memory_info().rss > self._memory + LIBRARY_BYTES
-        return False
+    async def _attempt(self, process: _Worker, task: Callable[..., Any], args: Sequence[Any], report: Report) -> Any:
+        self._worker, reply = process, _DIED
+        try:
+            future = process.call(task, args, report)
+            while not (await asyncio.wait([future], timeout=WATCH_SECONDS))[0]:
+                # The estimate made before decoding trusts what a file says of itself. This does not.
+                if process.memory() > self._memory + LIBRARY_BYTES:
+                    raise TooLarge("This work outgrew a worker's memory (ODDSMITH_WORKER_MEMORY_BYTES). Send less.")
+            reply = future.result()
+            return reply
+        finally:
+            if reply is _DIED:
+                await self.close()
 
     async def run(self, task: Callable[..., R], args: Sequence[Any], report: Report) -> R:
-        self._stage.value = b"reading"
-        future: asyncio.Future[R] | None = None
-        try:
-            future = asyncio.wrap_future(self._started().submit(worker.run, logs.request_id.get(), task, *args))
-            while not (await asyncio.wait([future], timeout=WATCH_SECONDS))[0]:
-                report(self._stage.value.decode())
-                # The estimate made before decoding trusts what a file says of itself. This does not.
-                if self._is_over_memory():
-                    raise TooLarge("This work outgrew a worker's memory (ODDSMITH_WORKER_MEMORY_BYTES). Send less.")
-            return future.result()
-        except BrokenExecutor:
-            self._kill()
-            logs.log("worker_died")
-            raise Unavailable("The worker that ran this request died, so nothing was stored. Retry it.") from None
-        finally:
-            if future is not None and not future.done():
-                future.add_done_callback(lambda done: done.cancelled() or done.exception())
-                self._kill()
+        warm = self._worker
+        reply: R = await self._attempt(warm or _Worker(self._scratch), task, args, report)
+        if reply is _DIED and warm and not warm.took_task:  # It died while idle, which is not this request's loss.
+            reply = await self._attempt(_Worker(self._scratch), task, args, report)
+        if reply is _DIED:
+            logs.log("worker_died", logging.WARNING)
+            raise Unavailable("The worker that ran this request died, so nothing was stored. Retry it.")
+        if isinstance(reply, OddsmithError):
+            raise reply
+        return reply
 
     async def close(self) -> None:
-        self._kill()
+        if self._worker is not None:
+            self._worker.kill()
+            self._worker = None
 
 
 class Pool:

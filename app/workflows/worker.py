@@ -6,9 +6,11 @@ import shutil
 import signal
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib import import_module
-from typing import Any, TypeVar
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple, TypeVar
 
 from app import logs
 from app.errors import Internal, OddsmithError, TooLarge
@@ -16,7 +18,12 @@ from app.workflows.progress import listener
 
 R = TypeVar("R")
 NICENESS = 10  # Scoring in the server comes first.
-_stage: Any = None
+
+
+class Stage(NamedTuple):
+    """Sent ahead of a task's result."""
+
+    name: str
 
 
 def _exit_with_server(scratch: str) -> None:
@@ -27,9 +34,7 @@ def _exit_with_server(scratch: str) -> None:
     os._exit(1)
 
 
-def start(stage: Any, scratch: str) -> None:
-    global _stage
-    _stage = stage
+def _start(scratch: str) -> None:
     # Work is spread over the cores by blocks of rows, and BLAS's own threads would compete with that.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     os.nice(NICENESS)
@@ -40,25 +45,34 @@ def start(stage: Any, scratch: str) -> None:
     logs.configure()
 
 
-def warm_up() -> None:
+def _warm_up() -> None:
     for module in ("app.workflows.train", "app.workflows.evaluate", "app.workflows.tasks", "app.tables.delimited"):
         import_module(module)
 
 
-def guarded(report: Callable[[str], None], request_id: str | None, task: Callable[..., R], *args: Any) -> R:
-    """Run a task. Only errors meant for the caller leave it; any other is logged here, without its message."""
+def guarded(
+    report: Callable[[str], None], request_id: str | None, task: Callable[..., R], args: Sequence[Any]
+) -> R | OddsmithError:
+    """A task's result, or an error meant for the caller. Any other is logged here, without its message."""
     listener.set(report)
     logs.request_id.set(request_id)
     try:
+        report("reading")
         return task(*args)
-    except OddsmithError:
-        raise
+    except OddsmithError as error:
+        return error.with_traceback(None)  # Its frames hold the table.
     except MemoryError:
-        raise TooLarge("This work ran out of memory. Send fewer rows or columns.") from None
+        return TooLarge("This work ran out of memory. Send fewer rows or columns.")
     except BaseException as error:  # A panic in polars is no Exception.
         logs.log_crash(error)
-        raise Internal("The service failed on this request.") from None
+        return Internal("The service failed on this request.")
 
 
-def run(request_id: str | None, task: Callable[..., R], *args: Any) -> R:
-    return guarded(lambda name: setattr(_stage, "value", name.encode()), request_id, task, *args)
+def serve(pipe: "Connection[Any, Any]", scratch: str) -> None:
+    """A local worker's life: one task after another, until the server kills it or dies."""
+    _start(scratch)
+    _warm_up()
+    with suppress(EOFError, OSError):
+        while True:
+            pipe.send(guarded(lambda name: pipe.send(Stage(name)), *pipe.recv()))
+    _exit_with_server(scratch)

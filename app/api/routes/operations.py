@@ -1,7 +1,6 @@
 """The index page, jobs, probes and metrics."""
 
 import asyncio
-import time
 from contextlib import suppress
 from typing import Annotated
 
@@ -12,12 +11,12 @@ from starlette.responses import Response
 
 from app.api import metrics
 from app.api.answers import HTML, TEXT, Bytes, json_of, page
-from app.api.changes import Job, job_document
 from app.api.exchange import Call, NoOptions
+from app.api.jobs import Job, job_document
 from app.api.openapi import declared
 from app.api.service import Service
 from app.errors import NotFound, Unavailable
-from app.registry import tickets, versions
+from app.registry import versions
 from app.registry.schemas import ModelDetail, ModelPage, VersionPage
 from app.schema import Schema
 from app.views import render
@@ -60,11 +59,7 @@ async def index(call: Call, request: Request) -> Response:
 async def get_job(call: Call, id: Annotated[str, Path(description="The job's id.")]) -> Response:
     """A job's state and stage, and then its result or its error."""
     call.query(NoOptions)
-    ticket = id if id.isalnum() else ""
-    row = await call.service.read(lambda connection: tickets.find_job(connection, ticket))
-    if row.state in ("queued", "running") and row.alive_until < time.time():
-        row = await call.service.write(lambda connection: tickets.find_job(connection, ticket, settle=True))
-    return Bytes(job_document(row, ticket), media_type=JSON)
+    return Bytes(await job_document(call.service, id if id.isalnum() else ""), media_type=JSON)
 
 
 async def readiness(service: Service) -> Readiness:

@@ -1,15 +1,14 @@
 """Train, predict and evaluate: the routes that take a table."""
 
-from typing import Any
-
 from fastapi import APIRouter
 from starlette.responses import Response
 
 from app import errors
 from app.api import metrics
 from app.api.answers import HTML, TEXT, Bytes, json_or_text, page, version_response
-from app.api.changes import Job, make_version
+from app.api.changes import train_version
 from app.api.exchange import Call, Exchange, is_small_json
+from app.api.jobs import Job
 from app.api.openapi import declared
 from app.evaluation.options import EvaluateOptions
 from app.evaluation.schemas import Evaluation
@@ -43,11 +42,7 @@ _FIT_ERRORS = (errors.AmbiguousPositive, errors.OneClass, errors.Separated, erro
 async def train(call: Call) -> Response:
     """Fit a model to a table, validate it, and store it as a new version."""
     upload = await call.body(training=True)
-
-    async def arguments() -> tuple[Any, ...]:
-        return (upload,)
-
-    return await version_response(call, await make_version(call, tasks.train, arguments, training=True))
+    return await version_response(call, await train_version(call, upload))
 
 
 def _is_light(served: Served, rows: int) -> bool:

@@ -116,7 +116,7 @@ async def get_report(call: Call, name: ModelName, version: VersionName) -> Respo
     "/compare", **declared({200: Comparison}, also=[TEXT], query=CompareOptions, raises=[NotFound, NotComparable])
 )
 async def compare(call: Call) -> Response:
-    """AIC, BIC and validated AUC of versions fitted to the same rows; for two nested fits, the likelihood-ratio test."""
+    """AIC, BIC and validated AUC of versions fitted to the same rows; for two nested fits, their likelihood ratio."""
     references = [Reference.parse(text) for text in call.query(CompareOptions).models]
     stored = await call.service.read(
         lambda c: [versions.load(c, reference, "summary", "artifact") for reference in references]

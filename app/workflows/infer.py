@@ -5,17 +5,20 @@ import struct
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from app.errors import NoRows, UnreadableBody, listing, quote
 from app.model.artifact import Feature
+from app.numerics.arrays import Bools, Floats, Ints
 from app.registry.records import Served
 from app.schema import Schema, omitted
 from app.tables.body import gunzipped
-from app.tables.cells import fold
-from app.tables.columns import Column, ListColumn, Table
+from app.tables.cells import Cell, fold
+from app.tables.columns import Column, ListColumn, Replacements, Table
 from app.tables.faults import Faults
 from app.tables.json_rows import decode_json
+from app.tables.limits import Limits
 from app.tables.options import explain
 from app.workflows.predict import Answer, score_table
 from app.workflows.upload import Upload
@@ -23,6 +26,7 @@ from app.workflows.upload import Upload
 NUMERIC_TYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
     f"{name}{8 * size}": f"<{code}{size}" for name, code in (("INT", "i"), ("UINT", "u")) for size in (1, 2, 4, 8)
 }
+BYTES_PER_TEXT_BYTE = 16  # Short strings, as Python objects.
 Output = Literal["probability", "label"]
 OUTPUTS: dict[Output, str] = {"probability": "FP64", "label": "INT64"}
 
@@ -79,18 +83,61 @@ class InferenceResponse(Schema):
     """`probability` (FP64) and `label` (INT64)."""
 
 
-def _from_binary(data: bytes, datatype: str) -> list[Any]:
+class ArrayColumn(Column):
+    """Numbers from a binary tensor, which never become Python objects."""
+
+    has_text = False
+
+    def __init__(self, name: str, values: NDArray[Any]) -> None:
+        self.name, self._values = name, values
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def cells(self) -> list[Cell]:
+        return list(self._values.tolist())
+
+    def take(self, rows: Ints) -> Column:
+        return ArrayColumn(self.name, self._values[rows])
+
+    def plain(self) -> Floats:
+        values = self._values.astype(np.float64)
+        values[np.isinf(values)] = np.nan
+        return values
+
+    def matches(self, pattern: str) -> Bools:
+        return np.zeros(len(self), np.bool_)
+
+    def rewritten(self, replacements: Replacements) -> Floats:
+        return np.full(len(self), np.nan)
+
+    def _distinct(self) -> tuple[Column, Ints]:
+        values, codes = np.unique(self._values, return_inverse=True)
+        return ArrayColumn(self.name, values), codes
+
+
+Elements = list[Any] | NDArray[Any]
+
+
+def _column(name: str, elements: Elements) -> Column:
+    return ListColumn(name, elements) if isinstance(elements, list) else ArrayColumn(name, elements)
+
+
+def _from_binary(data: memoryview, datatype: str) -> Elements:
     if datatype != "BYTES":
-        return list(np.frombuffer(data, NUMERIC_TYPES[datatype]).tolist())
+        return np.frombuffer(data, NUMERIC_TYPES[datatype])
     found, at = [], 0
     while at < len(data):  # Each string is its length in four bytes, then its UTF-8.
-        (size,) = struct.unpack_from("<I", data, at)
-        found.append(struct.unpack_from(f"{size}s", data, at + 4)[0].decode())
-        at += 4 + size
+        start = at + 4
+        at = start + struct.unpack_from("<I", data, at)[0]
+        if at > len(data):
+            raise ValueError
+        found.append(str(data[start:at], "utf-8"))
     return found
 
 
-def _elements(tensor: Tensor, binary: bytes | None) -> list[Any]:
+def _elements(tensor: Tensor, binary: memoryview | None) -> Elements:
+    elements: Elements
     if tensor.datatype != "BYTES" and tensor.datatype not in NUMERIC_TYPES:
         raise UnreadableBody(f"The input {quote(tensor.name)} has the unknown datatype {quote(tensor.datatype)}.")
     if binary is None:
@@ -107,13 +154,15 @@ def _elements(tensor: Tensor, binary: bytes | None) -> list[Any]:
     return elements
 
 
-def _table(request: InferenceRequest, tail: bytes, features: list[Feature]) -> Table:
+def _table(request: InferenceRequest, tail: memoryview, features: list[Feature], limits: Limits) -> Table:
     columns: list[Column] = []
     names, at = [feature.column for feature in features], 0
     for tensor in request.inputs:
         size = (tensor.parameters or {}).get("binary_data_size")
         if size is not None and not (isinstance(size, int) and 0 <= size <= len(tail) - at):
             raise UnreadableBody(f"The binary_data_size of {quote(tensor.name)} runs past the end of the body.")
+        if size and tensor.datatype == "BYTES":
+            limits.check_memory(BYTES_PER_TEXT_BYTE * (at + size))
         elements = _elements(tensor, None if size is None else tail[at : at + size])
         at += size or 0
         width = tensor.shape[1] if len(tensor.shape) == 2 else 1
@@ -123,17 +172,20 @@ def _table(request: InferenceRequest, tail: bytes, features: list[Feature]) -> T
             and (width > 1 or fold(tensor.name) not in map(fold, names))
         )
         if is_matrix and width == len(names) and not any(feature.levels for feature in features):
-            columns += [ListColumn(name, elements[place::width]) for place, name in enumerate(names)]
+            columns += [_column(name, elements[place::width]) for place, name in enumerate(names)]
         elif width == 1:
-            columns.append(ListColumn(tensor.name, elements))
+            columns.append(_column(tensor.name, elements))
         else:
             raise UnreadableBody(
                 f"Send an input for each of {listing(names, 20)}; if all are numeric, one [n, k] will do."
             )
+    if at < len(tail):
+        raise UnreadableBody("The body has binary data that no input's binary_data_size accounts for.")
     if len({len(column) for column in columns}) > 1:
         raise UnreadableBody("The inputs have different numbers of rows.")
     if not columns or not len(columns[0]):
         raise NoRows("The inputs hold no rows.")
+    limits.check_table(len(columns[0]), len(columns))
     return Table(columns, len(columns[0]))
 
 
@@ -141,13 +193,15 @@ def infer(upload: Upload, served: Served, header_length: int | None) -> tuple[An
     """The answer, and the length of its JSON if binary data follow."""
     data = gunzipped(upload.read(), upload.limits)
     length = len(data) if header_length is None else header_length
-    upload.limits.check_memory(16 * (len(data) - length))
+    if length > len(data):
+        raise UnreadableBody("Inference-Header-Content-Length runs past the end of the body.")
     try:
         request = InferenceRequest.model_validate(decode_json(data[:length], upload.limits))
     except ValidationError as error:
         raise UnreadableBody(explain(error)) from None
     faults = Faults()
-    scored = score_table(_table(request, data[length:], served.artifact.features), served, None, faults)
+    table = _table(request, memoryview(data)[length:], served.artifact.features, upload.limits)
+    scored = score_table(table, served, None, faults)
     faults.raise_any()
     labels = scored.probability >= served.artifact.threshold
 

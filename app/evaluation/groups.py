@@ -38,7 +38,7 @@ class Audit:
 def reference_of(members: Membership, scores: Scores) -> str:
     sizes = np.bincount(members.codes, scores.counts, len(members.levels))
     present = [level for level, size in zip(members.levels, sizes, strict=True) if size]
-    return members.reference if members.reference in present else members.levels[int(sizes.argmax())]  # type: ignore[return-value]
+    return members.reference if members.reference in present else members.levels[int(sizes.argmax())]
 
 
 def _spread(tallies: list[Tally], rate: str) -> float | None:

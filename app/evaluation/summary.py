@@ -51,7 +51,8 @@ def _overall_findings(scores: Scores, metrics: Metrics, folds: list[Fold] | None
         if abs(mean - metrics.auc.value) > POOLING_GAP:
             message = (
                 f"The pooled AUC is {metrics.auc.value:.3f}, but within the folds it averages {mean:.3f}: the folds' "
-                "models or base rates differ, so their scores do not rank well together. Read `folds`, or use a holdout."
+                "models or base rates differ, so their scores do not rank well together. Read `folds`, or use a "
+                "holdout."
             )
             findings.append(warning("folds_differ", message))
     return findings

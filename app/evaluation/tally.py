@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -90,7 +91,7 @@ def tallies(scores: Scores, thresholds: Sequence[float]) -> Iterator[Tally]:
 
     # Summing the same pieces in the same order makes an empty cell exactly zero.
     edges = [0, *np.searchsorted(scores.score, thresholds).tolist(), len(scores)]
-    pieces = [slice(start, end) for start, end in zip(edges, edges[1:], strict=False)]
+    pieces = [slice(start, end) for start, end in pairwise(edges)]
     total, below = sum(map(sums, pieces)), np.zeros((2, 2 + count))
     for piece in pieces[:-1]:
         below = below + sums(piece)

@@ -26,11 +26,12 @@ def _times(log_odds: float) -> str:
     return f"{ratio:,.0f}" if 1000 <= ratio < 1e9 else f"{ratio:.{digits}g}"
 
 
-def _step(estimate: float) -> float:
-    """A round number of units over which the odds change by a readable amount."""
+def _step(estimate: float, extent: float) -> float:
+    """A round number of units over which the odds change by a readable amount, within the column's extent."""
     if 0.002 <= abs(estimate) <= 7 or not 1e-200 < abs(estimate) < 1e200:
         return 1.0
-    return float(10.0 ** -math.ceil(math.log10(abs(estimate))))
+    most = math.floor(math.log10(min(max(extent, 1), 1e300)))
+    return float(10.0 ** min(-math.ceil(math.log10(abs(estimate))), most))
 
 
 class _Narrator:
@@ -55,6 +56,8 @@ class _Narrator:
     def _at_zero(self, factor: Factor) -> str:
         if factor.kind == "levels":
             return f"{factor.column} is {self.features[factor.column].reference}"
+        if len(factor.knots) > 2 and factor.knots[0] < 0:  # Its hinges then need not vanish where the column does.
+            return f"each part of {factor.name} is 0"
         return f"{factor.column if factor.kind in ('ns', 'poly') else factor.name} is 0"
 
     def _conditions(self, term: Term) -> str:
@@ -64,7 +67,7 @@ class _Narrator:
         when = f", when {' and '.join(others)}" if others else ""
         return when + (", other inputs being equal" if len(self.features) > len(term.factors) + len(others) else "")
 
-    def _change(self, factor: Factor, at: int, estimate: float, *, rescale: bool) -> tuple[str, float]:
+    def _change(self, factor: Factor, at: int, estimate: float) -> tuple[str, float]:
         """The comparison that one column of a factor stands for, and the change in log-odds over it."""
         column, feature = factor.column, self.features[factor.column]
         if factor.kind == "levels":
@@ -75,7 +78,8 @@ class _Narrator:
             return f"a doubling of {'1 + ' * (factor.kind == 'log1p')}{column}", estimate * math.log(2)
         if factor.kind == "linear" and feature.binary:
             return f"{column} being 1 rather than 0", estimate
-        step = _step(estimate) if rescale else 1.0
+        extent = math.inf if feature.maximum is None else feature.maximum - (feature.minimum or 0)
+        step = _step(estimate, math.sqrt(abs(extent)) if factor.kind == "sqrt" else extent)
         amount = f"{step:,.0f}" if 1 <= step < 1e15 else f"{step:g}"
         return f"a rise of {amount} in {'the square root of ' * (factor.kind == 'sqrt')}{column}", estimate * step
 
@@ -94,7 +98,7 @@ class _Narrator:
         changes, size, position = [], coefficient.estimate, coefficient.position
         for factor in term.factors:
             position, at = divmod(position, len(self.features[factor.column].contrasts) or 1)
-            change, size = self._change(factor, at, size, rescale=len(term.factors) == 1)
+            change, size = self._change(factor, at, size)
             changes.append(change)
         if len(changes) == 1:
             return f"With {changes[0]}, the {self.odds} are {_times(size)} times as high{self._conditions(term)}."

@@ -143,7 +143,8 @@ def _learn(
         reference = references.get(fold(candidate.name))
         return learn_levels(candidate.name, candidate.levels, rows, counts, options.min_level_count, reference)
 
-    learnt, findings = [], []
+    learnt: list[Learnt] = []
+    findings = []
     for candidate, found in zip(candidates, parallel(learn, candidates, len(used)), strict=True):
         if found is None:
             reason = "it is empty" if candidate.missing[rows].all() else "it has one value in all the fitted rows"
@@ -211,7 +212,7 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
         terms=learn_terms(mentions, learnt, fitted.inputs, split.fitted.counts),
         grouping=grouping,
         fitted=fitted,
-        held_out=split.held_out and _sample(split.held_out, inputs, seen, groups),
+        held_out=None if split.held_out is None else _sample(split.held_out, inputs, seen, groups),
         table_rows=table.height,
         rows_used=1 + int(np.count_nonzero(np.diff(split.fitted.rows))),
         findings=findings,

@@ -193,7 +193,8 @@ class _AtMean:
         row, p = self._row(column, self.inputs.values[column] + TINY * 1j)
         change = row.imag / TINY
         slope = change @ self.model.slopes
-        return p * (1 - p) * np.concatenate([[slope], change + slope * (1 - 2 * p) * (row.real - self.model.means)])
+        gradient = change + slope * (1 - 2 * p) * (row.real - self.model.means)
+        return np.asarray(p * (1 - p) * np.concatenate([[slope], gradient]))
 
     def probabilities(self, column: str, values: list[Value]) -> Floats:
         rows = (self._row(column, value) for value in values)

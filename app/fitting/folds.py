@@ -7,49 +7,75 @@ import numpy as np
 from app.findings import Finding, info, plural
 from app.fitting.methods import Fit, Problem, converged, fit_penalised
 from app.fitting.options import PENALISED
+from app.model.artifact import Method
 from app.numerics.arrays import Bools, Floats, logistic
 from app.numerics.firth import fit_firth, refit_intercept
 from app.numerics.likelihood import Likelihood
+from app.numerics.linear import is_well_determined
 from app.numerics.newton import Optimum
 from app.numerics.separation import fit_unless_separated
 
 TOLERANCE = 1e-5  # Of the last step, which is taken.
 LARGE_TOLERANCE = 1e-3  # For Firth's costly steps on a large table; the error left is a small part of this.
 LARGE = 50_000
-UNSEEN = 1e-9  # The share of a column's information that a fold must leave, for the column to stay.
+AMPLE = 1e-4  # A column that keeps this share of its information in a fold is surely still determined.
+UNSEEN = 1e-10  # One that keeps less of its sum of squares than this, after regression on earlier ones, is not.
+
+
+def _estimate(
+    problem: Problem, method: Method, likelihood: Likelihood, start: Floats, information: Floats | None
+) -> tuple[Floats, bool]:
+    """The coefficients, and whether separation forced `flic` on this fold alone."""
+    found = None
+    if method in ("mle", "gee"):
+        found = fit_unless_separated(likelihood, start, information, finish=False, tolerance=TOLERANCE, name=False)
+    if isinstance(found, Optimum):
+        beta = converged(found)
+        if method == "gee" and problem.labels.clusters is not None:
+            from app.fitting.gee import fit_gee
+
+            beta = fit_gee(likelihood, problem.labels.clusters, beta)[0]
+        return beta, False
+    tolerance = LARGE_TOLERANCE if likelihood.matrix.height > LARGE else TOLERANCE / 10
+    centre = converged(fit_firth(likelihood, start, tolerance))
+    return centre if method == "firth" else refit_intercept(likelihood, centre), found is not None
+
+
+def _refit_without_unseen(problem: Problem, full: Fit, likelihood: Likelihood) -> tuple[Floats, bool]:
+    """For a fold whose rows may not determine every column. Those that they do not get a coefficient of zero."""
+    design, matrix = problem.design, likelihood.matrix
+    gram = matrix.gram(np.sign(likelihood.frequencies))
+    kept = ~design.dependent(gram, UNSEEN * np.maximum(gram.diagonal(), 1))
+    # Each column left out is this combination of the others, on the fold's rows.
+    stand_ins = np.linalg.solve(gram[np.ix_(kept, kept)], gram[np.ix_(kept, ~kept)])
+    start = full.centre[kept] + stand_ins @ full.centre[~kept]
+    beta = np.zeros(len(kept))
+    beta[kept], separated = _estimate(problem, full.method, replace(likelihood, matrix=matrix.keep(kept)), start, None)
+    if design.whitening is not None and not kept.all():
+        # Whitened columns are mixtures, so it is in original units that the coefficients must be made zero.
+        idle = np.eye(len(kept))[:, ~kept]
+        idle[kept] = -stand_ins
+        unseen = design.to_centred[~kept[design.order]]
+        beta -= idle @ np.linalg.lstsq(unseen @ idle, unseen @ beta, rcond=None)[0]
+    return beta, separated
 
 
 def _refit(problem: Problem, full: Fit, training: Bools, held: Likelihood) -> tuple[Floats, bool]:
-    """The coefficients without the held-out rows, and whether separation forced `flic` on this fold alone."""
-    likelihood = problem.likelihood.weighted(1.0 * training)
+    """As `_estimate`, without the held-out rows."""
+    likelihood = problem.likelihood.weighted(training)
     if full.method in PENALISED:
         return fit_penalised(problem, likelihood, training, full.beta)[0], False
 
-    # The fold's information is the whole less that of the held-out rows. Columns left with none stay at zero.
+    # The fold's information is the whole less that of the held-out rows, to the accuracy of the fit.
     lost = held(full.centre, True)
     assert lost.curvature is not None
-    information = full.information - lost.curvature
-    kept = ~problem.design.dependent(information, UNSEEN * full.information.diagonal())
-    information, start = information[np.ix_(kept, kept)], full.centre[kept]
-    if not kept.all():
-        likelihood = replace(likelihood, matrix=likelihood.matrix.keep(kept))
-        start = start if kept[: len(held.matrix.dense)].all() else likelihood.null_start()
-
-    beta, found = np.zeros(len(kept)), None
-    if full.method in ("mle", "gee"):
-        step = np.linalg.solve(information, lost.gradient[kept])  # Newton's first step needs no pass over the rows.
-        near = start - step if full.method == "mle" and np.abs(step).max() < 1 else start
-        found = fit_unless_separated(likelihood, near, information, finish=False, tolerance=TOLERANCE, name=False)
-    if isinstance(found, Optimum):
-        beta[kept] = converged(found)
-        if full.method == "gee" and problem.labels.clusters is not None:
-            from app.fitting.gee import fit_gee
-
-            beta[kept] = fit_gee(likelihood, problem.labels.clusters, beta[kept])[0]
-        return beta, False
-    centre = converged(fit_firth(likelihood, start, LARGE_TOLERANCE if len(training) > LARGE else TOLERANCE / 10))
-    beta[kept] = centre if full.method == "firth" else refit_intercept(likelihood, centre)
-    return beta, found is not None
+    information, start = full.information - lost.curvature, full.centre
+    if not is_well_determined(information, AMPLE * full.information.diagonal()):
+        return _refit_without_unseen(problem, full, likelihood)
+    if full.method == "mle":
+        step = np.linalg.solve(information, lost.gradient)  # Newton's first step needs no pass over the rows.
+        start = start - step if np.abs(step).max() < 1 else start
+    return _estimate(problem, full.method, likelihood, start, information)
 
 
 def out_of_fold(problem: Problem, full: Fit) -> tuple[Floats, list[Finding]]:

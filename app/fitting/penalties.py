@@ -56,8 +56,9 @@ def choose_c(penalty: Penalty, likelihood: Likelihood, labels: Scores, rows: Boo
     data = replace(
         likelihood.take(chosen[dealt.rows]), weights=replace(labels.take(dealt.rows), counts=dealt.counts).mass
     )
+    assert dealt.folds is not None
     parts = [data.take(dealt.folds == fold) for fold in range(folds)]
-    rests = [data.weighted(1.0 * (dealt.folds != fold)) for fold in range(folds)]
+    rests = [data.weighted(dealt.folds != fold) for fold in range(folds)]
     starts: list[Floats | None] = [None] * folds
     c, values = penalty.strongest(data), {}
     for _ in range(MOST_STEPS):

@@ -41,8 +41,8 @@ class Split:
 def _pattern(size: int, shares: Floats) -> Ints:
     """A sequence of part numbers, every stretch of which holds the parts in about these shares."""
     if (shares == shares[0]).all():
-        return np.tile(np.arange(len(shares)), size // len(shares) + 1)[:size]
-    return np.diff(np.ceil(np.arange(size + 1) * shares[1] - 1e-9)).astype(np.intp)
+        return np.asarray(np.tile(np.arange(len(shares)), size // len(shares) + 1)[:size])
+    return np.asarray(np.diff(np.ceil(np.arange(size + 1) * shares[1] - 1e-9)), np.intp)
 
 
 def _deal_rows(outcome: Bools, shares: Floats, rng: np.random.Generator) -> Ints:

@@ -12,7 +12,10 @@ from app.tables.cells import fold
 MAX_LENGTH = 100_000
 MAX_FACTORS = 11  # An interaction needs its margins, and those of 11 factors already number 2,047.
 FUNCTIONS: dict[str, Kind] = {"C": "levels", "log": "log", "log1p": "log1p", "sqrt": "sqrt", "poly": "poly", "ns": "ns"}
-GRAMMAR = "A formula takes columns, +, :, *, C(x), log(x), log1p(x), sqrt(x), poly(x, 2) and ns(x, 4); put an unusual name in backticks."
+GRAMMAR = (
+    "A formula takes columns, +, :, *, C(x), log(x), log1p(x), sqrt(x), poly(x, 2) and ns(x, 4); "
+    "put an unusual name in backticks."
+)
 _TOKEN = re.compile(r"`[^`]+`|\w[\w.]*|\S")
 
 

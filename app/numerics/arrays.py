@@ -1,6 +1,7 @@
 """Array types, and the few array helpers that several packages share."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ def logistic(log_odds: Any) -> Any:
     if isinstance(log_odds, float):
         return 1.0 / (1.0 + float(np.exp(min(-log_odds, LARGEST_LOG_ODDS))))
     return 1.0 / (1.0 + np.exp(np.minimum(-log_odds, LARGEST_LOG_ODDS)))
+
+
+def totals(results: Iterable[tuple[Any, ...]]) -> list[Any]:
+    """The sum at each place of the tuples."""
+    return [sum(parts) for parts in zip(*results, strict=True)]
 
 
 def sum_by(codes: Ints, values: Floats | None, size: int = 0) -> Floats:

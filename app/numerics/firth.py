@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.numerics.arrays import Floats, logistic
+from app.numerics.arrays import Floats, logistic, totals
 from app.numerics.intervals import two_sided_p
 from app.numerics.likelihood import Likelihood
 from app.numerics.linear import invert
@@ -38,10 +38,10 @@ class Penalised:
             leverages = np.maximum(block.quadratic(covariance), 0) * variances * data.frequencies[rows]
             return block.sums(leverages * (0.5 - p)), block.block_gram(leverages * variances) if curved else 0.0
 
-        pull, bend = map(sum, zip(*data.matrix.by_blocks(work), strict=True))
+        pull, bend = totals(data.matrix.by_blocks(work))
         value, gradient = plain.value + log_determinant / 2, plain.gradient + pull
         if self.tilt is not None:
-            value, gradient = value + self.tilt @ beta, gradient + self.tilt
+            value, gradient = value + float(self.tilt @ beta), gradient + self.tilt
         # The information alone understates the curvature, by half for a level of one row, and steps then overshoot
         # without end. Counting each row's leverage as further rows mends that.
         return Point(value, gradient, plain.curvature + bend if curved else None)
@@ -94,7 +94,7 @@ class _Profile:
             self.objective, start, reuse=True, finish=False, fixed=self.contrast, tolerance=1e-6, most_steps=300
         )
         root = math.sqrt(max(2 * (self.top - found.point.value), 1e-300)) if found.converged else math.inf
-        return found.beta, root, abs(found.point.gradient @ self.along) / root
+        return found.beta, root, abs(float(found.point.gradient @ self.along)) / root
 
     def bound(self, side: int, z: float) -> float:
         """Newton's method on the root, kept inside a bracket. Gives the distance from the estimate."""

@@ -15,15 +15,18 @@ def _step(point: Point, curvature: Floats, beta: Floats, penalties: Floats) -> F
     lean = curvature[0, 1:] / curvature[0, 0]
     scale = penalties[1:]
     gram = (curvature[1:, 1:] - np.outer(lean, curvature[0, 1:])) / np.outer(scale, scale)
+    # A column that is constant in a fold leaves only rounding in `gram`, so the damping goes by its size before.
+    sizes = curvature.diagonal()[1:] / scale**2
+    damping = np.diag(np.where(sizes > 0, sizes, curvature[0, 0] / scale**2))
     current = beta[1:] * scale
     pull = (point.gradient[1:] - lean * point.gradient[0]) / scale + gram @ current
 
     # If the zeros and the signs stay as they are, which they do near the end, one linear solve is exact.
     active, slopes = current != 0, np.zeros(len(current))
-    inner = gram[np.ix_(active, active)]
-    slopes[active] = np.linalg.solve(inner + 1e-14 * np.diag(inner.diagonal()), (pull - np.sign(current))[active])
+    inner = (gram + 1e-13 * damping)[np.ix_(active, active)]
+    slopes[active] = np.linalg.solve(inner, (pull - np.sign(current))[active])
     if (np.sign(slopes) != np.sign(current)).any() or (np.abs(pull - gram @ slopes)[~active] > 1).any():
-        root = np.linalg.cholesky(gram + 1e-10 * np.diag(gram.diagonal() + 1e-12 * gram.diagonal().max()))
+        root = np.linalg.cholesky(gram + 1e-10 * damping)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # An unfinished inner solve only makes for one more outer step.
             _, path, _ = lasso_path(

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from app.numerics.arrays import LARGEST_LOG_ODDS, Floats, Rows
+from app.numerics.arrays import LARGEST_LOG_ODDS, Bools, Floats, Rows, totals
 from app.numerics.matrix import Matrix
 from app.numerics.newton import TOLERANCE, Optimum, Point, maximise
 
@@ -59,7 +59,7 @@ class Likelihood:
             value, residuals, variances = self.block_terms(rows, block, beta)
             return value, block.sums(residuals), block.block_gram(variances) if curved else 0.0
 
-        value, gradient, curvature = map(sum, zip(*self.matrix.by_blocks(work), strict=True))
+        value, gradient, curvature = totals(self.matrix.by_blocks(work))
         if self.ridge is not None:
             pull = self.ridge @ beta
             value, gradient = value - beta @ pull / 2, gradient - pull
@@ -74,8 +74,10 @@ class Likelihood:
         weights, offset = (None if vector is None else vector[rows] for vector in (self.weights, self.offset))
         return Likelihood(self.matrix.take(rows), self.signs[rows], weights, offset, self.ridge)
 
-    def weighted(self, factors: Floats) -> "Likelihood":
-        return replace(self, weights=factors if self.weights is None else self.weights * factors)
+    def weighted(self, factors: Floats | Bools) -> "Likelihood":
+        return replace(
+            self, weights=np.asarray(factors, np.float64) if self.weights is None else self.weights * factors
+        )
 
     def null_start(self) -> Floats:
         """The intercept alone, in the first column."""

@@ -50,7 +50,7 @@ def triangle(columns: Floats) -> Floats:
     """R of the QR factorisation of `columns.T`, accumulated over runs of rows. It does not square the condition."""
     upper = np.empty((0, len(columns)))
     for at in range(0, columns.shape[1], 2**13):
-        upper = np.linalg.qr(np.concatenate([upper, columns[:, at : at + 2**13].T]), mode="r")
+        upper = np.asarray(np.linalg.qr(np.concatenate([upper, columns[:, at : at + 2**13].T]), mode="r"))
     return upper
 
 

@@ -128,7 +128,7 @@ class Matrix:
         parts = list(self.parts())
         for at, (span, part) in enumerate(parts):
             indicator = csc_array((part.scaled(root), part.codes, starts), (part.width + 1, self.height))
-            gram[span, :count] = (indicator @ by_row)[:-1]
+            gram[span, :count] = np.asarray(indicator @ by_row)[:-1]
             own = part.scaled(weights)
             np.fill_diagonal(gram[span, span], part.sums(own))
             for earlier, other in parts[:at]:

@@ -76,7 +76,7 @@ def maximise(
 
     With `reuse`, short steps cost a gradient only, and refine the last `curvature` by BFGS. With `finish`,
     convergence is confirmed on curvature computed at the end, which the result then holds. `fixed @ beta` stays as
-    it starts. Convergence is judged by the step, not the gain: under separation the gain vanishes but the step does not.
+    it starts. Convergence is judged by the step, because under separation the gain vanishes but the step does not.
     """
     beta, point = start, objective(start, curvature is None)
     inverse = _inverse(point.curvature if curvature is None else curvature, fixed)
@@ -91,7 +91,7 @@ def maximise(
         if settled and (point.curvature is not None or not finish):
             return Optimum(beta + step, point, True)
         last_one = finish and (settled or size * min(1.0, size / last_size or 1.0) < tolerance)
-        fresh = not reuse or size > FAR or age >= STALE_AFTER or last_one
+        fresh = bool(not reuse or size > FAR or age >= STALE_AFTER or last_one)
         taken = _ascend(objective, beta, step, point.value, fresh)
         if taken is None:
             break

@@ -4,6 +4,7 @@ A converged Newton fit proves that there is none, so the linear program runs onl
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def _program(likelihood: Likelihood, used: Bools, gain: Floats | None, floor: Fl
             return guess
         working[waiting[np.argsort(slack[waiting])[: max(ROWS_ADDED, 4 * matrix.width)]]] = True
         sides = -(matrix.take(working).to_dense() * signs[working]).T
-        options = {"primal_feasibility_tolerance": SLACK / 10}
+        options: Any = {"primal_feasibility_tolerance": SLACK / 10}
         if gain is None:
             cost = np.tile(np.arange(matrix.width) > 0, 2) + 1e-6
             answer = linprog(cost, np.hstack([sides, -sides]), -floor[working], options=options)
@@ -88,8 +89,30 @@ def _program(likelihood: Likelihood, used: Bools, gain: Floats | None, floor: Fl
             answer = linprog(-gain, sides, -floor[working], bounds=(-1, 1), options=options)
         if not answer.success:
             return None
-        guess = answer.x if gain is not None else answer.x[: matrix.width] - answer.x[matrix.width :]
+        found = np.asarray(answer.x)
+        guess = found if gain is not None else found[: matrix.width] - found[matrix.width :]
         slack = signs * matrix.times(guess) - floor
+
+
+def _simplest(likelihood: Likelihood, used: Bools, floor: Floats, guess: Floats) -> Floats:
+    """A separating direction with few columns.
+
+    The least L1 norm still leans on bystanders to widen the margin, so its smallest entries go, by bisection.
+    """
+    best = _program(likelihood, used, None, floor, guess)
+    if best is None:
+        return guess
+    ranks = np.concatenate([[0], 1 + np.argsort(np.argsort(-np.abs(best[1:])))])
+    too_few, enough = 0, int(np.count_nonzero(best[1:]))
+    while enough - too_few > 1:
+        kept = ranks <= (count := (too_few + enough) // 2)
+        found = _program(replace(likelihood, matrix=likelihood.matrix.keep(kept)), used, None, floor, best[kept])
+        if found is None:
+            too_few = count
+        else:
+            best, enough = np.zeros(len(kept)), count
+            best[kept] = found
+    return best
 
 
 def _more_separated(likelihood: Likelihood, rest: Bools, attempt: Floats) -> Bools:
@@ -125,8 +148,8 @@ def fit_unless_separated(
             if attempt.converged:
                 return attempt
         else:
-            undetermined = null_space(matrix.gram(1.0 * rest))
-            pinned = replace(likelihood.weighted(1.0 * rest), ridge=undetermined @ undetermined.T)
+            undetermined = null_space(matrix.gram(rest.astype(np.float64)))
+            pinned = replace(likelihood.weighted(rest), ridge=undetermined @ undetermined.T)
             attempt = fit(pinned, finish=False, tolerance=1e-4, most_steps=PATIENCE)
             if attempt.converged:
                 break
@@ -140,8 +163,8 @@ def fit_unless_separated(
     separated = used & ~rest
     directions = np.eye(matrix.width)[:, columns]
     if name and attempt is not None and (combined := separated & ~obvious).any():
-        simplest = _program(likelihood, used & ~obvious, None, 1.0 * combined, attempt.beta)
-        directions = np.column_stack([directions, attempt.beta if simplest is None else simplest])
+        simplest = _simplest(likelihood, used & ~obvious, combined.astype(np.float64), attempt.beta)
+        directions = np.column_stack([directions, simplest])
     if not rest.any():
         return Separation(separated, True, directions, np.eye(matrix.width))
     near = attempt.beta if attempt is not None and attempt.converged and separated.sum() < 0.1 * rest.sum() else None

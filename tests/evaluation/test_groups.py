@@ -1,0 +1,70 @@
+"""Group rates against Fairlearn, and how often a gap is reported."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn import metrics as fair
+from scipy.special import expit
+from scipy.stats import fisher_exact
+
+from app.evaluation.groups import fisher_p
+from tests.direct import evaluate
+from tests.evaluation.scored import ROLES, mass, options, scored
+
+RATES = {name: getattr(fair, name) for name in ("selection_rate", "false_positive_rate", "false_negative_rate")}
+
+
+@pytest.mark.parametrize("roles", ROLES)
+@pytest.mark.parametrize("group", ["g", "g*h"])
+def test_group_rates_match_fairlearn(roles, group):
+    table = scored()
+    found = evaluate(table, groups=group, **options(roles))["groups"][0]
+    members = table.g if group == "g" else table.g + ", " + table.h
+    data = {"y_true": table.y, "y_pred": 1 * (table.s >= 0.5), "sensitive_features": members}
+    weight = {"sample_weight": mass(table, roles)}
+    expected = fair.MetricFrame(metrics=RATES, sample_params=dict.fromkeys(RATES, weight), **data).by_group
+
+    assert [level["level"] for level in found["levels"]] == list(expected.index)
+    for level in found["levels"]:
+        for rate in RATES:
+            own, base = expected[rate][level["level"]], expected[rate][found["reference"]]
+            assert level["metrics"][rate]["value"] == pytest.approx(own)
+            if level["level"] != found["reference"]:
+                assert [gap["value"] for gap in level["gaps"][rate].values()] == pytest.approx([own - base, own / base])
+    for name in ("demographic_parity_difference", "equal_opportunity_difference", "equalized_odds_difference"):
+        assert found[name] == pytest.approx(getattr(fair, name)(**data, **weight))
+
+
+@pytest.mark.parametrize(("hits", "sizes"), [((3, 10), (20, 25)), ((0, 9), (5, 900)), ((5200, 4000), (10**4, 8000))])
+def test_the_gap_test_doubles_fishers_smaller_tail(hits, sizes):
+    cells = [[hit, size - hit] for hit, size in zip(hits, sizes, strict=True)]
+    tail = min(fisher_exact(cells, side).pvalue for side in ("less", "greater"))
+
+    assert fisher_p(hits, sizes) == pytest.approx(min(1, 2 * tail))
+
+
+def gap_is_reported(seed, sampling, shift=0.0):
+    """Whole clusters belong to a group and share an error in their scores, which is the hardest case."""
+    rng, rows = np.random.default_rng(seed), 1200
+    clusters = {"60 clusters": 60, "15 clusters": 15}.get(sampling, rows)
+    site = rng.integers(0, clusters, rows) if clusters < rows else np.arange(rows)
+    g, y = np.array(list("ppqr"))[site % 4], rng.integers(0, 2, rows)
+    s = expit(2 * y - 1 + rng.normal(size=clusters)[site] + rng.normal(size=rows) + shift * (g == "q"))
+    table = pd.DataFrame(
+        {"s": s.round(3), "y": y, "g": g, "cluster": site, "weights": rng.lognormal(size=rows).round(3)}
+    )
+    roles = {"plain": [], "weighted": ["weights"]}.get(sampling, ["cluster"])
+    return any(finding["code"] == "group_gap" for finding in evaluate(table, groups="g", **options(roles))["findings"])
+
+
+@pytest.mark.parametrize("sampling", ["plain", "weighted", "60 clusters", "15 clusters"])
+def test_a_gap_is_seldom_reported_where_there_is_none(sampling):
+    rate = np.mean([gap_is_reported(seed, sampling) for seed in range(200)])
+    print(f"group_gap, {sampling}: {rate:.1%}")
+
+    assert rate <= 0.06
+
+
+@pytest.mark.parametrize("sampling", ["plain", "weighted", "60 clusters"])
+def test_a_planted_gap_is_reported(sampling):
+    assert sum(gap_is_reported(seed, sampling, shift=2) for seed in range(10)) >= 9

@@ -1,0 +1,81 @@
+"""Each finding fires on its planted fault, and seldom on sound data."""
+
+import io
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.direct import train
+from tests.fitting.reference import draw
+
+
+def sound(rng, rows, extra=lambda table: 0, strength=1.0):
+    """Normal, skewed, counted, 0/1 and categorical features, with log-odds that are linear in them."""
+    table = pd.DataFrame({"a": rng.normal(size=rows), "income": rng.lognormal(0, 0.8, rows)})
+    table["b"] = 0.5 * table.a + rng.normal(size=rows)
+    table["visits"], table["d"] = rng.poisson(1.5, rows), rng.integers(0, 2, rows)
+    table["plan"] = rng.choice(list("pqr"), rows, p=[0.5, 0.3, 0.2])
+    table["group"] = np.where(0.4 * table.a + rng.normal(size=rows) > 0.3, "u", "v")
+    signal = 0.8 * table.a - 0.3 * table.income + 0.3 * table.visits + 0.4 * table.d + 0.4 * (table.plan == "q")
+    table["y"] = draw(rng, strength * (signal - 0.8) + extra(table))
+    return table
+
+
+def fitted(table):
+    table.to_parquet(body := io.BytesIO())
+    return train(body.getvalue(), target="y", groups="group")
+
+
+def changed(**columns):
+    return lambda rng, rows: sound(rng, rows).assign(**columns)
+
+
+def noise(table, *shape):
+    return np.random.default_rng(table.y.sum()).normal(size=(len(table), *shape))
+
+
+def padded(rng, rows):
+    table = sound(rng, rows)
+    return table.join(pd.DataFrame(noise(table, 50)).add_prefix("n"))
+
+
+def mistyped(rng, rows):
+    table = sound(rng, rows)
+    table.loc[table.y.idxmin(), "a"] = 999 if rows > 1000 else 40
+    return table
+
+
+FAULTS = {
+    "possible_leakage": (changed(after=lambda t: t.y + 0.2 * noise(t)), "after"),
+    "rare_level": (changed(plan=lambda t: t.plan.mask(t.index < 3, "z")), "plan"),
+    "collinearity": (changed(copy=lambda t: t.a + 0.15 * noise(t)), "copy"),
+    "nonlinear": (lambda rng, rows: sound(rng, rows, lambda t: 0.9 * (t.b**2 - 1.2)), "b"),
+    "influential_rows": (mistyped, "a"),
+    "imbalanced": (lambda rng, rows: sound(rng, rows, lambda _: -3.3), "y"),
+    "weak_model": (lambda rng, rows: sound(rng, rows, strength=0), "a"),
+    "proxy": (changed(district=lambda t: (t.group == "u") + 0.35 * noise(t)), "district"),
+    "few_events": (padded, "y"),
+    "overfit": (padded, None),
+}
+
+
+@pytest.mark.parametrize(
+    ("code", "rows", "runs"),
+    [(code, 300, 10) for code in FAULTS] + [(code, 30_000, 1) for code in FAULTS if FAULTS[code][0] is not padded],
+)
+def test_a_planted_fault_is_found(code, rows, runs):
+    (make, column), rng = FAULTS[code], np.random.default_rng(0)
+    findings = [fitted(make(rng, rows)).finding(code) for _ in range(runs)]
+
+    assert sum(bool(found) and column in [None, *found["columns"]] for found in findings) >= 0.9 * runs
+
+
+@pytest.mark.parametrize(("rows", "runs"), [(300, 150), (2000, 60), (20_000, 20), (100_000, 4)])
+def test_sound_data_seldom_raise_a_finding(rows, runs):
+    rng = np.random.default_rng(0)
+    raised = Counter(finding["code"] for _ in range(runs) for finding in fitted(sound(rng, rows))["findings"])
+    print(f"{runs} sound tables of {rows} rows:", {code: raised[code] for code in FAULTS if raised[code]})
+
+    assert {code: raised[code] for code in FAULTS if raised[code] > 0.05 * runs} == {}

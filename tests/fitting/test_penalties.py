@@ -1,0 +1,71 @@
+"""Ridge, lasso and elastic net against scikit-learn."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+
+from tests.direct import train
+from tests.fitting.reference import design, draw, people, validated, values
+
+RATIOS = {"ridge": 0.0, "lasso": 1.0, "elastic_net": 0.5}
+
+
+def scikit(x, y, method, c, scale, weights=None):
+    solver = "newton-cholesky" if method == "ridge" else "saga"
+    fit = LogisticRegression(C=c, l1_ratio=RATIOS[method], solver=solver, tol=1e-9, max_iter=10**5, random_state=0)
+    fit.fit((x - x.mean(axis=0)) / scale, y, sample_weight=weights)
+    slopes = fit.coef_[0] / scale
+    return np.r_[fit.intercept_[0] - slopes @ x.mean(axis=0), slopes]
+
+
+def wide(rows, columns, seed=0):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x")
+    return table.assign(y=draw(rng, 1.5 * table.x0 - table.x1))
+
+
+TABLES = {"small": lambda: people(300), "coded": lambda: people(4000, levels=15), "wide": lambda: wide(40, 70)}
+
+
+@pytest.mark.parametrize("method", RATIOS)
+@pytest.mark.parametrize("shape", TABLES)
+@pytest.mark.parametrize("standardize", [True, False])
+def test_coefficients_match_scikit_learn(method, shape, standardize):
+    table, c = TABLES[shape](), 0.3 if shape == "wide" else 0.08
+    model = train(table, target="y", method=method, C=c, standardize=standardize)
+    x = design(table, model.column())[:, 1:]
+    expected = scikit(x, table.y, method, c, x.std(axis=0) if standardize else 1.0)
+
+    assert values(model) == pytest.approx(expected, abs=1e-5)
+    assert list(values(model) == 0) == list(expected == 0)
+    assert set(model.column("std_error").values()) == {None}
+
+
+@pytest.mark.parametrize("method", RATIOS)
+def test_weighted_folds_match_scikit_learn(method):
+    rng = np.random.default_rng(0)
+    table = people(300).assign(w=rng.uniform(10, 50, 300), fold=rng.integers(0, 2, 300))
+    model = train(table, target="y", method=method, C=0.2, weights="w", fold_column="fold", standardize=False)
+    x, weights, scores = design(table, model.column()), table.w / table.w.mean(), []
+    for held in (table.fold == 0, table.fold == 1):
+        scores += list(expit(x[held] @ scikit(x[~held, 1:], table.y[~held], method, 0.2, 1.0, weights[~held])))
+
+    assert validated(model) == pytest.approx(sorted(scores), abs=1e-5)
+
+
+@pytest.mark.parametrize("method", RATIOS)
+@pytest.mark.parametrize(("rows", "columns"), [(300, 25), (80, 100)])
+def test_the_chosen_c_is_near_that_of_scikit_learns_search(method, rows, columns):
+    table = wide(rows, columns)
+    model = train(table, target="y", method=method, validation="none")
+    x, c = design(table, model.column())[:, 1:], model["fit"]["C"]
+    solver = {"ridge": "lbfgs", "lasso": "liblinear", "elastic_net": "saga"}[method]
+    fit = LogisticRegression(l1_ratio=RATIOS[method], solver=solver, tol=1e-3, max_iter=2000, random_state=0)
+    search = GridSearchCV(fit, {"C": c * np.array([0.1, 0.3, 1, 3, 10])}, scoring="neg_log_loss")
+    losses = -search.fit((x - x.mean(axis=0)) / x.std(axis=0), table.y).cv_results_["mean_test_score"]
+
+    assert values(model) == pytest.approx(scikit(x, table.y, method, c, x.std(axis=0)), abs=1e-4)
+    assert losses[2] < losses.min() + 0.02  # The two searches deal different folds.

@@ -1,5 +1,7 @@
 """Where each chart's marks go. The macros in `marks.html` draw them."""
 
+import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -39,6 +41,11 @@ class Tree(NamedTuple):
     runs_below: bool
     runs_above: bool
 
+    @property
+    def is_part(self) -> bool:
+        """Whether its name is that of a spline's or polynomial's column, or of an interaction."""
+        return self.row.term.startswith(("ns(", "poly(")) or ":" in re.sub(r"\[.*?\]", "", self.row.term)
+
 
 def _tree(row: CoefficientRow, axis: Axis) -> Tree:
     # A profile-likelihood interval can lack one bound, and is then open on that side.
@@ -77,13 +84,18 @@ def roc(evaluation: Evaluation) -> Plot:
     return plot
 
 
+def precision_axis(evaluation: Evaluation) -> Axis:
+    return axes.shares("Precision", (point.precision for point in evaluation.precision_recall or ()))
+
+
 def precision_recall(evaluation: Evaluation) -> Plot:
-    plot = Plot(axes.shares("Recall"), axes.shares("Precision"))
+    points = evaluation.precision_recall or []
+    plot = Plot(axes.shares("Recall"), precision_axis(evaluation))
     chance = evaluation.metrics.prevalence.value
     plot.trace("guide", [(0, chance), (1, chance)])
     # Precision is not linear between thresholds: steps are what average precision sums.
     steps: list[Point] = []
-    for point in evaluation.precision_recall or ():
+    for point in points:
         steps += [(steps[-1][0] if steps else 0, point.precision), (point.recall, point.precision)]
     plot.trace("curve", steps)
     return plot
@@ -99,11 +111,17 @@ def calibration(evaluation: Evaluation) -> Plot:
     return plot
 
 
+def boundary(evaluation: Evaluation, threshold: float) -> float:
+    """Where to draw a threshold. Whole-number scores have a bar each, which must lie wholly on one side."""
+    first = (evaluation.score_density or [])[0]
+    return math.ceil(threshold) - 0.5 if first.high - first.low == 1 and first.low % 1 == 0.5 else threshold
+
+
 def score_axis(evaluation: Evaluation) -> Axis:
     """It reaches the threshold even where no score does."""
     edges = [edge for part in evaluation.score_density or () for edge in (part.low, part.high)]
-    title = "Predicted probability" if evaluation.calibration else "Score"
-    return axes.linear(title, min([*edges, evaluation.threshold]), max([*edges, evaluation.threshold]))
+    edges.append(boundary(evaluation, evaluation.threshold))
+    return axes.linear("Predicted probability" if evaluation.calibration else "Score", min(edges), max(edges))
 
 
 def _outline(bins: list[DensityBin], heights: list[float | None]) -> list[Point]:

@@ -20,6 +20,11 @@ def number(value: float | None) -> str:
     return f"{value:#.3g}" if 0 < size < 0.01 else f"{value + 0.0:.3f}"
 
 
+def log_odds(value: float | None) -> str:
+    """Four decimals wherever they suffice, so that a column of coefficients lines up."""
+    return f"{value + 0.0:.4f}" if value is not None and (value == 0 or 0.001 <= abs(value) < 100) else number(value)
+
+
 def odds_ratio(value: float | None) -> str:
     """A ratio near 1, as for one dollar of income, keeps the digits that tell it from 1."""
     if value is not None and 0 < abs(value - 1) < 0.001:

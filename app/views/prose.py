@@ -86,6 +86,10 @@ def fit_statistics(version: Version) -> str:
     return ", ".join(f"{name} {show(value)}" for name, value, show in statistics if value is not None)
 
 
+def baselines(version: Version) -> str:
+    return "; ".join(f"{one.column} = {one.reference}" for one in version.features if one.reference is not None)
+
+
 def is_weighted(evaluation: Evaluation) -> bool:
     return any(cell % 1 for _, cell in evaluation.confusion)
 

@@ -58,11 +58,11 @@ def _rates(level: LevelAtThreshold) -> tuple[Rate, Rate]:
     return _rate(level.false_positive_rate, cells.fp, cells.tn), _rate(level.false_negative_rate, cells.fn, cells.tp)
 
 
-def _point(x: float | None, y: float | None) -> tuple[float, float] | None:
-    return None if x is None or y is None else (RATE_AXIS.at(x), round(100 - RATE_AXIS.at(y), 2))
+def _point(x: float | None, y: float | None, upright: axes.Axis) -> tuple[float, float] | None:
+    return None if x is None or y is None else (RATE_AXIS.at(x), round(100 - upright.at(y), 2))
 
 
-def _frame(at: AtThreshold, in_force: float, scores: axes.Axis, moving: list[int]) -> Frame:
+def _frame(at: AtThreshold, in_force: float, cut: float, precision: axes.Axis, moving: list[int]) -> Frame:
     # Any other threshold is shown in full, so that sending it to the service gives these very counts.
     label = figures.threshold(in_force) if at.threshold == in_force else repr(at.threshold).removesuffix(".0")
     rates = at.rates
@@ -71,10 +71,10 @@ def _frame(at: AtThreshold, in_force: float, scores: axes.Axis, moving: list[int
     return Frame(
         text=text,
         points={
-            "roc": _point(rates["false_positive_rate"], rates["recall"]),
-            "precision": _point(rates["recall"], rates["precision"]),
+            "roc": _point(rates["false_positive_rate"], rates["recall"], RATE_AXIS),
+            "precision": _point(rates["recall"], rates["precision"], precision),
         },
-        cut=scores.at(at.threshold),
+        cut=cut,
         rates=[rate for position in moving for rate in _rates(at.groups[position])],
     )
 
@@ -94,5 +94,9 @@ def of(evaluation: Evaluation) -> Slider:
                 moving.append(traced[key])
             else:
                 panel.fixed.append(level)
-    scores = charts.score_axis(evaluation)
-    return Slider([_frame(at, evaluation.threshold, scores, moving) for at in thresholds], start, panels)
+    scores, precision = charts.score_axis(evaluation), charts.precision_axis(evaluation)
+    frames = [
+        _frame(at, evaluation.threshold, scores.at(charts.boundary(evaluation, at.threshold)), precision, moving)
+        for at in thresholds
+    ]
+    return Slider(frames, start, panels)

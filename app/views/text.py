@@ -12,8 +12,8 @@ def _coefficients(version: Version) -> list[str]:
     rows = [
         [
             row.term,
-            figures.number(row.estimate),
-            "" if row.std_error is None else figures.number(row.std_error),
+            figures.log_odds(row.estimate),
+            "" if row.std_error is None else figures.log_odds(row.std_error),
             "" if row.p_value is None else figures.p_value(row.p_value),
             figures.odds_ratio(row.odds_ratio.value),
             figures.bounds(row.odds_ratio, figures.odds_ratio),

@@ -1,0 +1,83 @@
+"""The manual's curl commands, run as written against a fresh server."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.servers import Server
+
+ROOT = Path(__file__).parents[1]
+ADDRESS = re.compile(r"(?:127\.0\.0\.1|localhost):8000")
+# curl succeeds on an HTTP error unless it is told otherwise, and a manual should not have to tell it.
+PRELUDE = """
+set -euo pipefail
+curl() { command curl --disable --silent --show-error --fail-with-body --noproxy '*' --max-time 120 "$@"; }
+"""
+
+
+def curl_blocks(page):
+    blocks = re.findall(r"^ *```sh\n(.*?)^ *```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    return [block for block in blocks if re.search(r"\bcurl\b", block)]
+
+
+def run(block, server):
+    script, replaced = ADDRESS.subn(f"127.0.0.1:{server.port}", block)
+    assert replaced, f"This block does not call the local service:\n{block}"
+    path = os.pathsep.join([str(Path(server.command[0]).parent), os.environ["PATH"]])
+    return subprocess.run(
+        ["bash", "-c", PRELUDE + script],
+        cwd=server.folder,
+        env=os.environ | {"PATH": path},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=300,
+    )
+
+
+def follow(page, server):
+    """What each of the page's blocks printed."""
+    printed = []
+    for block in curl_blocks(page):
+        done = run(block, server)
+        assert done.returncode == 0, f"{block}\n{done.stdout}\n{done.stderr}"
+        printed.append(done.stdout)
+    return printed
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    shutil.copytree(ROOT / "openapi_examples", tmp_path / "openapi_examples")
+    with Server(tmp_path) as running:
+        yield running
+
+
+def test_the_readme_commands_succeed(request):
+    if not curl_blocks("README.md"):
+        pytest.skip("The README has no curl commands.")
+
+    assert follow("README.md", request.getfixturevalue("fresh"))
+
+
+def test_the_walkthrough_does_what_it_says(fresh):
+    trained, retuned, audited, other_system, _, _, predicted, _ = follow("docs/walkthrough.md", fresh)
+    page = (ROOT / "docs/walkthrough.md").read_text()
+
+    for claims, printed in [
+        (["churn@1", "ignored_column", "group_gap"], trained),
+        (["churn@2", "0.2267", "86.7%", "49.3%"], retuned),
+        (["region*plan", "group_gap", "small_group"], audited),
+        (["support_tickets"], other_system),
+    ]:
+        assert [claim for claim in claims if claim not in printed or claim not in page] == []
+    assert '"version":2' in predicted
+    assert "<svg" in (fresh.folder / "churn-2.html").read_text()
+    assert fresh.client.get("/models/churn").json()["aliases"] == {"production": 1}
+
+
+def test_an_http_error_fails_a_block(server):
+    assert run("curl http://127.0.0.1:8000/models/no-such-model | cat\necho next", server).returncode != 0

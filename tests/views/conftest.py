@@ -1,0 +1,55 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
+
+
+# Playwright keeps an event loop running in this thread, which must be gone before other modules' tests start theirs.
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed.")
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def show(browser, server):
+    """Opens a response, with its headers. A console error, a dialog or any further request fails the test."""
+    faults, contexts = [], []
+
+    def open_page(response, **settings):
+        url = f"{server.url}/shown"
+
+        def answer(route):
+            if route.request.url == url:
+                route.fulfill(body=response.content, headers=dict(response.headers))
+            else:
+                faults.append(f"request for {route.request.url}")
+                route.abort()
+
+        contexts.append(browser.new_context(**settings))
+        page = contexts[-1].new_page()
+        page.route("**/*", answer)
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error.message))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.goto(url)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert faults == []

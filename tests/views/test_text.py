@@ -1,0 +1,115 @@
+import re
+import subprocess
+import sys
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.views import figures, terminal
+from tests.views.samples import TEXT, audit, customers, train
+
+
+def columns(line):
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in line)
+
+
+def cells(text, first):
+    return next(re.split(r" {2,}", line) for line in text.splitlines() if line.startswith(first))
+
+
+def test_a_version_shows_the_figures_of_its_json(client, name):
+    text = train(client, name, customers().assign(row_id=range(600)), TEXT, groups="region").text
+    version = client.get(f"/models/{name}/versions/1").json()
+    hours, evaluation = version["coefficients"][1], version["evaluation"]
+    ratio, counts = hours["odds_ratio"], evaluation["confusion"]
+
+    assert cells(text, "hours") == [
+        "hours",
+        f"{hours['estimate']:.4f}",
+        f"{hours['std_error']:.4f}",
+        "<0.001",
+        f"{ratio['value']:.3f}",
+        f"{ratio['low']:.3f} to {ratio['high']:.3f}",
+    ]
+    assert cells(text, "1 ") == ["1", str(counts["tp"]), str(counts["fn"])]
+    assert cells(text, "Recall")[4] == f"{evaluation['metrics']['auc']['value']:.3f}"
+    for level in evaluation["groups"][0]["levels"]:
+        assert cells(text, level["level"])[3].startswith(f"{level['metrics']['false_positive_rate']['value']:.1%}")
+    assert "info ignored_column: 'row_id'" in text
+
+
+def test_long_wide_and_hostile_names_stay_within_100_columns(client, name):
+    table = customers().rename(columns={"hours": "利用時間" * 30, "region": "r" * 150})
+    table = table.replace({"pro": "r\x1b[31med\x07\u202e", "south": "南 " * 70 + "端"})
+    text = train(client, name, table, TEXT, groups="r" * 150, description="one\rtwo\x1b]0;title\x07 " * 30).text
+
+    assert max(map(columns, text.splitlines())) <= 100
+    assert all(line.isprintable() for line in text.split("\n"))
+    assert "plan[red]" in text
+    assert text.count("間") >= 30
+
+
+def test_a_penalised_fit_has_no_columns_for_errors(client, name):
+    text = train(client, name, customers(), TEXT, method="ridge", C=0.5).text
+
+    assert cells(text, "Term") == ["Term", "Estimate", "Odds ratio"]
+    assert "C 0.500" in text
+
+
+def test_an_imported_version_has_only_coefficients(client, name):
+    equation = {"coefficients": {"Intercept": -4, "hours": 0.9}}
+    text = client.post(f"/models/{name}/versions", json=equation, headers=TEXT).text
+
+    assert cells(text, "hours") == ["hours", "0.9000", "2.460"]
+    assert "Recall" not in text
+
+
+def test_an_undefined_rate_is_a_dash(client):
+    text = audit(client, customers().assign(y=0), TEXT, positive=1, prevalence=0.1).text
+
+    assert cells(text, "Recall")[1] == "–"
+    assert "At a prevalence of 10.0%: precision –" in text
+
+
+def test_a_comparison_shows_the_likelihood_ratio(client, name):
+    train(client, name, customers(), features="hours")
+    train(client, name, customers(), features="hours,plan")
+    query = {"models": f"{name}@1,{name}@2"}
+    text, answer = client.get("/compare", params=query, headers=TEXT).text, client.get("/compare", params=query).json()
+
+    assert cells(text, f"{name}@2")[1:4] == ["mle", "3", f"{answer['models'][1]['aic']:.1f}"]
+    assert f"statistic {answer['likelihood_ratio']['statistic']:.3f}, df 1" in text
+
+
+@given(st.lists(st.text("ab 時間é\u0301\t\x1b", max_size=200), min_size=1, max_size=4))
+def test_a_table_is_aligned_whatever_its_names(names):
+    lines = terminal.table([["Name", "Value"], *([f"x{name}", "1.25"] for name in names)], "<>")
+    ends = {columns(line) for line in lines if line.endswith(("Value", "1.25"))}
+
+    assert len(ends) == 1
+    assert max(map(columns, lines)) == ends.pop() <= 100
+
+
+@pytest.mark.parametrize(
+    ("show", "value", "expected"),
+    [
+        (figures.percent, 0.0001, "<0.1%"),
+        (figures.percent, 0.9999, ">99.9%"),
+        (figures.percent, 0, "0.0%"),
+        (figures.odds_ratio, 1.000012, "1.000012"),
+        (figures.log_odds, 3.2e-7, "3.20e-07"),
+        (figures.log_odds, -0.0, "0.0000"),
+        (figures.count, 1234.56, "1,234.6"),
+    ],
+)
+def test_rounding_never_hides_a_difference_from_nothing(show, value, expected):
+    assert show(value) == expected
+
+
+def test_importing_the_views_loads_no_heavy_library():
+    heavy = "{'jinja2', 'scipy', 'polars', 'pandas', 'matplotlib'}"
+    script = f"import sys, app.views.render; print(*{heavy} & set(sys.modules))"
+
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []

@@ -16,6 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, Polynomial
 from app.errors import InvalidOption, quote
 from app.model.artifact import Factor, Feature
 from app.model.inputs import LevelFinder
+from app.model.row_schema import example_row
 from app.model.scorer import Scorer
 from app.tables import cells
 from app.tables.levels import MISSING
@@ -53,8 +54,12 @@ def _level_steps(feature: Feature, find: LevelFinder) -> tuple[list[Any], list[i
                 spellings.setdefault(form, find(level))
     if MISSING in feature.levels:
         spellings = dict.fromkeys(("", "nan", "none", "<na>"), find.blank) | spellings
+    is_null_named = any(find.by_key.get(word, find.blank) != find.blank for word in ("none", "nan"))
+    # As text, a null would pass for a level that is called None or NaN.
+    nulls = [_replacing(np.nan, ""), _replacing(None, "")] if is_null_named else []
     steps = [
         FunctionTransformer(np.asarray, kw_args={"dtype": "object"}),
+        *nulls,
         FunctionTransformer(np.asarray, kw_args={"dtype": "str"}),
         FunctionTransformer(np.strings.strip),
         FunctionTransformer(np.strings.lower),
@@ -87,7 +92,7 @@ def to_joblib(scorer: Scorer) -> bytes:
             slopes += scored.slopes
         parts.append((f"term{at}", make_pipeline(*steps), [feature.column]))
 
-    example = pl.DataFrame({f.column: [f.reference or f.median or 1.0] * 2 for f in artifact.features})
+    example = pl.DataFrame([example_row(artifact)] * 2)
     encoder = ColumnTransformer(parts, sparse_threshold=0).fit(example)
     classifier = FixedThresholdClassifier(
         LogisticRegression(), threshold=artifact.threshold, response_method="predict_proba"

@@ -1,15 +1,20 @@
 """A model as one SELECT, in the SQL that SQLite and PostgreSQL share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from app.errors import InvalidOption
+from app.errors import InvalidOption, TooLarge
 from app.model.artifact import Feature
 from app.model.inputs import BLANK, LevelFinder
 from app.model.scorer import ScoredTerm, Scorer
 from app.model.terms import Inputs, outside_domain
 from app.numerics.arrays import LARGEST_LOG_ODDS
 from app.tables import cells
+
+MOST_COLUMNS = 1664  # In one of PostgreSQL's select lists.
+DIGITS = "'0123456789'"
+# Both databases would otherwise copy a subquery's expressions into each use, and read every cell hundreds of times.
+ONCE = f"LIMIT {2**63 - 1} OFFSET 0"
 
 
 def _operator(template: str) -> Callable[["Sql", "Sql | float"], "Sql"]:
@@ -49,42 +54,66 @@ def _quoted(text: str, mark: str = "'") -> str:
     return mark + text.replace(mark, 2 * mark) + mark
 
 
-def _among(expression: str, texts: Sequence[str]) -> str:
-    return f"{expression} IN ({', '.join(map(_quoted, dict.fromkeys(texts)))})"
+def _among(text: str, spellings: Iterable[str]) -> str:
+    """The database lowers the spellings as it lowered the cell; beyond ASCII, no two do it alike."""
+    literals = (_quoted(form.lower()) if form.isascii() else f"LOWER({_quoted(form)})" for form in spellings)
+    return f"{text} IN ({', '.join(dict.fromkeys(literals))})"
 
 
 def _spellings(text: str) -> list[str]:
-    """How a level may look once trimmed and lowered. SQLite's LOWER changes only ASCII letters."""
-    forms = ["".join(c.lower() if c.isascii() else c for c in form) for form in (text, text.upper(), text.title())]
-    forms += [text.lower(), *(word for word, number in cells.BOOLEANS.items() if number == cells.key(text))]
-    if cells.as_number_key(text) == text:
-        forms += [text + zeros for zeros in (("0",) if "." in text else (".0", ".00"))]
-    return forms
+    key = cells.key(text)
+    forms = (text, text.lower(), text.upper(), text.title(), text.capitalize(), *cells.BOOLEANS)
+    return [form for form in forms if cells.key(form) == key]
 
 
-def _level(feature: Feature, find: LevelFinder, text: str) -> str:
-    spelt = [*feature.levels, *feature.pooled, *find.by_key]
-    cases = [
-        f"WHEN {_among(text, [form for level in spelt if find(level) == at for form in _spellings(level)])} THEN {at}"
-        for at in range(len(feature.levels))
+def _numbers_among(keys: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(repr(float(key)) for key in keys if cells.as_number_key(key) == key))
+
+
+def _plain_number(cell: str, text: str) -> str:
+    """NULL unless the text is a plain number: SQLite would cast any word to 0, and PostgreSQL would fail the query.
+
+    An exponent has at most two digits, since PostgreSQL also fails on overflow and underflow.
+    """
+    unsigned = f"LTRIM({text}, '+-')"
+    exponent = f"LTRIM({unsigned}, '.0123456789')"
+    mark = f"RTRIM({exponent}, {DIGITS})"
+    checks = [
+        f"LENGTH({text}) < 64",
+        f"LENGTH({text}) - LENGTH({unsigned}) < 2",
+        f"{text} NOT LIKE '%.%.%'",
+        f"LTRIM(LTRIM({unsigned}, '.'), {DIGITS}) <> LTRIM({unsigned}, '.')",
+        f"({exponent} = '' OR {mark} IN ('e', 'e+', 'e-') AND LENGTH({exponent}) - LENGTH({mark}) IN (1, 2))",
     ]
-    blanks = ["", *(form for key, at in find.by_key.items() if at == find.blank for form in _spellings(key))]
-    blank = "NULL" if find.blank == BLANK else find.blank
+    # NAME is text of up to 63 bytes to PostgreSQL, which cannot cast a Boolean column straight to a float.
+    # To SQLite it is a number, which keeps the digits that its text of a float would lose.
+    return f"CASE WHEN {' AND '.join(checks)} THEN CAST(CAST({cell} AS NAME) AS DOUBLE PRECISION) END"
+
+
+def _level(feature: Feature, find: LevelFinder, cell: str, text: str) -> str:
+    """The position of the cell's level."""
+    levels_at: dict[int, list[str]] = {find.blank: [""]}
+    for level in (*feature.levels, *feature.pooled, *find.by_key):
+        levels_at.setdefault(find(level), []).append(level)
+    by_text, by_number = [], []
+    for at, levels in levels_at.items():
+        result = "NULL" if at == BLANK else at
+        by_text.append(f"WHEN {_among(text, (form for level in levels for form in _spellings(level)))} THEN {result}")
+        if numbers := _numbers_among(levels):  # A float or a decimal column writes the level 2 as 2.0 or 2.000.
+            by_number.append(f"WHEN {text} LIKE '%.%' AND {_plain_number(cell, text)} IN ({numbers}) THEN {result}")
     otherwise = "" if find.other is None else f" ELSE {find.other}"
-    return f"CASE WHEN {_among(text, blanks)} THEN {blank} {' '.join(cases)}{otherwise} END"
+    return f"CASE {' '.join(by_text + by_number)}{otherwise} END"
 
 
 def _number(feature: Feature, cell: str, text: str, missing: frozenset[str]) -> tuple[str, str]:
-    """The value, and whether it is missing. SQLite would cast any word to 0, so the text is checked first."""
-    blanks = ["", *sorted(cells.MISSING_SPELLINGS), *(form for key in sorted(missing) for form in _spellings(key))]
-    blank = _among(text, blanks)
-    unsigned = f"LTRIM(REPLACE(REPLACE({text}, 'e-', ''), 'e+', ''), '+-')"
-    plain = f"LTRIM(LTRIM(LTRIM({unsigned}, '0123456789'), '.'), '0123456789') = '' AND RTRIM({text}, '0123456789') <> {text}"
-    # PostgreSQL casts a Boolean to text but not to a float; SQLite's text keeps only 15 digits of a float.
-    value = f"CAST({text if feature.binary else cell} AS DOUBLE PRECISION)"
-    booleans = " ".join(f"WHEN {text} = '{word}' THEN {number}" for word, number in cells.BOOLEANS.items())
+    """The value, and whether it is missing."""
+    booleans = " ".join(f"WHEN '{word}' THEN {number}" for word, number in cells.BOOLEANS.items())
+    value = f"CASE {text} {booleans} ELSE {_plain_number(cell, text)} END"
+    blank = _among(text, ["", *sorted(cells.MISSING_SPELLINGS | missing)])
+    if codes := _numbers_among(sorted(missing)):
+        blank += f" OR {value} IN ({codes})"
     fill = feature.median if feature.nullable else "NULL"
-    return f"CASE WHEN {blank} THEN {fill} {booleans} WHEN {plain} THEN {value} END", f"CAST({blank} AS INTEGER)"
+    return f"CASE WHEN {blank} THEN {fill} ELSE {value} END", f"CASE WHEN {blank} THEN 1 ELSE 0 END"
 
 
 def _term(term: ScoredTerm, inputs: Inputs) -> list[str]:
@@ -106,37 +135,41 @@ def _sum(parts: list[str]) -> str:
 def to_sql(scorer: Scorer, table: str, id_column: str | None) -> str:
     """Selects `probability` and `label` for each row of `table`; both are NULL for a row that cannot be scored."""
     artifact, reader = scorer.artifact, scorer.reader
+    if 2 * len(artifact.features) >= MOST_COLUMNS:
+        raise TooLarge(f"An SQL export reads fewer than {MOST_COLUMNS // 2} columns. Export json or joblib.")
+    # Names are qualified, because SQLite takes an unknown name in double quotes for a string.
+    read = [] if id_column is None else ["t." + _quoted(id_column, '"') + " AS id"]
     selected, inputs = [], Inputs({}, {})
     for at, feature in enumerate(artifact.features):
-        # Qualified, because SQLite takes an unknown name in double quotes for a string.
-        cell = "t." + _quoted(feature.column, '"')
-        text = f"COALESCE(LOWER(TRIM(CAST({cell} AS TEXT))), '')"
+        column, cell, text = "t." + _quoted(feature.column, '"'), f"c{at}", f"t{at}"
+        read.append(f"{column} AS {cell}, COALESCE(LOWER(TRIM(CAST({column} AS TEXT))), '') AS {text}")
         value = Sql(f"x{at}")
         if feature.levels:
-            selected.append(f"{_level(feature, reader.finders[feature.column], text)} AS x{at}")
+            selected.append(f"{_level(feature, reader.finders[feature.column], cell, text)} AS x{at}")
         else:
             number, absent = _number(feature, cell, text, reader.missing)
             selected += [f"{number} AS x{at}", *[f"{absent} AS m{at}"] * feature.nullable]
-            for kind in (kind for column, kind in reader.domains if column == feature.column):
+            for kind in (kind for name, kind in reader.domains if name == feature.column):
                 value = Sql(f"CASE WHEN {outside_domain(kind, value)} = 0 THEN {value} END")
         inputs.values[feature.column], inputs.absent[feature.column] = value, Sql(f"m{at}")
     carried = "" if id_column is None else "id, "
-    if id_column is not None:
-        selected.insert(0, "t." + _quoted(id_column, '"') + " AS id")
     log_odds = _sum([repr(artifact.intercept.estimate), *(part for t in scorer.terms for part in _term(t, inputs))])
     most = f"{LARGEST_LOG_ODDS:g}"
     source = ".".join(_quoted(name, '"') for name in table.split("."))
-    columns = ",\n        ".join(selected)
+    apart = ",\n        "
     return f"""SELECT {carried}probability, CAST(probability >= {artifact.threshold!r} AS INTEGER) AS label
 FROM (
-  SELECT {carried}1 / (1 + EXP(CASE WHEN z > {most} THEN -{most} WHEN z < -{most} THEN {most} ELSE -z END)) AS probability
+  SELECT {carried}CASE WHEN ABS(z) <= 1e308
+    THEN 1 / (1 + EXP(CASE WHEN z > {most} THEN -{most} WHEN z < -{most} THEN {most} ELSE -z END)) END AS probability
   FROM (
     SELECT {carried}{log_odds} AS z
     FROM (
-      SELECT
-        {columns}
-      FROM {source} AS t
-    ) AS inputs
+      SELECT {carried}{apart.join(selected)}
+      FROM (
+        SELECT {apart.join(read)}
+        FROM {source} AS t {ONCE}
+      ) AS cells {ONCE}
+    ) AS inputs {ONCE}
   ) AS log_odds
 ) AS probabilities
 """

@@ -1,6 +1,9 @@
 """Models that come from outside: an exported artifact, or a published equation. Both are untrusted input."""
 
+import math
 import re
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from pydantic import Field
@@ -8,11 +11,15 @@ from pydantic import Field
 from app.errors import InvalidOption, TooLarge, quote
 from app.model.artifact import INTERCEPT, MAX_TERMS, Artifact, Coefficient, Factor, Feature, Term, checksum
 from app.model.formula import parse_term
+from app.model.inputs import missing_keys
 from app.schema import Schema
 from app.tables import cells
-from app.tables.levels import MISSING
+from app.tables.levels import MISSING, OTHER
+from app.tables.options import Number, Value
 from app.tables.outcomes import Target
 
+LARGEST = 1e150  # The product of two such numbers, summed over every term, is still finite.
+MOST_COMBINATIONS = 200_000  # Of levels and columns, over all terms: the size of the scorer's look-up tables.
 _FACTOR = re.compile(r"([^:\[\]]+)(?:\[([^\]]+)\])?")
 _TERM = re.compile(f"{_FACTOR.pattern}(?::{_FACTOR.pattern})*")
 
@@ -20,18 +27,75 @@ _TERM = re.compile(f"{_FACTOR.pattern}(?::{_FACTOR.pattern})*")
 class Equation(Schema):
     """A logistic equation, as a paper prints it."""
 
-    coefficients: dict[str, float]
+    coefficients: dict[str, Number]
     """Log-odds by term: `Intercept`, `age`, `plan[pro]`, `log(income)`, `age:plan[pro]`."""
-    threshold: float = Field(0.5, ge=0, le=1)
+    threshold: Number = Field(0.5, ge=0, le=1)
     """The label is 1 when the probability is at least this."""
-    reference: dict[str, str] = {}
+    reference: dict[str, Value] = {}
     """The baseline level of each categorical column, which has no coefficient to name it."""
     target: str = Field("outcome", min_length=1)
     """The outcome column, for evaluation."""
-    positive: str = Field("1", min_length=1)
+    positive: Value = Field("1", min_length=1)
     """The outcome that the equation predicts."""
-    negative: str = Field("0", min_length=1)
+    negative: Value = Field("0", min_length=1)
     """The other outcome."""
+
+
+def _feature_faults(feature: Feature, missing: frozenset[str]) -> Iterator[str]:
+    name, numbers = quote(feature.column), (feature.minimum, feature.median, feature.maximum)
+    known = [number for number in numbers if number is not None]
+    if not cells.fold(feature.column):
+        yield "a feature has a blank name"
+    if feature.levels and known:
+        yield f"{name} is categorical, so it has no minimum, median or maximum"
+    if feature.minimum is not None and feature.maximum is not None and feature.minimum > feature.maximum:
+        yield f"the minimum of {name} is above its maximum"
+    if any(abs(number) > LARGEST for number in known):
+        yield f"the minimum, median or maximum of {name} is beyond {LARGEST:g}"
+    if missing & missing_keys(level for level in feature.levels if level not in (MISSING, OTHER)):
+        yield f"a level of {name} is also a code for a missing value"
+
+
+def _term_faults(term: Term) -> Iterator[str]:
+    name, knots = quote(term.name), [factor.knots for factor in term.factors]
+    if any(max(abs(c.estimate), abs(c.mean)) > LARGEST for c in term.coefficients):
+        yield f"a coefficient or a mean of {name} is beyond {LARGEST:g}"
+    if any(b - a < 1 / LARGEST or max(-a, b) > LARGEST for own in knots for a, b in pairwise(own)):
+        yield f"the knots of {name} are too close together or too large"
+
+
+def _combinations(term: Term, features: dict[str, Feature]) -> int:
+    return math.prod(len(features[f.column].levels or f.column_names(features[f.column])) for f in term.factors)
+
+
+def _faults(artifact: Artifact) -> Iterator[str]:
+    """What training never writes, and what would otherwise go wrong only once the model is used."""
+    target, grouping, missing = artifact.target, artifact.grouping, missing_keys(artifact.missing_values)
+    yes, no = ({cells.key(value) for value in side} for side in (target.positive_values, target.negative_values))
+    if not cells.fold(target.column):
+        yield "the target has a blank name"
+    if target.positive_above is None and (not yes or not no or yes & no or None in yes | no):
+        yield "the positive and the negative outcomes must differ, and neither may be blank"
+    if not 0.5 <= artifact.confidence <= 0.999999:
+        yield "`confidence` must be from 0.5 to 0.999999"
+    if len(grouping.groups) > 50 or not all(0 < len(points) < 500 for points in grouping.cuts.values()):
+        yield "there are at most 50 groups, and a column that is cut has 1 to 499 cuts"
+    if abs(artifact.intercept.estimate) > LARGEST:
+        yield f"the intercept is beyond {LARGEST:g}"
+    if unused := artifact.by_column.keys() - {column for term in artifact.terms for column in term.columns}:
+        yield f"no term uses the feature {quote(min(unused))}"
+    if sum(_combinations(term, artifact.by_column) for term in artifact.terms) > MOST_COMBINATIONS:
+        yield f"its terms have over {MOST_COMBINATIONS:,} combinations of levels"
+    for feature in artifact.features:
+        yield from _feature_faults(feature, missing)
+    for term in artifact.terms:
+        yield from _term_faults(term)
+
+
+def _usable(artifact: Artifact) -> Artifact:
+    if fault := next(_faults(artifact), None):
+        raise InvalidOption(f"The model cannot be imported: {fault}.")
+    return artifact
 
 
 def checked_artifact(document: dict[str, Any]) -> Artifact:
@@ -39,7 +103,7 @@ def checked_artifact(document: dict[str, Any]) -> Artifact:
     artifact = Artifact.model_validate({name: value for name, value in document.items() if name != "checksum"})
     if document.get("checksum") != checksum(document):
         raise InvalidOption("The artifact's checksum does not match: it was changed or damaged after its export.")
-    return artifact
+    return _usable(artifact)
 
 
 def _factors(name: str) -> list[tuple[Factor, str | None]]:
@@ -47,7 +111,8 @@ def _factors(name: str) -> list[tuple[Factor, str | None]]:
     if not _TERM.fullmatch(name):
         raise InvalidOption(f"{quote(name)} is not a term such as age, plan[pro], log(income) or age:plan[pro].")
     factors: list[tuple[Factor, str | None]] = []
-    for column, level in _FACTOR.findall(name):
+    for column, spelt in _FACTOR.findall(name):
+        level = cells.tidy(spelt)
         if re.match(r"\s*(log|log1p|sqrt|poly|ns|C)\s*\(", column):
             mention = parse_term(column)
             if level or mention.kind in ("poly", "ns", "levels"):
@@ -69,6 +134,8 @@ def equation_artifact(equation: Equation) -> Artifact:
     levels: dict[str, dict[str, None]] = {}
     for factor, level in (pair for factors, _ in slopes for pair in factors):
         levels.setdefault(factor.column, {}).update({level: None} if level else {})
+    if both := [f.column for factors, _ in slopes for f, level in factors if levels[f.column] and not level]:
+        raise InvalidOption(f"{quote(both[0])} is a number in one term and has a level in another.")
     if unused := [column for column in equation.reference if not levels.get(column)]:
         raise InvalidOption(f"`reference` names {quote(unused[0])}, which has no term with a level.")
     features = {column: _feature(column, list(named), equation) for column, named in levels.items()}
@@ -80,12 +147,12 @@ def equation_artifact(equation: Equation) -> Artifact:
         for factor, level in reversed(factors):
             named = list(levels[factor.column])
             position = position * len(named) + named.index(level) if level else position
+        if any(coefficient.position == position for coefficient in term.coefficients):
+            raise InvalidOption(f"`coefficients` gives a coefficient of {quote(term.name)} twice.")
         term.coefficients.append(Coefficient(position=position, estimate=value))
         term.coefficients.sort(key=lambda coefficient: coefficient.position)
     yes, no = equation.positive, equation.negative
-    if cells.key(yes) == cells.key(no):
-        raise InvalidOption("positive and negative must differ.")
-    return Artifact(
+    artifact = Artifact(
         format=1,
         method="equation",
         target=Target(column=equation.target, positive=yes, negative=no, positive_values=[yes], negative_values=[no]),
@@ -94,6 +161,7 @@ def equation_artifact(equation: Equation) -> Artifact:
         intercept=Coefficient(position=0, estimate=equation.coefficients[intercepts[0]]),
         terms=list(terms.values()),
     )
+    return _usable(artifact)
 
 
 def _feature(column: str, levels: list[str], equation: Equation) -> Feature:
@@ -101,5 +169,7 @@ def _feature(column: str, levels: list[str], equation: Equation) -> Feature:
         return Feature(column=column, type="numeric")
     if column not in equation.reference:
         raise InvalidOption(f"Name the baseline level of {quote(column)} in `reference`; no coefficient does.")
-    levels = [equation.reference[column], *levels]
+    if cells.key(equation.reference[column]) in map(cells.key, levels):
+        raise InvalidOption(f"The baseline level of {quote(column)} cannot also have a coefficient.")
+    levels = [cells.tidy(equation.reference[column]), *levels]
     return Feature(column=column, type="categorical", levels=levels, reference=levels[0], nullable=MISSING in levels)

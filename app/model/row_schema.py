@@ -1,10 +1,11 @@
 """The JSON Schema of one input row."""
 
+from itertools import chain, count
 from typing import Any
 
 from app.model.artifact import Artifact, Feature
-from app.model.inputs import domains
-from app.model.terms import DOMAINS
+from app.model.inputs import LevelFinder, domains, missing_keys
+from app.model.terms import DOMAINS, outside_domain
 from app.tables import cells
 from app.tables.levels import MISSING, OTHER
 
@@ -30,24 +31,49 @@ def _categorical(feature: Feature) -> dict[str, Any]:
     return {"enum": levels + [None] * feature.nullable}
 
 
-def row_schema(artifact: Artifact, title: str) -> dict[str, Any]:
-    """It describes a row as it is best written. Scoring also takes other spellings of the same values."""
-    limits = domains(artifact.terms)
-    properties = {
-        f.column: _categorical(f) if f.levels else _numeric(f, [kind for column, kind in limits if column == f.column])
+def _usual_level(feature: Feature, missing: frozenset[str]) -> str:
+    find, baseline = LevelFinder(feature, missing), feature.reference or ""
+    real = (level for level in (baseline, *feature.levels, *feature.pooled) if level not in (MISSING, OTHER))
+    return next((level for level in real if find(level) != find.blank), baseline)
+
+
+def _usual_number(feature: Feature, kinds: list[str], missing: frozenset[str]) -> float:
+    """A number from training if there is one; an equation has none."""
+    seen = (feature.maximum,) if feature.binary else (feature.median, feature.maximum)
+    return next(
+        number
+        for number in chain(seen, count(1.0))
+        if number is not None
+        and cells.key(number) not in missing
+        and not any(outside_domain(kind, number) for kind in kinds)
+    )
+
+
+def _transforms(artifact: Artifact) -> dict[str, list[str]]:
+    kinds: dict[str, list[str]] = {column: [] for column in artifact.by_column}
+    for column, kind in domains(artifact.terms):
+        kinds[column].append(kind)
+    return kinds
+
+
+def example_row(artifact: Artifact) -> dict[str, str | float]:
+    """A row that the model can score."""
+    kinds, missing = _transforms(artifact), missing_keys(artifact.missing_values)
+    return {
+        f.column: _usual_level(f, missing) if f.levels else _usual_number(f, kinds[f.column], missing)
         for f in artifact.features
     }
-    example: dict[str, Any] = {}
-    for feature in artifact.features:
-        named = [
-            level for level in (feature.reference, *feature.levels, *feature.pooled) if level not in (MISSING, OTHER)
-        ]
-        example[feature.column] = named[0] if feature.levels else (1 if feature.maximum is None else feature.maximum)
+
+
+def row_schema(artifact: Artifact, title: str) -> dict[str, Any]:
+    """It describes a row as it is best written. Scoring also takes other spellings of the same values."""
+    kinds = _transforms(artifact)
+    properties = {f.column: _categorical(f) if f.levels else _numeric(f, kinds[f.column]) for f in artifact.features}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": title,
         "type": "object",
         "properties": properties,
         "required": list(properties),
-        "examples": [example],
+        "examples": [example_row(artifact)],
     }

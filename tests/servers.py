@@ -5,9 +5,12 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 
 def free_port():
@@ -23,6 +26,14 @@ def wait_until(condition, seconds=60, pause=0.02):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(pause)
     return value
+
+
+def is_gone(process):
+    """An orphan stays a zombie in a container whose first process reaps nothing."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Server:
@@ -55,9 +66,16 @@ class Server:
         except httpx.TransportError:
             return False
 
+    def wait_ready(self):
+        try:
+            wait_until(self.is_ready)
+        except BaseException:
+            self.process.kill()
+            raise
+
     def start(self):
         self.launch()
-        wait_until(self.is_ready)
+        self.wait_ready()
         return self
 
     def stop(self):
@@ -66,6 +84,30 @@ class Server:
             self.process.wait(30)
         finally:
             self.process.kill()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def workers(self):
+        """The processes that it has spawned: worker slots, or with `workers` the serving processes."""
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.Error):
+                found += [child] * ("spawn_main" in " ".join(child.cmdline()))
+        return found
+
+    def temporary_files(self):
+        return list(self.folder.glob("oddsmith-*/tmp*"))
+
+    def metric(self, name, **labels):
+        """The sum over the series that have these labels, scraped on a new connection."""
+        families = text_string_to_metric_families(self.client.get("/metrics", headers={"Connection": "close"}).text)
+        samples = (sample for family in families for sample in family.samples)
+        return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
 
     __enter__ = start
 

@@ -23,7 +23,8 @@ _PACKAGE = Path(__file__).parents[1]
 EXAMPLES = next(path for path in (_PACKAGE / "openapi_examples", _PACKAGE.parent / "openapi_examples") if path.exists())
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 BINARY = {"type": "string", "format": "binary"}
-ANY_ROUTE = (
+Errors = Sequence[type[OddsmithError]]
+ANY_ROUTE: Errors = (
     errors.Unauthorized,
     errors.Forbidden,
     errors.InvalidOption,
@@ -31,8 +32,8 @@ ANY_ROUTE = (
     errors.Busy,
     errors.Unavailable,
 )
-ANY_BODY = (errors.UnreadableBody, errors.TooLarge)
-ANY_TABLE = (errors.UnknownColumn, errors.DuplicateColumn, errors.NoRows, errors.InvalidRows)
+ANY_BODY: Errors = (errors.UnreadableBody, errors.TooLarge)
+ANY_TABLE: Errors = (errors.UnknownColumn, errors.DuplicateColumn, errors.NoRows, errors.InvalidRows)
 ROWS = {
     "rows": {
         "type": "array",
@@ -58,7 +59,7 @@ class Declaration:
         query: type[Schema] | None = None,
         body: Sequence[type[Schema]] = (),
         table: type[Schema] | None = None,
-        raises: Sequence[type[OddsmithError]] = (),
+        raises: Errors = (),
         headers: Sequence[str] = (),
     ) -> None:
         self.answers, self.also, self.query, self.body, self.table = answers, also, query or table, body, table
@@ -131,10 +132,9 @@ def _responses(own: Declaration, path: str) -> dict[str, Any]:
         responses[str(status)] = {"description": HTTPStatus(status).phrase} | ({"content": content} if content else {})
     is_protocol = path.startswith("/v2")
     codes: dict[int, dict[str, None]] = {}
-    for kind in own.raises:
-        codes.setdefault(400 if is_protocol and status_of(kind) == 422 else status_of(kind), {})[f"`{kind.code}`"] = (
-            None
-        )
+    for error in own.raises:
+        status = 400 if is_protocol and status_of(error) == 422 else status_of(error)
+        codes.setdefault(status, {})[f"`{error.code}`"] = None
     content = (
         {JSON: {"schema": _reference("ProtocolError")}} if is_protocol else {PROBLEM: {"schema": _reference("Problem")}}
     )
@@ -186,10 +186,11 @@ def _add_examples(operations: dict[str, dict[str, Any]]) -> None:
 
 def build_document(api: FastAPI) -> dict[str, Any]:
     document = get_openapi(title=api.title, version=api.version, description=api.description, routes=api.routes)
-    schemas = dict.fromkeys([Problem, ProtocolError, *(schema for own in declarations for schema in own.schemas)])
-    components = models_json_schema([(s, "validation") for s in schemas], ref_template="#/components/schemas/{model}")[
-        1
-    ]["$defs"]
+    schemas: list[type[Schema]] = [Problem, ProtocolError, *(schema for own in declarations for schema in own.schemas)]
+    _, definitions = models_json_schema(
+        [(schema, "validation") for schema in dict.fromkeys(schemas)], ref_template="#/components/schemas/{model}"
+    )
+    components = definitions["$defs"]
     operations = {}
     for path, methods in document["paths"].items():
         for operation in methods.values():

@@ -17,7 +17,7 @@ EVENTS_PER_TERM = 10
 HIGH_VIF = 10
 LEAKING_AUC = 0.99
 WEAK_AUC = 0.6
-OVERFIT_GAP = 0.05
+OVERFIT_GAP = 0.08  # A sound model of nine terms on 300 rows often loses 0.05.
 OVERFIT_SLOPE = 0.8
 PROXY_ROWS = 50_000
 PROXY_SHARE = 0.3  # Of the uncertainty about a level, removed by knowing the feature.
@@ -69,7 +69,7 @@ def fit_quality(evaluation: Evaluation, apparent: Metrics, ranked: list[str], *,
     sides = (evaluation.positives, evaluation.n - evaluation.positives)
     noise = float(np.sqrt(sum(1 / (15 * side) for side in sides))) if evaluation.source == "holdout" else 0.0
     slope = evaluation.metrics.calibration_slope.value
-    if fitted - auc > max(OVERFIT_GAP, 2.5 * noise) and (slope is None or slope < OVERFIT_SLOPE):
+    if fitted - auc > OVERFIT_GAP + 2 * noise and (slope is None or slope < OVERFIT_SLOPE):
         message = (
             f"The AUC is {fitted:.3f} on the fitted rows but {auc:.3f} in validation, so the model has learnt "
             "noise and its probabilities are too extreme. Use fewer `features`, or method=ridge."

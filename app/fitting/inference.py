@@ -34,13 +34,14 @@ def build_artifact(data: TrainingData, problem: Problem, fit: Fit) -> Artifact:
     design, options = problem.design, problem.options
     estimates, z = design.to_original @ fit.beta + 0.0, critical_value(options.confidence)
     terms = [term.model_copy(update={"coefficients": []}) for term in data.terms]
-    coefficients = []
-    for row, (column, profiled) in enumerate(zip(design.order.tolist(), _profiled(problem, fit), strict=True)):
+    coefficients, chosen = [], _profiled(problem, fit)
+    for row, (column, profiled) in enumerate(zip(design.order.tolist(), chosen, strict=True)):
         coefficients.append(
             Coefficient(position=design.position[column], estimate=estimates[row], mean=design.mean[column])
         )
         if profiled and fit.covariance is not None:
-            low, high, p_value = profile(problem.likelihood, fit.centre, fit.covariance, design.to_original[row], z)
+            contrast, among = design.to_original[row], int(chosen.sum())
+            low, high, p_value = profile(problem.likelihood, fit.centre, fit.covariance, contrast, z, among=among)
             coefficients[-1].profile = finite(low), finite(high), finite(p_value)
         if row:
             terms[design.term[column]].coefficients.append(coefficients[-1])

@@ -12,7 +12,7 @@ from app.numerics.linear import invert
 from app.numerics.matrix import Matrix
 from app.numerics.newton import Optimum, Point, maximise
 
-EXACT_PROFILE_CELLS = 10**6
+EXACT_PROFILE_CELLS = 2 * 10**6  # Of the design, times the number of coefficients profiled.
 EXACT_PROFILE_COLUMNS = 100
 MOVED = 0.02  # A row moves if its log-odds change by more than this for one standard error of the coefficient.
 
@@ -100,18 +100,23 @@ class _Profile:
         """Newton's method on the root, kept inside a bracket. Gives the distance from the estimate."""
         inside, outside, reach = 0.0, math.inf, z * self.std_error / 2
         known, path = 0.0, side * self.along
-        beta = self.beta
-        for _ in range(60):
+        beta = best = self.beta
+        for _ in range(80):
             found, root, slope = self.at(beta + (reach - known) * path)
             if math.isfinite(root):
                 path, beta, known = (found - beta) / (reach - known), found, reach
             inside, outside = (reach, outside) if root < z else (inside, reach)
+            best = found if root < z else best
             guess = reach + (z - root) / slope if slope > 0 else math.nan
             if abs(root - z) < 1e-4 and math.isfinite(guess):
                 return guess
-            reach = guess if inside < guess < min(outside, 3 * reach) else min((inside + outside) / 2, 3 * reach)
-            if outside - inside < 1e-9 * reach:
-                break
+            if inside < guess < min(outside, 3 * reach):
+                reach = guess
+            elif outside - inside < 0.01 * inside:
+                # The objective is not concave, and the outer end was a lesser peak. Go on from the inner one.
+                beta, known, path, outside, reach = best, inside, side * self.along, math.inf, 1.02 * inside
+            else:
+                reach = min((inside + outside) / 2, 3 * reach)
         return math.nan
 
     def p_value(self, estimate: float) -> float:
@@ -124,11 +129,11 @@ class _Profile:
 
 
 def profile(
-    likelihood: Likelihood, beta: Floats, covariance: Floats, contrast: Floats, z: float
+    likelihood: Likelihood, beta: Floats, covariance: Floats, contrast: Floats, z: float, *, among: int
 ) -> tuple[float, float, float]:
     """The bounds of `contrast @ beta` and the p-value of its being zero; NaN for any that cannot be found."""
     estimate, matrix = float(contrast @ beta), likelihood.matrix
-    if matrix.height * matrix.width <= EXACT_PROFILE_CELLS and matrix.width <= EXACT_PROFILE_COLUMNS:
+    if among * matrix.height * matrix.width <= EXACT_PROFILE_CELLS and matrix.width <= EXACT_PROFILE_COLUMNS:
         curve = _Profile(Penalised(likelihood), beta, covariance, contrast)
     else:
         objective, aim = _near(likelihood, beta, covariance, contrast)

@@ -50,12 +50,17 @@ def _updated(inverse: Floats, step: Floats, fall: Floats) -> Floats:
     return np.asarray(inverse + half + half.T)
 
 
-def _ascend(objective: Objective, beta: Floats, step: Floats, floor: float, fresh: bool) -> tuple[Floats, Point] | None:
-    """Halve the step until it does not make things worse, up to rounding."""
+def _ascend(objective: Objective, beta: Floats, step: Floats, here: Point, fresh: bool) -> tuple[Floats, Point] | None:
+    """Halve the step until it does not make things worse, up to rounding.
+
+    An ill-conditioned value, such as Firth's determinant, can round by more than a last step gains. The slopes at
+    the step's two ends then decide: on a parabola, their mean is the gain.
+    """
     step = step * min(1.0, max(5.0, np.abs(beta).max()) / np.abs(step).max(initial=1e-300))
     for _ in range(MOST_HALVINGS):
         point = objective(beta + step, fresh)
-        if point.value >= floor - 1e-10 * (1 + abs(floor)):
+        loss = (here.value - point.value) / (1 + abs(here.value))
+        if loss <= 1e-10 or (loss <= 1e-6 and (here.gradient + point.gradient) @ step > 0):
             return step, point
         step = step / 2
     return None
@@ -92,7 +97,7 @@ def maximise(
             return Optimum(beta + step, point, True)
         last_one = finish and (settled or size * min(1.0, size / last_size or 1.0) < tolerance)
         fresh = bool(not reuse or size > FAR or age >= STALE_AFTER or last_one)
-        taken = _ascend(objective, beta, step, point.value, fresh)
+        taken = _ascend(objective, beta, step, point, fresh)
         if taken is None:
             break
         step, reached = taken

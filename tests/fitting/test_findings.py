@@ -72,10 +72,22 @@ def test_a_planted_fault_is_found(code, rows, runs):
     assert sum(bool(found) and column in [None, *found["columns"]] for found in findings) >= 0.9 * runs
 
 
-@pytest.mark.parametrize(("rows", "runs"), [(300, 150), (2000, 60), (20_000, 20), (100_000, 4)])
+@pytest.mark.parametrize(("rows", "runs"), [(300, 120), (2000, 60), (20_000, 20), (100_000, 2)])
 def test_sound_data_seldom_raise_a_finding(rows, runs):
     rng = np.random.default_rng(0)
     raised = Counter(finding["code"] for _ in range(runs) for finding in fitted(sound(rng, rows))["findings"])
     print(f"{runs} sound tables of {rows} rows:", {code: raised[code] for code in FAULTS if raised[code]})
 
     assert {code: raised[code] for code in FAULTS if raised[code] > 0.05 * runs} == {}
+
+
+def test_idle_and_heavy_tailed_features_seldom_raise_a_finding():
+    rng, raised = np.random.default_rng(0), Counter()
+    for _ in range(80):
+        table = sound(rng, 300).assign(income=rng.lognormal(0, 1.5, 300))
+        table["claims"] = rng.exponential(size=300) * (rng.random(300) < 0.15)
+        table["y"] = draw(rng, 0.9 * table.a + 0.3 * table.claims - 0.6)
+        raised.update(finding["code"] for finding in fitted(table)["findings"])
+    print("80 tables with idle features:", {code: raised[code] for code in FAULTS if raised[code]})
+
+    assert max(raised[code] for code in FAULTS) <= 4

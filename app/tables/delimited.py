@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 SEPARATORS = ",;\t| "
 HEAD_BYTES = 2**20
 ROWS_COMPARED = 10
-TYPED_FROM_BYTES = 2**18
+R_MISSING = "NA"
+DIGITS_AND_COMMA = "[0-9],[0-9]"
 _PLAIN = re.compile(r"(?:-?[0-9]{1,15}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?")
 
 csv.field_size_limit(2**24)
@@ -93,31 +94,39 @@ def _find_layout(data: bytes, needs: Needs) -> Layout:
 def _has_leading_zero(data: bytes, start: int, separator: str) -> bool:
     """Whether any cell may begin like 007, in which case its column is text."""
     for chunk in chunks(data, start - 1, overlap=2):
-        before = chunk[:-2]
-        opens = (before == ord(separator)) | (before <= ord('"'))  # Or a line end, a space or a quote.
-        if (opens & (chunk[1:-1] == ord("0")) & (chunk[2:] - ord("0") < 10)).any():
+        found = chunk[:-2] <= ord(",")  # A line end, a tab, a space, a quote or a comma.
+        if separator > ",":
+            found |= chunk[:-2] == ord(separator)
+        found &= chunk[1:-1] == ord("0")
+        found &= chunk[2:] >= ord("0")
+        if separator > ",":
+            found &= chunk[2:] != ord(separator)
+        if found.any():
             return True
     return False
 
 
 def _plain_columns(data: bytes, start: int, layout: Layout, needs: Needs) -> set[int]:
     """The columns worth reading straight into floats, which halves the memory. Any surprise undoes the attempt."""
-    if len(data) < TYPED_FROM_BYTES or needs.decimal_comma or layout.separator == ";":
+    if needs.decimal_comma or layout.separator == ";":
         return set()
     rows = [cells for cells in layout.sample if len(cells) == len(layout.names)]
-    if any(re.search("[0-9],[0-9]", cell) for cells in rows for cell in cells):
+    if any(re.search(DIGITS_AND_COMMA, cell) for cells in rows for cell in cells):
         return set()
     text = set(map(fold, needs.text))
     plain = {
         at
         for at, cells in enumerate(zip(*rows, strict=True))
-        if fold(layout.names[at]) not in text and any(cells) and all(map(_PLAIN.fullmatch, cells))
+        if fold(layout.names[at]) not in text
+        and set(cells) - {"", R_MISSING}
+        and all(cell == R_MISSING or _PLAIN.fullmatch(cell) for cell in cells)
     }
     return set() if needs.others and _has_leading_zero(data, start, layout.separator) else plain
 
 
 def _parse(data: bytes, layout: Layout, floats: set[int]) -> pl.DataFrame | None:
     schema = {str(at): pl.Float64 if at in floats else pl.String for at in range(len(layout.names))}
+    spelt_missing = floats and R_MISSING.encode() in data[:HEAD_BYTES]
     try:
         return pl.read_csv(
             data,
@@ -125,10 +134,20 @@ def _parse(data: bytes, layout: Layout, floats: set[int]) -> pl.DataFrame | None
             separator=layout.separator,
             skip_lines=layout.lines_above,
             schema=schema,
+            null_values={str(at): R_MISSING for at in floats} if spelt_missing else None,
             raise_if_empty=False,
         )
     except pl.exceptions.PolarsError:
         return None
+
+
+def _parse_typed(data: bytes, layout: Layout, floats: set[int]) -> pl.DataFrame | None:
+    """None if a cell is no plain number after all, or if a decimal comma elsewhere puts 1.234 in doubt."""
+    frame = _parse(data, layout, floats) if floats else None
+    if frame is None or len(floats) == frame.width or (layout.separator == "," and b'"' not in data):
+        return frame
+    commas = frame.select(pl.any_horizontal(pl.col(pl.String).str.contains(DIGITS_AND_COMMA).any()))
+    return None if commas.item() else frame
 
 
 def _is_regular(data: bytes, start: int, frame: pl.DataFrame, separator: str) -> bool:
@@ -198,8 +217,7 @@ def read_delimited(data: bytes, needs: Needs, limits: Limits) -> Table:
 
     frame = None
     if layout.separator != " ":
-        floats = _plain_columns(data, start, layout, needs)
-        frame = _parse(data, layout, floats) if floats else None
+        frame = _parse_typed(data, layout, _plain_columns(data, start, layout, needs))
         frame = _parse(data, layout, set()) if frame is None else frame
     if frame is None or not _is_regular(data, start, frame, layout.separator):
         frame = _parse(_rewritten(data, layout), Layout(",", layout.names, 0, []), set())

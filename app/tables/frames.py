@@ -1,6 +1,7 @@
 """Columns held by polars. Only workers import this module."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,8 @@ import polars as pl
 from app.numerics.arrays import Bools, Floats, Ints
 from app.tables.cells import Cell, Odd, tidy
 from app.tables.columns import Column, ListColumn, Replacements, Table
+
+GLANCE = 2000
 
 
 class SeriesColumn(Column):
@@ -27,10 +30,17 @@ class SeriesColumn(Column):
     def take(self, rows: Ints) -> Column:
         return SeriesColumn(self.name, self._series.gather(rows))
 
+    @cached_property
+    def _repeats(self) -> bool:
+        """Whether this is long text with few different cells, which is quicker to read by those."""
+        return self.has_text and len(self) > 5 * GLANCE and self._series.head(GLANCE).n_unique() < GLANCE / 2
+
     def plain(self) -> Floats:
-        numbers = self._series.cast(pl.Float64, strict=False)
-        values = numbers.to_numpy()
-        if not self.has_text and self._series.dtype == pl.Float64:
+        if self._repeats:
+            return self.distinct[0].plain()[self.distinct[1]]
+        is_float = self._series.dtype == pl.Float64
+        values = (self._series if is_float else self._series.cast(pl.Float64, strict=False)).to_numpy()
+        if is_float and self._series.n_chunks() > 1:
             self._series = pl.Series(values)  # Shares the array's memory, and frees the chunks that it was read in.
         infinite = np.isinf(values)
         return np.where(infinite, np.nan, values) if infinite.any() else values
@@ -38,12 +48,15 @@ class SeriesColumn(Column):
     def matches(self, pattern: str) -> Bools:
         if not self.has_text:
             return np.zeros(len(self), np.bool_)
+        if self._repeats:
+            found = self.distinct[0].matches(pattern)
+            return found[self.distinct[1]] if found.any() else np.zeros(len(self), np.bool_)
         return self._series.str.contains(pattern).fill_null(False).to_numpy()
 
     def rewritten(self, replacements: Replacements) -> Floats:
         series = self._series
         for pattern, replacement in replacements:
-            series = series.str.replace_all(pattern, replacement)
+            series = series.str.replace_all(pattern, replacement, literal=len(pattern) == 1)
         return series.cast(pl.Float64, strict=False).to_numpy()
 
     def _distinct(self) -> tuple[Column, Ints]:

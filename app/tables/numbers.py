@@ -8,7 +8,7 @@ import numpy as np
 
 from app.numerics.arrays import Bools, Floats, Ints
 from app.tables import cells
-from app.tables.columns import Column, Table
+from app.tables.columns import Column, Replacements, Table
 from app.tables.faults import Faults
 
 Mark = Literal[".", ","]
@@ -32,18 +32,19 @@ class Numbers:
     words: Bools | None = None  # The cells that are neither a number nor missing, if there are any.
 
 
-def _reading(column: Column, mark: Mark) -> Floats:
+def _reading(column: Column, pattern: str, replacements: Replacements) -> Floats:
+    """The value of each cell that fits the pattern, and NaN for the others."""
+    rows = np.flatnonzero(column.matches(pattern))
     values = np.full(len(column), np.nan)
-    rows = np.flatnonzero(column.matches(cells.NUMBER[mark]))
     if len(rows):
-        values[rows] = column.take(rows).rewritten(cells.TO_PLAIN[mark])
+        values[rows] = (column if len(rows) == len(column) else column.take(rows)).rewritten(replacements)
     values[np.isinf(values)] = np.nan
     return values
 
 
 def _marks_shown(column: Column) -> set[Mark]:
     """The decimal marks that some cell proves, as 1,5 proves a comma."""
-    dot, comma = (column.distinct[0].matches(cells.NUMBER[mark]) for mark in MARKS)
+    dot, comma = (column.matches(cells.NUMBER[mark]) for mark in MARKS)
     return {mark for mark, only in zip(MARKS, (dot & ~comma, comma & ~dot), strict=True) if only.any()}
 
 
@@ -88,7 +89,7 @@ def units_of(column: Column) -> list[str]:
 
 def _written(distinct: Column, style: Style) -> tuple[Floats, Bools]:
     """The value of each cell that is a written number, and which of them the style leaves ambiguous."""
-    dot, comma = (_reading(distinct, mark) for mark in MARKS)
+    dot, comma = (_reading(distinct, cells.NUMBER[mark], cells.TO_PLAIN[mark]) for mark in MARKS)
     has_comma, has_dot = np.abs(dot) > np.abs(comma), np.abs(dot) < np.abs(comma)
     if style.decimal == ",":
         ambiguous = has_dot & (not style.grouped)
@@ -121,6 +122,10 @@ def read_numbers(
     Words are returned, not reported: while a column's type is being inferred they are no fault yet.
     """
     values = column.plain()
+    if column.has_text and np.isnan(values).any():
+        # Most cells of a file with decimal commas need only this, which costs a tenth of the full rule.
+        simple = _reading(column, cells.SIMPLE_COMMA if style.decimal == "," else cells.CERTAIN_COMMA, [(",", ".")])
+        values = np.fmax(values, simple)
     unsettled = np.isnan(values)
     if style.decimal == "," and column.has_text:
         unsettled |= column.matches(cells.DOT_BEFORE_THREE_DIGITS)

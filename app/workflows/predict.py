@@ -120,9 +120,10 @@ def _notes(marks: list[tuple[str, str, Ints]], height: int) -> tuple[Ints, list[
     codes = np.zeros(height, np.intp)
     texts: list[str | None] = [None]
     for code, column, rows in marks:
-        earlier, which = np.unique(codes[rows], return_inverse=True)
-        codes[rows] = len(texts) + which
-        texts += ["; ".join(filter(None, [texts[at], f"{code}:{column}"])) for at in earlier.tolist()]
+        earlier = codes[rows]
+        present = np.bincount(earlier) > 0
+        codes[rows] = (len(texts) - 1 + np.cumsum(present))[earlier]
+        texts += ["; ".join(filter(None, [texts[at], f"{code}:{column}"])) for at in np.flatnonzero(present).tolist()]
     return codes, texts
 
 

@@ -74,6 +74,12 @@ def test_another_column_settles_the_mark_and_the_model_keeps_it():
     assert model.probabilities([{"x": 2234}]) == pytest.approx([0.75])
 
 
+def test_a_decimal_comma_far_down_the_file_still_counts():
+    table = text("\t", x=(["1.234"] * 4 + ["2.234"] * 4) * 5, z=["a"] * 39 + ["0,5"], y=OUTCOMES * 5)
+
+    assert train(table, target="y", features="x").column()["x"] == pytest.approx(LOG_NINE / 1000)
+
+
 def test_the_rows_beside_a_cell_do_not_settle_it():
     model = train(two_by_two(1, 2), target="y")
 

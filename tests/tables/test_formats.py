@@ -63,10 +63,10 @@ def test_a_row_scores_the_same_alone_in_a_batch_and_in_any_format_or_order(frame
 
 @pytest.mark.parametrize("name", ["csv", "excel german", "r write.csv", "parquet pandas", "json rows"])
 def test_a_large_file_agrees_with_statsmodels(name):
-    frame = table(1, LEVELS[:3], rows=25_000).drop(columns="gaps")
-    expected = smf.logit("y ~ amount + visits + member + city", frame).fit(disp=False).params
+    frame = table(1, LEVELS[:3], rows=25_000)
+    expected = smf.logit("y ~ amount + visits + member + city + gaps", frame).fit(disp=False).params
 
-    found = train(WRITERS[name](frame), target="y", validation="none").column()
+    found = train(WRITERS[name](frame), target="y", validation="none", missing="drop").column()
 
     assert [found["amount"], found["visits"], found["member"]] == pytest.approx(
         [expected["amount"], expected["visits"], expected["member[T.True]"]], rel=1e-7

@@ -1,0 +1,18 @@
+"""`python -m benchmarks [SUITE ...]` prints a Markdown table. It needs Linux, two idle cores and wrk."""
+
+import sys
+
+from benchmarks import methods, serving, tables, training
+
+USUAL = [
+    *(serving.predict, serving.arrays, serving.start, serving.isolation, tables.bulk, tables.evaluate, tables.others),
+    *(training.fit, training.whole, training.unkind, training.growth, methods.methods),
+]
+SUITES = {suite.__name__: suite for suite in [*USUAL, serving.soak]}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(SUITES):
+        sys.exit(f"There is no suite {', '.join(unknown)}. The suites are {', '.join(SUITES)}.")
+    print("| Path | Oddsmith | Fastest peer | Lead | Target | |\n| --- | --- | --- | --- | --- | --- |")
+    for suite in [SUITES[name] for name in sys.argv[1:]] or USUAL:
+        suite()

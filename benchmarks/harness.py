@@ -1,0 +1,141 @@
+"""Servers, clocks, wrk and the table of results."""
+
+import http.client
+import json
+import subprocess
+import tempfile
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlencode
+
+import psutil
+
+from tests.servers import Server, wait_until
+
+KEY = "benchmark"
+HEADERS = {"Authorization": f"Bearer {KEY}"}
+SERVER_CORE, CLIENT_CORE = ["taskset", "-c", "0"], ["taskset", "-c", "1"]
+CHECKED = """
+wrk.method, wrk.body = "POST", io.open("%(folder)s/body"):read("*a")
+wrk.headers["Content-Type"], wrk.headers["Authorization"] = "application/json", "Bearer %(key)s"
+local expected, threads = io.open("%(folder)s/answer"):read("*a"), {}
+wrong = 0
+function setup(thread) table.insert(threads, thread) end
+function response(status, headers, body) if status ~= 200 or body ~= expected then wrong = wrong + 1 end end
+function done(summary, latency)
+  local e = summary.errors
+  print(string.format('{"rate": %%f, "p99": %%f, "wrong": %%d}', summary.requests / summary.duration * 1e6,
+    latency:percentile(99) / 1000, threads[1]:get("wrong") + e.connect + e.read + e.write + e.timeout))
+end
+"""
+
+
+def show(path, ours, peer="", ratio=None, target="", met=None):
+    verdict = {None: "", True: "met", False: "MISSED"}[None if met is None else bool(met)]
+    print(
+        f"| {path} | {ours} | {peer} | {'' if ratio is None else f'{ratio:.1f}×'} | {target} | {verdict} |", flush=True
+    )
+
+
+def best(work, repeats=3):
+    """The shortest time of several runs, and the last result."""
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - began)
+    return min(times), result
+
+
+def request(port, path, body=None, *, accept="*/*", **query):
+    """Through http.client, which spends least on a large body."""
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=1800)
+    headers = HEADERS | {"Accept": accept, "Content-Type": "application/json"}
+    connection.request("GET" if body is None else "POST", path + "?" * bool(query) + urlencode(query), body, headers)
+    response = connection.getresponse()
+    answer = response.read()
+    connection.close()
+    assert response.status < 300, answer[:500]
+    return answer
+
+
+def train(server, body, model="m", **options):
+    options |= {} if "formula" in options else {"target": "y"}
+    return json.loads(request(server.port, "/train", body, model=model, **options))
+
+
+@contextmanager
+def oddsmith(*, pinned=False):
+    """With keys and metrics on, and default settings otherwise."""
+    with tempfile.TemporaryDirectory() as folder:
+        server = Server(folder, admin_keys=KEY)
+        server.command = SERVER_CORE * pinned + server.command
+        with server:
+            yield server
+
+
+@contextmanager
+def process(command, port, probe, **options):
+    def answers():
+        assert child.poll() is None, f"{command} did not start"
+        try:
+            return request(port, probe) is not None
+        except (OSError, AssertionError):
+            return False
+
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
+    try:
+        wait_until(answers, 120, 0.2)
+        yield
+    finally:
+        child.terminate()
+        child.wait()
+
+
+def wrk(port, path, body, check, *, seconds=5, connections=16, pinned=True):
+    """Requests a second and p99 in ms. `check` passes the first answer, and every timed one must equal it."""
+    answer = request(port, path, body)
+    check(json.loads(answer))
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "body").write_bytes(body)
+        Path(folder, "answer").write_bytes(answer)
+        Path(folder, "script").write_text(CHECKED % {"folder": folder, "key": KEY})
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s", f"-s{folder}/script"]
+        out = subprocess.check_output([*CLIENT_CORE * pinned, *command, f"http://127.0.0.1:{port}{path}"], text=True)
+    result = json.loads(out.splitlines()[-1])
+    assert not result["wrong"], out
+    return result
+
+
+@contextmanager
+def meanwhile(work):
+    """Repeat `work` back to back while the block runs. Yields its results so far."""
+    stop, results, failures = threading.Event(), [], []
+
+    def repeat():
+        try:
+            while not stop.is_set():
+                results.append(work())
+        except Exception as error:
+            failures.append(error)
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield results
+    finally:
+        stop.set()
+        thread.join()
+    assert not failures, failures
+
+
+def megabytes(pid, field="VmRSS"):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
+
+
+def worker_peak(server):
+    """The most memory that any of the server's workers has held, in MB."""
+    return max(megabytes(child.pid, "VmHWM") for child in psutil.Process(server.process.pid).children())

@@ -1,0 +1,186 @@
+"""/predict: throughput, footprint, isolation and a soak."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from skl2onnx import to_onnx
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks import data
+from benchmarks.harness import (
+    SERVER_CORE,
+    meanwhile,
+    megabytes,
+    oddsmith,
+    process,
+    request,
+    show,
+    train,
+    worker_peak,
+    wrk,
+)
+from benchmarks.peers.splines import natural_spline
+from tests.servers import free_port
+
+MLSERVER = Path(os.environ.get("MLSERVER_VENV", ".venv-mlserver")).resolve() / "bin"
+SOAK_MINUTES = 10
+
+
+class Case:
+    """A table, scikit-learn's fit to it, and what the peer needs to serve that."""
+
+    def __init__(self, numbers, levels=()):
+        self.frame = data.make(100_000, numbers, levels)
+        self.features = self.frame.drop("y")
+        self.matrix, _ = data.design(self.frame)
+        knots = np.quantile(self.frame["x0"], np.linspace(0, 1, 5)).tolist()
+        self.options = {}
+        if levels:
+            self.matrix = np.column_stack([self.matrix, [natural_spline(x, knots) for x in self.frame["x0"]]])
+            self.options = {"formula": "y ~ ns(x0, 4) + " + " + ".join(self.features.columns[1:])}
+        self.model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(self.matrix, self.frame["y"])
+        named = {name: self.frame[name].unique().sort().to_list() for name in self.features.columns[numbers:]}
+        self.spec = {"numbers": self.features.columns[:numbers], "levels": named, "knots": knots}
+
+    def body(self, rows, *, arrays=False):
+        some = self.features.head(rows)
+        table = {"columns": some.columns, "rows": some.rows()} if arrays else {"rows": some.to_dicts()}
+        return json.dumps({"model": "m"} | table).encode()
+
+    def check(self, answer):
+        if "outputs" in answer:
+            found = answer["outputs"][0]["data"][1::2]
+        else:
+            found = [row["probability"] for row in answer["predictions"]]
+        np.testing.assert_allclose(found, self.model.predict_proba(self.matrix[: len(found)])[:, 1], atol=1e-5)
+
+    @contextmanager
+    def ours(self, *, pinned=True):
+        with oddsmith(pinned=pinned) as server:
+            train(server, data.csv(self.frame), **self.options)
+            yield server
+
+    @contextmanager
+    def tuned_peer(self, *, pinned=True):
+        with tempfile.TemporaryDirectory() as folder:
+            graph = to_onnx(self.model, self.matrix[:1].astype(np.float32), options={"zipmap": False})
+            Path(folder, "model.onnx").write_bytes(graph.SerializeToString())
+            Path(folder, "spec.json").write_text(json.dumps(self.spec))
+            port = free_port()
+            command = [sys.executable, "-m", "uvicorn", "benchmarks.peers.onnx_service:app", f"--port={port}"]
+            command += ["--host=127.0.0.1", "--no-access-log", "--no-proxy-headers", "--no-server-header"]
+            with process(SERVER_CORE * pinned + command, port, "/health", env=os.environ | {"PEER_FOLDER": folder}):
+                yield port
+
+    @contextmanager
+    def mlserver(self):
+        """Its own scikit-learn fits the model that it loads."""
+        with tempfile.TemporaryDirectory() as folder:
+            port = free_port()
+            settings = {"host": "127.0.0.1", "http_port": port, "grpc_port": free_port(), "metrics_port": free_port()}
+            model = {"name": "m", "implementation": "mlserver_sklearn.SKLearnModel", "parameters": {"uri": "m.joblib"}}
+            Path(folder, "settings.json").write_text(json.dumps(settings | {"parallel_workers": 0, "debug": False}))
+            Path(folder, "model-settings.json").write_text(json.dumps(model))
+            np.savez(Path(folder, "data.npz"), X=self.matrix, y=self.frame["y"])
+            fit = (
+                "import joblib, numpy; from sklearn.linear_model import LogisticRegression as L; "
+                "joblib.dump(L(C=1e12, solver='newton-cholesky', tol=1e-10).fit(**numpy.load('data.npz')), 'm.joblib')"
+            )
+            subprocess.run([MLSERVER / "python", "-c", fit], cwd=folder, check=True)
+            with process([*SERVER_CORE, MLSERVER / "mlserver", "start", "."], port, "/v2/models/m/ready", cwd=folder):
+                yield port
+
+
+def _race(ours, theirs):
+    """The median rates of three alternating rounds."""
+    rounds = [[wrk(*side, seconds=3)["rate"] for side in (ours, theirs)] for _ in range(3)]
+    return map(statistics.median, zip(*rounds, strict=True))
+
+
+def predict():
+    for name, case in (("20 numbers", Case(20)), ("16 numbers, 4 categories, a spline", Case(16, (50, 12, 5, 3)))):
+        with case.ours() as server, case.tuned_peer() as peer:
+            for rows in (1, 1000):
+                ours, theirs = _race(*((port, "/predict", case.body(rows), case.check) for port in (server.port, peer)))
+                path, unit = ("one row", "requests/s") if rows == 1 else ("1,000 named rows", "rows/s")
+                figures = f"{ours * rows:,.0f} {unit}", f"{theirs * rows:,.0f} (FastAPI, ONNX)"
+                show(f"`/predict`, {path}: {name}", *figures, ours / theirs, "2×", ours >= 2 * theirs)
+            held = megabytes(server.process.pid)
+    show("Serving process, after that load", f"{held:.0f} MB", target="130 MB", met=held <= 130)
+
+
+def arrays():
+    case = Case(20)
+    tensor = {"name": "x", "shape": [1000, 20], "datatype": "FP64", "data": case.matrix[:1000].ravel().tolist()}
+    body = json.dumps({"id": "1", "inputs": [tensor], "outputs": [{"name": "predict_proba"}]}).encode()
+    with case.ours() as server, case.mlserver() as peer:
+        ours, theirs = _race(
+            (server.port, "/predict", case.body(1000, arrays=True), case.check),
+            (peer, "/v2/models/m/infer", body, case.check),
+        )
+    figures = f"{ours * 1000:,.0f} rows/s", f"{theirs * 1000:,.0f} (MLServer)"
+    show("`/predict`, 1,000 rows as arrays", *figures, ours / theirs, "ahead", ours > theirs)
+
+
+def start():
+    times = []
+    for _ in range(3):
+        began = time.perf_counter()
+        with oddsmith(pinned=True):
+            times.append(time.perf_counter() - began)
+    seconds = statistics.median(times)
+    show("Ready, on a new registry", f"{seconds:.2f} s", target="2 s", met=seconds < 2)
+
+
+def isolation():
+    case, million = Case(20), data.csv(data.make(1_000_000, 20))
+    batch = case.body(100_000)
+
+    def p99(port, work):
+        work()
+        with meanwhile(work) as answers:
+            found = wrk(port, "/predict", case.body(1), case.check, seconds=15, connections=4, pinned=False)["p99"]
+        assert len(answers) > 1
+        return found, answers[-1]
+
+    with case.tuned_peer(pinned=False) as peer:
+        theirs, answer = p99(peer, lambda: request(peer, "/predict", batch))
+        case.check(json.loads(answer))
+    with case.ours(pinned=False) as server:
+        batches, answer = p99(server.port, lambda: request(server.port, "/predict", batch))
+        case.check(json.loads(answer))
+        training, version = p99(server.port, lambda: train(server, million, "other"))
+        assert version["data"]["rows_used"] == 1_000_000
+    for beside, ours in (("100,000-row batches", batches), ("million-row trainings", training)):
+        figures = f"{ours:.1f} ms", f"{theirs:,.0f} (FastAPI, ONNX, beside batches)", theirs / ours
+        show(f"One row's p99 beside {beside}", *figures, "25 ms, 10×", ours < 25 and theirs > 10 * ours)
+
+
+def soak():
+    """Single rows without pause, beside batches, evaluations and trainings. Any wrong answer stops it."""
+    case = Case(20)
+    batch, table = case.body(5000), data.csv(case.frame.head(5000))
+    with case.ours(pinned=False) as server:
+
+        def mixed():
+            case.check(json.loads(request(server.port, "/predict", batch)))
+            assert json.loads(request(server.port, "/evaluate", table, model="m"))["n"] == 5000
+            assert train(server, table, "other")["data"]["rows_used"] == 5000
+
+        held, count = [], 0
+        with meanwhile(mixed) as rounds:
+            for _ in range(SOAK_MINUTES):
+                count += 60 * wrk(server.port, "/predict", case.body(1), case.check, seconds=60, pinned=False)["rate"]
+                held.append((megabytes(server.process.pid), worker_peak(server)))
+    (first, first_worker), (last, last_worker) = held[1], held[-1]
+    figures = f"server {first:.0f} to {last:.0f} MB, worker {first_worker:.0f} to {last_worker:.0f} MB, no error"
+    path = f"Soak, minute 2 to {SOAK_MINUTES}: {count / 1e6:.1f} million rows and {len(rounds):,} trainings"
+    show(path, figures, target="flat", met=last < 1.05 * first and last_worker < 1.1 * first_worker)

@@ -16,6 +16,7 @@ from tests.operations.calls import (
     train,
     wait_for_running_ticket,
 )
+from tests.servers import wait_until
 
 
 @pytest.fixture
@@ -114,7 +115,7 @@ def test_a_job_goes_from_queued_through_running_to_its_version(replicas, name):
     assert (job["state"], job["stage"], job["error"]) == ("succeeded", None, None)
     assert job["result"] == second.client.get(f"/models/{name}/versions/1").json()
     assert ended(second, behind)["result"]["version"] == 2
-    assert first.temporary_files() == []
+    wait_until(lambda: not first.temporary_files())
 
 
 def test_a_failed_job_holds_its_problem_and_frees_its_key(replicas, name, key):

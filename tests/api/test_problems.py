@@ -1,0 +1,58 @@
+import asyncio
+
+import httpx
+import pytest
+
+from app.api.application import Application
+from app.settings import Settings
+from tests.operations.calls import publish
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "status", "code"),
+    [
+        ("GET", "/absent", None, 404, "not_found"),
+        ("GET", "/models/absent/versions/1", None, 404, "not_found"),
+        ("GET", "/models/a%00b", None, 422, "invalid_option"),
+        ("GET", "/models?limt=1", None, 422, "invalid_option"),
+        ("GET", "/predict", None, 405, "method_not_allowed"),
+        ("POST", "/predict?model=absent", b"{", 400, "unreadable_body"),
+        ("PUT", "/models/absent/aliases/a", b"[1]", 400, "unreadable_body"),
+        ("PUT", "/models/absent/aliases/latest", b'{"version": 1}', 422, "invalid_option"),
+        ("PUT", "/models/absent/aliases/a", b'{"version": 99999999999}', 422, "invalid_option"),
+    ],
+)
+def test_an_error_is_a_problem_that_names_its_request(client, method, path, body, status, code):
+    answer = client.request(method, path, content=body)
+    problem = answer.json()
+
+    assert answer.headers["Content-Type"] == "application/problem+json"
+    assert (answer.status_code, problem["status"], problem["code"]) == (status, status, code)
+    assert problem["request_id"] == answer.headers["X-Request-Id"]
+
+
+def test_a_wrong_method_is_told_all_the_right_ones(client):
+    assert client.post("/models/m/aliases/a").headers["Allow"] == "DELETE, PUT"
+
+
+def test_the_first_hundred_faulty_cells_are_listed(server, name):
+    publish(server, name)
+
+    errors = server.client.post("/predict", json={"model": name, "rows": [{"x": "word"}] * 150}).json()["errors"]
+
+    assert [(e["row"], e["column"], e["code"]) for e in errors] == [(row, "x", "not_a_number") for row in range(100)]
+
+
+def test_a_crash_is_a_problem_without_its_message(monkeypatch):
+    application = Application(Settings(admin_keys=[], predict_keys=[]))
+    application._service = None
+    monkeypatch.setattr("app.api.metrics.exposition", lambda: int("a-private-cell"))
+
+    async def ask():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(application)) as client:
+            return await client.get("http://localhost/metrics", headers={"X-Request-Id": "r1"})
+
+    answer = asyncio.run(ask())
+
+    assert (answer.status_code, answer.json()["code"], answer.json()["request_id"]) == (500, "internal", "r1")
+    assert "private" not in answer.text

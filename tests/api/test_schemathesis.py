@@ -34,7 +34,7 @@ REAL_BODIES = {
     "evaluate": TABLE,
     "set_threshold": {"threshold": "youden"},
     "move_alias": {"version": 2},
-    "import_version": {"coefficients": {"Intercept": 0, "x": 1}},
+    "import_version": {"coefficients": {"Intercept": 0, "monthly_hours": 0.1}},
     "model_infer": {"inputs": TENSORS},
     "version_infer": {"inputs": TENSORS},
 }

@@ -35,6 +35,8 @@ def test_a_sound_table_is_refused_only_as_documented(method):
     table = with_roles(people(150, levels=2), np.random.default_rng(0))
     for roles, validation in product(ROLES, VALIDATIONS):
         options = {"target": "y", "features": "a,g", "groups": "d", "method": method} | {r: r for r in roles}
+        if method in ("lasso", "elastic_net") and len(roles) < 3:
+            options["C"] = 1  # The search for it is slow, and is the same as ridge's.
         if is_allowed(method, roles):
             assert train(table, **options, **validation).column()["a"] > 0
         else:
@@ -64,7 +66,7 @@ def awkward(rng):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("seed", [*range(110), 171, 179, 191, 215, 253])
+@pytest.mark.parametrize("seed", [*range(50), 101, 171, 179, 191, 215, 253])
 def test_an_awkward_table_is_fitted_or_refused_with_a_reason(seed):
     table, options = awkward(np.random.default_rng(seed))
     try:

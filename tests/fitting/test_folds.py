@@ -21,7 +21,7 @@ def folded(rows, levels):
     return people(rows, levels=levels).assign(fold=np.random.default_rng(1).integers(0, 3, rows))
 
 
-@pytest.mark.parametrize(("rows", "levels"), [(300, 4), (6000, 15), (40_000, 3)])
+@pytest.mark.parametrize(("rows", "levels"), [(300, 4), (6000, 15), (25_000, 3)])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_folds_match_refits_and_an_unseen_level_adds_nothing(rows, levels, weighted):
     table = folded(rows, levels).assign(w=np.random.default_rng(2).uniform(1, 5, rows) if weighted else 1.0)

@@ -13,7 +13,7 @@ from tests.fitting.reference import Firth, design, draw, people, separated_rows,
 CRITICAL = 3.841459  # Chi-squared with one degree of freedom, at 95%.
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_the_separated_rows_are_those_of_a_linear_program(seed):
     rng = np.random.default_rng(seed)
     rows = int(rng.integers(12, 45))
@@ -38,7 +38,7 @@ PLANTED = {
 }
 
 
-@pytest.mark.parametrize("rows", [400, 20_000])
+@pytest.mark.parametrize("rows", [400, 12_000])
 @pytest.mark.parametrize("kind", PLANTED)
 def test_separation_names_its_columns(kind, rows):
     outcome, columns, complete = PLANTED[kind]

@@ -1,5 +1,9 @@
 PYTHON ?= python3
 INSTALL = .venv/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# Unpinned, pip finds no set of MLServer's OpenTelemetry packages that agree.
+MLSERVER = mlserver==1.7.1 mlserver-sklearn==1.7.1 \
+	opentelemetry-api==1.46.1 opentelemetry-sdk==1.46.1 opentelemetry-exporter-otlp-proto-grpc==1.46.1 \
+	opentelemetry-instrumentation-fastapi==0.67b1 opentelemetry-instrumentation-grpc==0.67b1
 
 .PHONY: run test lint bench
 
@@ -36,5 +40,5 @@ bench: .venv/.bench .venv-mlserver/.installed
 # MLServer needs an older FastAPI than the service does, so it has an environment of its own.
 .venv-mlserver/.installed:
 	$(PYTHON) -m venv .venv-mlserver
-	.venv-mlserver/bin/python -m pip install --quiet --disable-pip-version-check mlserver==1.7.1 mlserver-sklearn==1.7.1
+	.venv-mlserver/bin/python -m pip install --quiet --disable-pip-version-check $(MLSERVER)
 	@touch $@

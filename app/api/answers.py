@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import lru_cache
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -25,9 +26,25 @@ class Bytes(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
-        for start in range(0, len(self.body) or 1, PIECE):
-            more = start + PIECE < len(self.body)
-            await send({"type": "http.response.body", "body": self.body[start : start + PIECE], "more_body": more})
+        body, start = self.body, 0
+        while len(body) - start > PIECE:
+            await send({"type": "http.response.body", "body": body[start : start + PIECE], "more_body": True})
+            start += PIECE
+            await asyncio.sleep(0)
+        await send({"type": "http.response.body", "body": body[start:]})
+
+
+class Scored(Bytes):
+    """The answer of /predict, with its headers ready-made: Starlette would spend as long on them as scoring takes."""
+
+    def __init__(self, body: bytes, media_type: str, label: str) -> None:
+        self.status_code, self.body = 200, body
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), *_scored_headers(media_type, label)]
+
+
+@lru_cache(maxsize=1024)
+def _scored_headers(media_type: str, label: str) -> list[tuple[bytes, bytes]]:
+    return Response(None, 204, {"oddsmith-model": label}, media_type).raw_headers
 
 
 def json_of(answer: Schema) -> Response:

@@ -1,5 +1,6 @@
 """The ASGI application: a thin front that checks, times and answers errors, and FastAPI behind it."""
 
+import gc
 import logging
 import re
 from collections.abc import AsyncIterator
@@ -77,6 +78,7 @@ class Application:
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
         logs.configure()
         self._service = Service(self._settings)
+        gc.freeze()  # A full collection would otherwise walk every imported library, and stall scoring meanwhile.
         try:
             yield
         finally:
@@ -93,8 +95,9 @@ class Application:
         if not request_id or not _REQUEST_ID.fullmatch(request_id):
             request_id = b"%016x" % getrandbits(64)
         logs.request_id.set(request_id.decode())
-        call = scope["exchange"] = Exchange(self._service, scope, headers, receive)
-        is_scoring = path == "/predict" and method == "POST"
+        call, is_scoring = Exchange(self._service, scope, headers, receive), path == "/predict" and method == "POST"
+        if not is_scoring:
+            scope["exchange"] = call
 
         async def stamped(message: Message) -> None:
             nonlocal status
@@ -117,6 +120,7 @@ class Application:
                 await error_response(error, path)(scope, receive, stamped)
         finally:
             call.close()
+            scope.pop("exchange", None)  # Or the cycle would hold the body until the next collection.
             route = "/predict" if is_scoring else getattr(scope.get("route"), "path", "other")
             _record(method if method in _METHODS else "other", route, status, perf_counter() - began)
 

@@ -40,9 +40,14 @@ def _decode(data: bytes, where: str = "The body") -> Any:
         raise UnreadableBody(f"{where} is not valid JSON: {error}.") from None
 
 
+def estimated_bytes(data: bytes) -> int:
+    """About what the JSON takes once it is decoded."""
+    return len(data) + BYTES_PER_VALUE * (count_byte(data, b",") + count_byte(data, b"{"))
+
+
 def decode_json(data: bytes, limits: Limits) -> Any:
     """One JSON value, or a list of them if each line holds one. NaN is taken, since Python writes it."""
-    limits.check_memory(len(data) + BYTES_PER_VALUE * (count_byte(data, b",") + count_byte(data, b"{")))
+    limits.check_memory(estimated_bytes(data))
     if re.match(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{", data):
         return [_decode(line, f"Line {at}") for at, line in enumerate(data.splitlines(), 1) if line.strip()]
     return _decode(data)

@@ -13,10 +13,12 @@ from app.model.clean_rows import CleanRows
 from app.numerics.arrays import logistic
 from app.registry.records import Served
 from app.tables.faults import Faults
+from app.tables.json_rows import estimated_bytes
 from app.tables.options import Pairs, parse_options
 from app.tables.scanning import count_byte
-from app.workflows.predict import JSON, Answer, envelope, score_inputs, write_answer
+from app.workflows.predict import BYTES_PER_OBJECT, JSON, Answer, envelope, score_inputs, write_answer
 from app.workflows.schemas import PredictOptions
+from app.workflows.upload import Upload
 
 _OPTIONS = tuple(PredictOptions.model_fields)
 _FIELDS: list[Any] = [
@@ -109,3 +111,15 @@ def answer(request: QuickRequest, served: Served, media_type: str) -> Answer | N
     scored = score_inputs(served, found[0], Faults(), {})
     scored.ids = found[1]
     return None if scored.faults.found else write_answer(served, scored, options, media_type)
+
+
+def answer_upload(upload: Upload, served: Served, media_type: str) -> Answer | None:
+    """For a body of any size. What might not fit in memory is left to the table reader, which estimates that."""
+    if upload.first_byte() not in (b"{", b"["):
+        return None
+    data = upload.read()
+    request = parse(data, upload.pairs) if estimated_bytes(data) < upload.limits.memory_bytes else None
+    if request is None or request.options.explain:
+        return None
+    upload.limits.check_table(len(request.rows), len(request.names), BYTES_PER_OBJECT * len(request.rows))
+    return answer(request, served, media_type)

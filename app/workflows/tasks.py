@@ -14,17 +14,7 @@ def train(upload: Upload) -> NewVersion:
 
 
 def score(upload: Upload, served: Served, media_type: str) -> Answer:
-    data = upload.read()
-    if data[:1] in (b"{", b"[") and 12 * len(data) < upload.limits.memory_bytes:
-        request = quick.parse(data, upload.pairs)
-        if request and not request.options.explain:
-            upload.limits.check_table(len(request.rows), len(request.names))
-            if answer := quick.answer(request, served, media_type):
-                return answer
-        del request
-    upload.content = data
-    del data
-    return predict(upload, served, media_type)
+    return quick.answer_upload(upload, served, media_type) or predict(upload, served, media_type)
 
 
 def evaluate(upload: Upload, served: Served | None, curves: bool) -> bytes:

@@ -1,5 +1,6 @@
 """A posted body on its way to the code that reads it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import msgspec
 
 from app.tables.body import Body, unpack
+from app.tables.json_rows import members_of
 from app.tables.limits import Limits
 from app.tables.options import Pairs
 
@@ -24,6 +26,12 @@ class Upload:
         self.limits.check_memory(2 * self.content.stat().st_size)
         return self.content.read_bytes()
 
+    def first_byte(self) -> bytes:
+        if isinstance(self.content, bytes):
+            return self.content[:1]
+        with self.content.open("rb") as file:
+            return file.read(1)
+
     def in_memory(self) -> "Upload":
         return replace(self, content=self.read())
 
@@ -33,12 +41,10 @@ class Upload:
     def body_options(self) -> dict[str, Any]:
         """The options beside JSON rows, if possible without building the rows."""
         kind, data = unpack(self.read(), self.limits)
-        try:
-            members = msgspec.json.decode(data, type=dict[str, msgspec.Raw]) if kind == "json" else {}
-            if "rows" in members:
+        members = members_of(data) if kind == "json" else {}
+        with suppress(ValueError):
+            if members:
                 return {
                     name: msgspec.json.decode(raw) for name, raw in members.items() if name not in ("rows", "columns")
                 }
-        except (ValueError, RecursionError):
-            pass
         return Body.open(data, self.limits, declared_json=self.declared_json).options

@@ -1,5 +1,6 @@
 """What runs inside a worker around each task. It imports no numerical library before their threads are capped."""
 
+import gc
 import multiprocessing
 import os
 import shutil
@@ -48,6 +49,7 @@ def _start(scratch: str) -> None:
 def _warm_up() -> None:
     for module in ("app.workflows.train", "app.workflows.evaluate", "app.workflows.tasks", "app.tables.delimited"):
         import_module(module)
+    gc.freeze()
 
 
 def guarded(

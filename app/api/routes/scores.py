@@ -5,7 +5,7 @@ from starlette.responses import Response
 
 from app import errors
 from app.api import metrics
-from app.api.answers import HTML, TEXT, Bytes, json_or_text, page, version_response
+from app.api.answers import HTML, TEXT, Scored, json_or_text, page, version_response
 from app.api.changes import train_version
 from app.api.exchange import Call, Exchange, is_small_json
 from app.api.jobs import Job
@@ -79,7 +79,7 @@ async def predict_rows(call: Call) -> Response:
     media_type = call.accepts(JSON, CSV, NDJSON, PARQUET)
     served, answer = await _scored(call, await call.body(), media_type)
     metrics.count_predictions(served.name, served.version, answer.rows, answer.positives)
-    return Bytes(answer.body, 200, {"oddsmith-model": served.label}, media_type)
+    return Scored(answer.body, media_type, served.label)
 
 
 @router.post(

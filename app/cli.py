@@ -53,6 +53,7 @@ def serve(
             access_log=False,
             proxy_headers=False,
             server_header=False,
+            http="app.api.transport:JoiningProtocol",
             ws="none",
             lifespan="on",
             timeout_keep_alive=KEEP_ALIVE_SECONDS,

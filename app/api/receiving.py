@@ -120,18 +120,25 @@ async def receive_upload(service: Service, query: bytes, headers: Headers, recei
     limits, kind = service.limits, headers.get(b"content-type", b"")
     if length := headers.get(b"content-length"):
         limits.check_body(int(length))
-    spool, size, pairs, more = _Spool(service.scratch), 0, query_pairs(query), True
+    pairs, message = query_pairs(query), await receive()
+    is_form = kind[:19].lower() == b"multipart/form-data"
+    if not is_form and not message.get("more_body") and 0 < len(whole := message.get("body", b"")) <= IN_MEMORY:
+        limits.check_body(len(whole))
+        return Upload(whole, pairs, limits, b"json" in kind)
+    spool, size = _Spool(service.scratch), 0
     try:
-        form = _Form(kind, spool) if kind[:19].lower() == b"multipart/form-data" else None
-        while more:
-            message = await receive()
-            if message["type"] != "http.request":
-                raise ClientDisconnect
-            piece, more = message.get("body", b""), message.get("more_body", False)
+        form = _Form(kind, spool) if is_form else None
+        while message["type"] == "http.request":
+            piece = message.get("body", b"")
             size += len(piece)
             limits.check_body(size)
             (form or spool).write(piece)
-        return Upload(spool.finish(), pairs + form.pairs() if form else pairs, limits, b"json" in kind and not form)
+            if not message.get("more_body"):
+                return Upload(
+                    spool.finish(), pairs + form.pairs() if form else pairs, limits, b"json" in kind and not form
+                )
+            message = await receive()
+        raise ClientDisconnect
     except BaseException as error:
         spool.discard()
         if isinstance(error, FormParserError):

@@ -67,7 +67,7 @@ class CleanRows:
         numbers = self._pick(row)
         if self._codes and any(number in self._codes for number in numbers):
             return None
-        values, absent = dict(zip(self._numeric, numbers, strict=True)), {}
+        values, absent = dict(zip(self._numeric, numbers)), {}  # noqa: B905
         for name, median in self._medians:
             absent[name] = float(values[name] is None)
             values[name] = median if absent[name] else values[name]

@@ -49,10 +49,14 @@ class Scorer:
     def __init__(self, artifact: Artifact) -> None:
         self.artifact = artifact
         self.terms = [ScoredTerm(term, artifact) for term in artifact.terms]
-        self._plain, self._others = [], []
+        # Most terms are a number times a slope, or a level's own coefficient, and need nothing more general.
+        self._plain, self._levels, self._others = [], [], []
         for term, scored in zip(artifact.terms, self.terms, strict=True):
-            if [factor.kind for factor in term.factors] == ["linear"]:
-                self._plain.append((term.factors[0].column, scored.slopes[0]))
+            kinds = [factor.kind for factor in term.factors]
+            if kinds == ["linear"]:
+                self._plain.append((term.columns[0], scored.slopes[0]))
+            elif kinds == ["levels"]:
+                self._levels.append((term.columns[0], scored.tables[0]))
             else:
                 self._others.append(scored)
         self.ranges = [
@@ -73,6 +77,8 @@ class Scorer:
             total += slope * values[column]
         for term in self._others:
             total += term(inputs)
+        for column, table in self._levels:
+            total += table[values[column]]
         return total
 
     @cached_property

@@ -33,14 +33,18 @@ def outside_domain(kind: str, x: Value) -> Value:
     return x < bound if allowed else x <= bound
 
 
-def _smooth_hinge(x: Value, before: float, knot: float, after: float) -> Value:
-    """0 up to `before`, a line of slope 1 from `after`, and between them cubic, with continuous curvature."""
-    beyond = x > after
-    within = x * (x <= after) + after * beyond
-    left, right = (within - before) * (x > before), (within - knot) * (x > knot)
-    rise = 1 / (3 * (after - before) * (knot - before))
-    fall = rise + 1 / (3 * (after - before) * (after - knot))
-    return left * left * left * rise - right * right * right * fall + (x - after) * beyond
+def _smooth_hinges(x: Value, knots: list[float]) -> list[Value]:
+    """For each inner knot: 0 up to the knot before, a line of slope 1 from the knot after, and cubic between."""
+    hinges = []
+    for at in range(len(knots) - 2):
+        before, knot, after = knots[at], knots[at + 1], knots[at + 2]
+        beyond = x > after
+        within = x * (x <= after) + after * beyond
+        left, right = (within - before) * (x > before), (within - knot) * (x > knot)
+        rise = 1.0 / (3.0 * (after - before) * (knot - before))
+        fall = rise + 1.0 / (3.0 * (after - before) * (after - knot))
+        hinges.append(left * left * left * rise - right * right * right * fall + (x - after) * beyond)
+    return hinges
 
 
 def basis(factor: Factor, inputs: Inputs) -> list[Value]:
@@ -51,8 +55,7 @@ def basis(factor: Factor, inputs: Inputs) -> list[Value]:
     if kind == "missing":
         return [inputs.absent[factor.column]]
     if kind == "ns":
-        knots = factor.knots
-        return [x, *(_smooth_hinge(x, *knots[at : at + 3]) for at in range(len(knots) - 2))]
+        return [x, *_smooth_hinges(x, factor.knots)]
     if kind == "poly":
         powers = [x]
         while len(powers) < factor.degree:

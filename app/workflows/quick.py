@@ -1,8 +1,9 @@
 """Scoring clean JSON without building a table. Whatever this declines, `predict` answers, with the same result."""
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec import UNSET, Raw, UnsetType
@@ -32,11 +33,13 @@ _decode_names = msgspec.json.Decoder(dict[str, Raw]).decode
 _NOT_CLEAN = (ValueError, RecursionError, InvalidOption)
 
 
-class QuickRequest(NamedTuple):
+@dataclass(slots=True)
+class QuickRequest:
     options: PredictOptions
-    rows: list[Any]
-    names: tuple[str, ...]
-    arrays: bool
+    rows: list[Any]  # Not yet decoded.
+    columns: tuple[str, ...] | None
+    data: bytes
+    outer_keys: int
 
 
 @lru_cache(maxsize=256, typed=True)
@@ -48,23 +51,15 @@ def _options(pairs: Pairs, *values: Any) -> PredictOptions:
 def parse(data: bytes, pairs: Pairs) -> QuickRequest | None:
     """The options and the undecoded rows, if the body is plain JSON with valid options."""
     try:
-        columns: Any = UNSET
-        values: list[Any] = []
-        rows: list[Any] = [data]
-        keys = 0
-        if data.startswith(b"["):
-            rows = _decode_array(data)
-        elif b'"rows"' in data:
-            rows, columns, *values = astuple(_decode_envelope(data))
-            keys = 1 + (columns is not UNSET) + len(values) - values.count(UNSET)
-        if not rows:
-            return None
-        names = tuple(_decode_names(rows[0]) if columns is UNSET else columns)
-        # The decoder lets a repeated key replace the first. Counting the keys shows that none is repeated.
-        keys += len(rows) * len(names) if columns is UNSET else 0
-        if count_byte(data, b":") != keys and data.count(b'":') != keys:
-            return None
-        return QuickRequest(_options(pairs, *values), rows, names, columns is not UNSET)
+        if data[:1] == b"[":
+            return QuickRequest(_options(pairs), _decode_array(data), None, data, 0)
+        if data.find(b'"rows"') < 0:
+            return QuickRequest(_options(pairs), [data], None, data, 0) if data[:1] == b"{" else None
+        members = astuple(_decode_envelope(data))
+        columns = None if members[1] is UNSET else tuple(members[1])
+        return QuickRequest(
+            _options(pairs, *members[2:]), members[0], columns, data, len(members) - members.count(UNSET)
+        )
     except _NOT_CLEAN:
         return None
 
@@ -95,12 +90,22 @@ def _one(request: QuickRequest, served: Served, reader: CleanRows) -> Answer | N
     return Answer(envelope(served, threshold, [{"id": name, **row} if options.id_column else row]), 1, label)
 
 
+def _reader_for(request: QuickRequest, served: Served) -> CleanRows | None:
+    columns, data = request.columns, request.data
+    names = columns or tuple(_decode_names(request.rows[0]))
+    # The decoder lets a repeated key replace the first. Counting the keys shows that none is repeated.
+    keys = request.outer_keys + (len(request.rows) * len(names) if columns is None else 0)
+    if count_byte(data, b":") != keys and data.count(b'":') != keys:
+        return None
+    return _reader(served, names, request.options.id_column, columns is not None)
+
+
 def answer(request: QuickRequest, served: Served, media_type: str) -> Answer | None:
     options = request.options
-    reader = _reader(served, request.names, options.id_column, request.arrays)
-    if reader is None:
-        return None
     try:
+        reader = _reader_for(request, served) if request.rows else None
+        if reader is None:
+            return None
         if len(request.rows) == 1 and media_type == JSON and not options.explain:
             return _one(request, served, reader)
         found = reader.many(request.rows)
@@ -121,5 +126,5 @@ def answer_upload(upload: Upload, served: Served, media_type: str) -> Answer | N
     request = parse(data, upload.pairs) if estimated_bytes(data) < upload.limits.memory_bytes else None
     if request is None or request.options.explain:
         return None
-    upload.limits.check_table(len(request.rows), len(request.names), BYTES_PER_OBJECT * len(request.rows))
+    upload.limits.check_table(len(request.rows), 0, BYTES_PER_OBJECT * len(request.rows))
     return answer(request, served, media_type)

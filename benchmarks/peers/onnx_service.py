@@ -1,8 +1,9 @@
 """A hand-tuned FastAPI service: pydantic validates the raw body, ONNX Runtime scores, and msgspec writes the answer."""
 
+import gc
 import json
 import os
-from operator import attrgetter
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +11,8 @@ import msgspec
 import numpy as np
 import onnxruntime
 from fastapi import FastAPI, Request, Response
-from pydantic import create_model
+from pydantic import TypeAdapter
+from typing_extensions import TypedDict
 
 from benchmarks.peers.splines import natural_spline
 
@@ -21,10 +23,17 @@ options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = options.inter_op_num_threads = 1
 session = onnxruntime.InferenceSession(folder / "model.onnx", options)
 
-fields = dict.fromkeys(spec["numbers"], (float, ...))
-fields |= {name: (Literal[tuple(levels)], ...) for name, levels in spec["levels"].items()}
-Body = create_model("Body", model=(str, ...), rows=(list[create_model("Row", **fields)], ...))
-numbers = attrgetter(*spec["numbers"])
+fields = dict.fromkeys(spec["numbers"], float) | {name: Literal[tuple(own)] for name, own in spec["levels"].items()}
+Row = TypedDict("Row", fields)  # pydantic builds dicts faster than it builds models.
+
+
+class Body(TypedDict):
+    model: str
+    rows: list[Row]
+
+
+validate = TypeAdapter(Body).validate_json
+numbers = itemgetter(*spec["numbers"])
 indicators = {
     name: {level: tuple(float(level == other) for other in levels[1:]) for level in levels}
     for name, levels in spec["levels"].items()
@@ -35,11 +44,12 @@ app = FastAPI(telemetry={"tracing": False, "metrics": False, "logs": False})
 def encoded(row):
     values = numbers(row)
     for name, table in indicators.items():
-        values += table[getattr(row, name)]
-    return (*values, *natural_spline(row.x0, spec["knots"]))
+        values += table[row[name]]
+    return (*values, *natural_spline(row["x0"], spec["knots"]))
 
 
 encode = encoded if indicators else numbers
+gc.freeze()
 
 
 @app.get("/health")
@@ -49,7 +59,7 @@ async def health():
 
 @app.post("/predict")
 async def predict(request: Request):
-    rows = Body.model_validate_json(await request.body()).rows
+    rows = validate(await request.body())["rows"]
     (scores,) = session.run(["probabilities"], {"X": np.array(list(map(encode, rows)), np.float32)})
     answer = [{"probability": p, "label": int(p >= 0.5)} for p in scores[:, 1].tolist()]
     return Response(msgspec.json.encode({"predictions": answer}), media_type="application/json")

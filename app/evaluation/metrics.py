@@ -69,7 +69,7 @@ def _ranking(scores: Scores, z: float) -> dict[str, Estimate]:
 
 
 def _last_coefficient(likelihood: Likelihood, start: Floats, scores: Scores, z: float, scale: float = 1.0) -> Estimate:
-    found = fit(likelihood, start if len(scores) < 20_000 else None, most_steps=60)
+    found = fit(likelihood, start, most_steps=60)
     inverted = invert(found.point.curvature) if found.converged and found.point.curvature is not None else None
     if inverted is None:
         return Estimate()

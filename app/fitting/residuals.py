@@ -14,10 +14,12 @@ from app.numerics.arrays import Bools, Floats, Ints
 from app.numerics.likelihood import Likelihood, fit
 from app.numerics.linear import invert
 from app.numerics.matrix import Matrix
+from app.numerics.threads import parallel
 
 CURVATURE_ROWS = 20_000
 CURVATURE_ALPHA = 0.01  # Shared among the features.
 CURVATURE_SIZE = 0.12  # The typical departure from the line, in log-odds.
+CURVATURE_BATCH = 20  # Features tested together.
 SUSPECTS = 300
 INFLUENCE = 2.0  # Standard errors.
 
@@ -49,32 +51,41 @@ def _form(matrix: Floats, vector: Floats, floor: float) -> float:
     return float(((vector @ directions)[sizes > floor] ** 2 / sizes[sizes > floor]).sum())
 
 
-def _bent(hinges: dict[str, list[Floats]], likelihood: Likelihood, start: Floats, labels: Scores) -> list[str]:
+def _bent(values: dict[str, Floats], likelihood: Likelihood, start: Floats, labels: Scores) -> list[str]:
     """The columns whose hinges would improve the fit: by a score test, and by enough to matter."""
     found = fit(likelihood, start, tolerance=1e-2, most_steps=30)
     inverted = invert(found.point.curvature) if found.converged and found.point.curvature is not None else None
-    if inverted is None or not hinges:
+    if inverted is None:
         return []
     matrix, (_, residuals, variances) = likelihood.matrix, likelihood.terms(found.beta)
-    added = np.array([hinge for own in hinges.values() for hinge in own])
-    overlap = matrix.sums_many(added * variances)
-    projection = inverted[0] @ overlap
-    scores = added @ residuals - projection.T @ matrix.sums(residuals)
-    flagged, end, total = [], 0, float(variances.sum())
-    for column, own in hinges.items():
-        span = slice(end, end := end + len(own))
-        spread = information = (added[span] * variances) @ added[span].T - overlap[:, span].T @ projection[:, span]
-        if labels.weights is not None or labels.clusters is not None:
-            novel = Matrix(added[span] - np.array([matrix.times(fitted) for fitted in projection[:, span].T]))
-            if labels.clusters is not None:
-                spread = novel.clustered_gram(residuals, labels.clusters)
-            elif labels.weights is not None:
-                spread = novel.gram(variances * labels.weights)
-        statistic, gain = (_form(form, scores[span], 1e-7 * total) for form in (spread, information))
-        size = np.sqrt(max(gain * (1 - len(own) / max(statistic, 1e-9)), 0) / total)
-        if chdtrc(len(own), statistic) < CURVATURE_ALPHA / len(hinges) and size > CURVATURE_SIZE:
-            flagged.append(column)
-    return flagged
+    gradient, root, total = matrix.sums(residuals), np.sqrt(variances), float(variances.sum())
+
+    def bent_among(some: list[str]) -> list[str]:
+        hinges = {column: own for column in some if (own := _bends(values[column]))}
+        added = np.array([hinge for own in hinges.values() for hinge in own]).reshape(-1, len(labels))
+        overlap = matrix.sums_many(added * variances)
+        projection = inverted[0] @ overlap
+        scores = added @ residuals - projection.T @ gradient
+        flagged, end = [], 0
+        for column, own in hinges.items():
+            span = slice(end, end := end + len(own))
+            scaled = added[span] * root
+            spread = information = np.array([scaled @ row for row in scaled]) - overlap[:, span].T @ projection[:, span]
+            if labels.weights is not None or labels.clusters is not None:
+                novel = Matrix(added[span] - np.array([matrix.times(fitted) for fitted in projection[:, span].T]))
+                if labels.clusters is not None:
+                    spread = novel.clustered_gram(residuals, labels.clusters)
+                elif labels.weights is not None:
+                    spread = novel.gram(variances * labels.weights)
+            statistic, gain = (_form(form, scores[span], 1e-7 * total) for form in (spread, information))
+            size = np.sqrt(max(gain * (1 - len(own) / max(statistic, 1e-9)), 0) / total)
+            if chdtrc(len(own), statistic) < CURVATURE_ALPHA / len(values) and size > CURVATURE_SIZE:
+                flagged.append(column)
+        return flagged
+
+    columns = list(values)
+    batches = [columns[at : at + CURVATURE_BATCH] for at in range(0, len(columns), CURVATURE_BATCH)]
+    return [column for flagged in parallel(bent_among, batches, len(labels)) for column in flagged]
 
 
 def nonlinear(data: TrainingData, problem: Problem, full: Fit) -> list[Finding]:
@@ -85,7 +96,7 @@ def nonlinear(data: TrainingData, problem: Problem, full: Fit) -> list[Finding]:
     if not columns or labels.n < 10 * width or (full.separation is not None and full.separation.rows.mean() > 0.5):
         return []
     rows = _balanced_sample(labels.outcome)
-    hinges = {column: own for column in columns if (own := _bends(data.fitted.inputs.values[column][rows]))}
+    values = {column: data.fitted.inputs.values[column][rows] for column in columns}
     # Refitted with a faint ridge, so that neither a penalty nor separation bends the residuals.
     likelihood = replace(problem.likelihood.take(rows), ridge=np.eye(width) * 1e-2)
     start = full.beta + (likelihood.null_start() - problem.likelihood.null_start())
@@ -94,7 +105,7 @@ def nonlinear(data: TrainingData, problem: Problem, full: Fit) -> list[Finding]:
         findings.append(
             info("sampled", f"The check for non-linear log-odds used a seeded sample of {len(rows):,} rows.")
         )
-    if flagged := _bent(hinges, likelihood, start, labels.take(rows)):
+    if flagged := _bent(values, likelihood, start, labels.take(rows)):
         message = (
             f"The log-odds do not follow a straight line in {listing(flagged)}, so the coefficient averages over a "
             f"curve. Let it bend in a `formula`, with ns({flagged[0]}, 4) or log({flagged[0]})."

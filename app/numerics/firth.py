@@ -14,6 +14,8 @@ from app.numerics.newton import Optimum, Point, maximise
 
 EXACT_PROFILE_CELLS = 2 * 10**6  # Of the design, times the number of coefficients profiled.
 EXACT_PROFILE_COLUMNS = 100
+MANY_ROWS = 20_000
+HEAVY = 0.004  # A leverage; that of a level of 250 rows.
 MOVED = 0.02  # A row moves if its log-odds change by more than this for one standard error of the coefficient.
 
 
@@ -25,31 +27,68 @@ class Penalised:
     tilt: Floats | None = None  # The gradient that those rows contribute.
 
     def __call__(self, beta: Floats, curved: bool) -> Point:
+        return self.evaluate(beta, curved)[0]
+
+    def evaluate(self, beta: Floats, curved: bool) -> tuple[Point, Floats | None, list[Floats]]:
+        """Also gives the information, and the rows' leverages by block."""
         data = self.likelihood
         plain = data(beta, True)
         inverted = None if plain.curvature is None else invert(plain.curvature)
         if inverted is None:
-            return Point(-math.inf, plain.gradient, None)
+            return Point(-math.inf, plain.gradient, None), None, []
         covariance, log_determinant = inverted
 
-        def work(rows: slice, block: Matrix) -> tuple[Floats, Floats | float]:
+        def work(rows: slice, block: Matrix) -> tuple[Floats, Floats | float, Floats]:
             p = logistic(block.times(beta) + (0.0 if data.offset is None else data.offset[rows]))
             variances = p * (1 - p)
             leverages = np.maximum(block.quadratic(covariance), 0) * variances * data.frequencies[rows]
-            return block.sums(leverages * (0.5 - p)), block.block_gram(leverages * variances) if curved else 0.0
+            return (
+                block.sums(leverages * (0.5 - p)),
+                block.block_gram(leverages * variances) if curved else 0.0,
+                leverages,
+            )
 
-        pull, bend = totals(data.matrix.by_blocks(work))
+        blocks = data.matrix.by_blocks(work)
+        pull, bend = totals([block[:2] for block in blocks])
         value, gradient = plain.value + log_determinant / 2, plain.gradient + pull
         if self.tilt is not None:
             value, gradient = value + float(self.tilt @ beta), gradient + self.tilt
         # The information alone understates the curvature, by half for a level of one row, and steps then overshoot
         # without end. Counting each row's leverage as further rows mends that.
-        return Point(value, gradient, plain.curvature + bend if curved else None)
+        return (
+            Point(value, gradient, plain.curvature + bend if curved else None),
+            plain.curvature,
+            [block[2] for block in blocks],
+        )
+
+
+def _step_by_few_rows(likelihood: Likelihood, beta: Floats) -> tuple[Point, Floats | None]:
+    """The step to the maximum if only rows of high leverage, as of a rare level, departed from a quadratic.
+
+    Those few rows cause nearly all of Firth's iterations, which are then made without a pass over the others.
+    """
+    point, information, leverages = Penalised(likelihood).evaluate(beta, False)
+    if information is None or (heavy := np.concatenate(leverages) > HEAVY).mean() > 0.1:
+        return point, None
+    few, origin = likelihood.take(heavy), np.zeros(len(beta))
+    few = replace(few, offset=few.matrix.times(beta))
+    few = replace(few, ridge=information - few.matrix.gram(few.terms(origin)[2]))
+    local = Penalised(few, point.gradient - Penalised(few)(origin, False).gradient)
+    found = maximise(local, origin, reuse=True, finish=False, tolerance=1e-10)
+    return point, found.beta if found.converged else None
 
 
 def fit_firth(likelihood: Likelihood, start: Floats | None = None, tolerance: float = 1e-9) -> Optimum:
-    start = likelihood.null_start() if start is None else start
-    return maximise(Penalised(likelihood), start, reuse=True, finish=False, tolerance=tolerance, most_steps=1000)
+    beta = best = likelihood.null_start() if start is None else start
+    height = -math.inf
+    for _ in range(8 if likelihood.matrix.height > MANY_ROWS else 0):
+        point, step = _step_by_few_rows(likelihood, beta)
+        if step is None or point.value < height - 1e-10 * abs(height):
+            break
+        if (np.abs(step) < tolerance * (1 + np.abs(beta))).all():
+            return Optimum(beta + step, point, True)
+        best, height, beta = beta, point.value, beta + step
+    return maximise(Penalised(likelihood), best, reuse=True, finish=False, tolerance=tolerance, most_steps=1000)
 
 
 def refit_intercept(likelihood: Likelihood, beta: Floats) -> Floats:

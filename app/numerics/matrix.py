@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -54,7 +54,12 @@ class Matrix:
         coded = tuple(Coded(p.codes[rows], p.width, None if p.values is None else p.values[rows]) for p in self.coded)
         if isinstance(rows, slice):
             return Matrix(self.dense[:, rows], coded)
-        return Matrix(self.dense.take(np.flatnonzero(rows) if rows.dtype == np.bool_ else rows, axis=1), coded)
+        places = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        dense = np.empty((len(self.dense), len(places)))
+        # Under the default mode, numpy checks each index and writes through a buffer.
+        gather = partial(np.take, indices=places, mode="clip")
+        parallel(lambda at: gather(self.dense[at], out=dense[at]), range(len(dense)), len(places))
+        return Matrix(dense, coded)
 
     def keep(self, columns: Bools) -> "Matrix":
         coded = []
@@ -91,7 +96,9 @@ class Matrix:
     def sums_many(self, vectors: Floats) -> Floats:
         """X.T @ vectors.T."""
         dense = np.asarray(sum(self.by_blocks(lambda rows, block: block.dense @ vectors[:, rows].T)))
-        return np.concatenate([dense, *(np.array([part.sums(vector) for vector in vectors]).T for part in self.coded)])
+        return np.concatenate(
+            [dense, *(np.array([p.sums(vector) for vector in vectors]).reshape(-1, p.width).T for p in self.coded)]
+        )
 
     def clustered_gram(self, vector: Floats, clusters: Ints) -> Floats:
         """The sum over clusters of s @ s.T, where s is X.T @ vector within the cluster."""

@@ -16,7 +16,7 @@ from app.numerics.newton import TOLERANCE, Optimum
 PATIENCE = 25  # Newton steps before separation is suspected.
 SLACK = 1e-9  # Of a margin, for coefficients of at most 1 on standardised columns.
 ROWS_ADDED = 400
-GLANCE = 2000
+GLANCE = 300
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ def by_single_columns(likelihood: Likelihood) -> tuple[Bools, Bools]:
     rows, columns = np.zeros(matrix.height, np.bool_), np.zeros(matrix.width, np.bool_)
     # Overlap in a few rows clears a column without a look at the rest.
     yes, no = (
-        matrix.dense.take(np.flatnonzero(side)[:: max(1, side.sum() // GLANCE)], 1) for side in (positive, negative)
+        matrix.dense.take(np.flatnonzero(side)[:: max(1, np.count_nonzero(side) // GLANCE)], 1)
+        for side in (positive, negative)
     )
     clear = (yes.max(1, initial=-np.inf) > no.min(1, initial=np.inf)) & (
         no.max(1, initial=-np.inf) > yes.min(1, initial=np.inf)

@@ -2,15 +2,16 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 CORES = min(4, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
-WORTH_A_THREAD = 20_000  # Rows.
+WORTH_A_THREAD = 15_000  # Rows.
 _pool = ThreadPoolExecutor(CORES, "arrays")
 
 
@@ -20,3 +21,13 @@ def parallel(function: Callable[[T], R], items: Iterable[T], rows: int = WORTH_A
     if CORES == 1 or len(items) < 2 or rows < WORTH_A_THREAD or threading.current_thread().name.startswith("arrays"):
         return [function(item) for item in items]
     return list(_pool.map(function, items))
+
+
+@contextmanager
+def beside(work: Callable[[], R], rows: int = WORTH_A_THREAD) -> Iterator[Callable[[], R]]:
+    """Do `work` while the block runs, and give the way to its result. Small work waits until it is asked for."""
+    if CORES == 1 or rows < WORTH_A_THREAD:
+        yield work
+        return
+    with ThreadPoolExecutor(1) as thread:
+        yield thread.submit(work).result

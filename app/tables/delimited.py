@@ -8,16 +8,19 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from app.errors import NoRows, UnreadableBody
 from app.findings import plural
+from app.numerics.arrays import Bools
 from app.tables.cells import fold
 from app.tables.columns import Needs, Table
 from app.tables.frames import table_of, without_empty_rows
 from app.tables.header import LINES_SEARCHED, header_rank
 from app.tables.limits import Limits
-from app.tables.scanning import chunks, count_byte
+from app.tables.scanning import count_byte, count_where
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -93,17 +96,17 @@ def _find_layout(data: bytes, needs: Needs) -> Layout:
 
 def _has_leading_zero(data: bytes, start: int, separator: str) -> bool:
     """Whether any cell may begin like 007, in which case its column is text."""
-    for chunk in chunks(data, start - 1, overlap=2):
+
+    def opens_one(chunk: NDArray[np.uint8]) -> Bools:
         found = chunk[:-2] <= ord(",")  # A line end, a tab, a space, a quote or a comma.
         if separator > ",":
             found |= chunk[:-2] == ord(separator)
+            found &= chunk[2:] != ord(separator)
         found &= chunk[1:-1] == ord("0")
         found &= chunk[2:] >= ord("0")
-        if separator > ",":
-            found &= chunk[2:] != ord(separator)
-        if found.any():
-            return True
-    return False
+        return found
+
+    return count_where(data, opens_one, start - 1, overlap=2) > 0
 
 
 def _plain_columns(data: bytes, start: int, layout: Layout, needs: Needs) -> set[int]:

@@ -64,8 +64,9 @@ class SeriesColumn(Column):
         if self.has_text:
             codes = self._series.cast(pl.Enum(values)).to_physical().cast(pl.Int64).fill_null(len(values)).to_numpy()
         else:
-            values = values.sort()
-            codes = np.searchsorted(values.to_numpy(), self._series.fill_null(0).to_numpy())
+            values, numbers = values.sort(), self._series.fill_null(0).to_numpy()
+            is_pair = len(values) == 2 and values[0] < values[1]  # As outcomes are.
+            codes = (numbers > values[0]).astype(np.intp) if is_pair else np.searchsorted(values.to_numpy(), numbers)
             if self._series.has_nulls():
                 codes[self._series.is_null().to_numpy()] = len(values)
         return SeriesColumn(self.name, values.extend_constant(None, int(self._series.has_nulls()))), codes

@@ -1,19 +1,28 @@
-"""Counting bytes in a large body, at several times the speed of `bytes.count`."""
+"""Looking through the bytes of a large body, at several times the speed of `bytes.count`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-CHUNK = 2**17  # Stays in the processor's cache.
+from app.numerics.threads import parallel
+
+CHUNK = 2**18  # Stays in the processor's cache.
+STRETCH = 2**24
 
 
-def chunks(data: bytes, start: int = 0, overlap: int = 0) -> Iterator[NDArray[np.uint8]]:
+def count_where(
+    data: bytes, test: Callable[[NDArray[np.uint8]], NDArray[np.bool_]], start: int = 0, overlap: int = 0
+) -> int:
+    """How often `test` holds. It is given chunks that run `overlap` bytes into the next."""
     view = np.frombuffer(data, np.uint8)
-    return (view[at : at + CHUNK + overlap] for at in range(start, len(data), CHUNK))
+
+    def count(begin: int) -> int:
+        places = range(begin, min(begin + STRETCH, len(data)), CHUNK)
+        return sum(int(np.count_nonzero(test(view[at : at + CHUNK + overlap]))) for at in places)
+
+    return sum(parallel(count, range(start, len(data), STRETCH)))
 
 
 def count_byte(data: bytes, byte: bytes, start: int = 0) -> int:
-    if len(data) < 4096:
-        return data.count(byte, start)
-    return sum(int(np.count_nonzero(chunk == byte[0])) for chunk in chunks(data, start))
+    return data.count(byte, start) if len(data) < 4096 else count_where(data, lambda chunk: chunk == byte[0], start)

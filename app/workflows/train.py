@@ -1,7 +1,7 @@
 """Training: a table in, a version ready to store out."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,11 +17,13 @@ from app.fitting.inference import build_artifact, fit_statistics, variance_infla
 from app.fitting.methods import Fit, Problem, fit_model, separation_findings
 from app.fitting.options import PENALISED, TrainOptions
 from app.fitting.profiles import by_strength, feature_profiles
+from app.model.artifact import Artifact
 from app.model.scorer import Scorer
 from app.numerics.arrays import logistic
-from app.numerics.threads import parallel
+from app.numerics.threads import beside
 from app.registry.names import model_name
 from app.registry.records import NewVersion
+from app.tables.limits import Limits
 from app.tables.options import parse_options
 from app.workflows.compare import fingerprint
 from app.workflows.progress import stage
@@ -35,11 +37,11 @@ def _read(upload: Upload) -> tuple[TrainOptions, TrainingData, str]:
     body = upload.open()
     options = parse_options(TrainOptions, upload.pairs, body.options)
     model_name(options.model)
-    with ThreadPoolExecutor(1) as beside:
-        digest = beside.submit(body.sha256)
+    with beside(body.sha256, len(body.data) // 100) as hashed:
         table = body.table(training_needs(options))
-    del body
-    return options, prepare(table, options), digest.result()
+        digest = hashed()
+    body.data, body.rows = b"", None
+    return options, prepare(table, options), digest
 
 
 def _validate(data: TrainingData, problem: Problem, fit: Fit, scorer: Scorer) -> tuple[Scores | None, list[Finding]]:
@@ -51,33 +53,18 @@ def _validate(data: TrainingData, problem: Problem, fit: Fit, scorer: Scorer) ->
     return data.fitted.scored(scores), findings
 
 
-def train(upload: Upload) -> NewVersion:
-    stage("reading")
-    options, data, digest = _read(upload)
-    sample, labels = data.fitted, data.fitted.labels
-
-    stage("fitting")
-    mass = np.ones(len(sample)) if labels.mass is None else labels.mass
-    features = {feature.column: feature for feature in data.features}
-    penalised = options.method in PENALISED
-    design, findings = build_design(data.terms, features, sample.inputs, mass, upload.limits, penalised=penalised)
-    problem = Problem(design, data.terms, labels, options)
-    fit = fit_model(problem)
-    scorer = Scorer(build_artifact(data, problem, fit))
-    artifact = scorer.artifact
+def _describe(
+    data: TrainingData, problem: Problem, fit: Fit, scorer: Scorer, ranked: list[str], digest: str
+) -> tuple[Summary, Scores]:
+    """All that a version says of its fit, and the fitted rows' scores in order."""
+    artifact, options, sample = scorer.artifact, problem.options, data.fitted
     log_odds = scorer.log_odds(sample.inputs)
     fitted = sample.scored(logistic(log_odds))
-    findings = data.findings + findings + separation_findings(problem, fit)
-
-    stage("validating")
-    validated, notes = _validate(data, problem, fit, scorer)
-
-    stage("diagnosing")
-    effects, sampled = marginal_effects(scorer, design, sample, log_odds)
-    inflation, ranked = variance_inflation(problem, fit), by_strength(scorer, sample)
-    findings += notes + diagnostics.few_events(artifact, sample) + diagnostics.collinear(artifact, inflation)
-    findings += residuals.nonlinear(data, problem, fit) + residuals.influential(data, problem, fit)
-    findings += diagnostics.group_features(data, artifact) + sampled
+    effects, sampled = marginal_effects(scorer, problem.design, sample, log_odds)
+    inflation = variance_inflation(problem, fit)
+    findings = separation_findings(problem, fit) + diagnostics.few_events(artifact, sample)
+    findings += diagnostics.collinear(artifact, inflation) + residuals.nonlinear(data, problem, fit)
+    findings += residuals.influential(data, problem, fit) + diagnostics.group_features(data, artifact) + sampled
     summary = Summary(
         method=fit.method,
         threshold=artifact.threshold,
@@ -89,8 +76,8 @@ def train(upload: Upload) -> NewVersion:
         data=DataSummary(
             rows=data.table_rows,
             rows_used=data.rows_used,
-            positives=labels.positives,
-            observations=labels.n,
+            positives=fitted.positives,
+            observations=fitted.n,
             sha256=digest,
         ),
         coefficients=coefficient_table(scorer),
@@ -100,20 +87,52 @@ def train(upload: Upload) -> NewVersion:
         profiles=feature_profiles(scorer, sample, fitted.score, ranked),
         findings=findings,
     )
-    del problem, design
+    return summary, fitted.in_order()
+
+
+def _fit(
+    data: TrainingData, options: TrainOptions, digest: str, limits: Limits
+) -> tuple[Artifact, list[str], Summary, dict[str, Scores]]:
+    """The model, its features by strength, its summary and its scores. The design does not outlive this function."""
+    stage("fitting")
+    sample, labels = data.fitted, data.fitted.labels
+    mass = np.ones(len(sample)) if labels.mass is None else labels.mass
+    features = {feature.column: feature for feature in data.features}
+    design, aliased = build_design(
+        data.terms, features, sample.inputs, mass, limits, penalised=options.method in PENALISED
+    )
+    problem = Problem(design, data.terms, labels, options)
+    fit = fit_model(problem)
+    scorer = Scorer(build_artifact(data, problem, fit))
+    ranked = by_strength(scorer, sample)
+
+    stage("validating")
+    with beside(partial(_describe, data, problem, fit, scorer, ranked, digest), len(sample)) as described:
+        validated, notes = _validate(data, problem, fit, scorer)
+        sets = {} if validated is None else {"validated": validated.in_order()}
+        stage("diagnosing")
+        summary, fitted = described()
+    summary.findings = data.findings + aliased + summary.findings + notes
+    return (
+        scorer.artifact,
+        ranked,
+        summary,
+        {"fitted": replace(fitted, groups=(), folds=None) if sets else fitted} | sets,
+    )
+
+
+def train(upload: Upload) -> NewVersion:
+    options, data, digest = _read(upload)
+    artifact, ranked, summary, sets = _fit(data, options, digest, upload.limits)
+    digests = fingerprint(data)
+    del data
 
     stage("evaluating")
-    sets = (
-        {"fitted": fitted}
-        if validated is None
-        else {"fitted": replace(fitted, groups=(), folds=None), "validated": validated}
-    )
-    sets = dict(zip(sets, parallel(Scores.in_order, sets.values(), len(fitted)), strict=True))
     summary = apply_threshold(summary, sets, options.rule, random_folds=not options.fold_column)
     assert summary.evaluation is not None
     assert summary.apparent is not None
-    leaking = any(finding.code == "possible_leakage" for finding in findings)
+    leaking = any(finding.code == "possible_leakage" for finding in summary.findings)
     summary.findings += diagnostics.fit_quality(
         summary.evaluation, summary.apparent.metrics, ranked, leak_reported=leaking
     )
-    return new_version(options.model, options.promote, artifact, summary, sets, fingerprint(data))
+    return new_version(options.model, options.promote, artifact, summary, sets, digests)

@@ -38,6 +38,8 @@ def _exit_with_server(scratch: str) -> None:
 def _start(scratch: str) -> None:
     # Work is spread over the cores by blocks of rows, and BLAS's own threads would compete with that.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+    # polars' allocator would keep what a table frees for a second, while numpy asks for as much again.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:20,muzzy_decay_ms:0")
     os.nice(NICENESS)
     for number in (signal.SIGINT, signal.SIGTERM):  # The server decides when to stop, after it has drained.
         signal.signal(number, signal.SIG_IGN)

@@ -103,6 +103,8 @@ class Application:
             nonlocal status
             if not status:
                 status = message["status"]
+                if status >= 400:
+                    await call.drain()
                 message["headers"] += [(b"x-request-id", request_id), (b"x-content-type-options", b"nosniff")]
             await send(message)
 

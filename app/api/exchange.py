@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 
@@ -22,6 +23,7 @@ from app.tables.options import S, parse_options
 from app.workflows.upload import Upload
 
 R = TypeVar("R")
+DRAIN_SECONDS = 2
 SMALL_JSON = 2**16  # Bytes that may be decoded on the event loop without the short cut.
 
 
@@ -113,6 +115,15 @@ class Exchange:
             return await self.service.cache.get(names[0]) if names else None
         name = getattr(parse_options(schema, upload.pairs, given), "model", None)
         return None if name is None else await self.service.cache.get(name)
+
+    async def drain(self) -> None:
+        """Before refusing a body unread. Closing on a client that is still sending resets it, and loses the answer."""
+        closing = self.header(b"connection").lower() == "close" and b"expect" not in self.headers
+        if closing and self.upload is None and int(self.headers.get(b"content-length") or 0) > SMALL_JSON:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(DRAIN_SECONDS):
+                    while (await self._receive()).get("more_body"):
+                        pass
 
     def close(self) -> None:
         if self.upload is not None:

@@ -1,4 +1,6 @@
 import gzip
+import urllib.error
+import urllib.request
 
 import pytest
 
@@ -53,3 +55,10 @@ def test_a_form_trains_scores_and_evaluates_as_the_bare_file_does(server, client
 )
 def test_a_faulty_form_is_explained(client, name, request_parts, expected):
     assert problem(client.post(f"/train?model={name}&target=y", **request_parts)) == expected
+
+
+def test_a_client_that_closes_after_one_request_still_reads_an_early_refusal(server):
+    request = urllib.request.Request(f"{server.url}/train", bytes(2**25), {"Origin": "https://elsewhere.example"})
+
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)

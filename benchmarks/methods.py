@@ -1,6 +1,7 @@
-"""Each method beside its fastest peer. /train is timed through HTTP, with its five folds and all its diagnostics.
+"""Each method beside its fastest peer: the fit alone, and the job of /train.
 
-The peer does the least that the same job needs: it reads the CSV, fits six times, and computes an AUC.
+For that job the peer only reads the CSV, fits six times and computes an AUC, in this process. /train is timed through
+HTTP, and also works out intervals, effects, diagnostics and every metric, and stores the version.
 """
 
 import warnings
@@ -14,9 +15,16 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
+from threadpoolctl import threadpool_limits
 
+from app.fitting.data import prepare, training_needs
+from app.fitting.design import build_design
+from app.fitting.methods import Problem, fit_model
+from app.fitting.options import TrainOptions
+from app.tables.body import Body
 from benchmarks import data
 from benchmarks.harness import best, oddsmith, show, train
+from tests.direct import LIMITS
 
 C = 0.1
 
@@ -72,22 +80,48 @@ def _job(body, fit):
     for fitted, held in StratifiedKFold(5, shuffle=True, random_state=0).split(x, y):
         beta = fit(x[fitted], y[fitted], clusters[fitted])
         scores[held] = expit(beta[0] + x[held] @ beta[1:])
-    return fit(x, y, clusters)[1:], scale, roc_auc_score(y, scores)
+    if fit is _firth and len(y) <= 1000:  # On a small table /train gives every term a profile interval and p-value.
+        FirthLogisticRegression().fit(x, y).lrt().conf_int(method="pl")
+    seconds, beta = best(lambda: fit(x, y, clusters), 1)
+    return seconds, beta[1:], scale, roc_auc_score(y, scores)
+
+
+def _our_fit(body, options, repeats):
+    """From standardised columns to coefficients and their covariance."""
+    options = TrainOptions(model="m", target="y", **options)
+    rows = prepare(Body.open(body, LIMITS).table(training_needs(options)), options)
+    features, sample = {feature.column: feature for feature in rows.features}, rows.fitted
+    design, _ = build_design(
+        rows.terms, features, sample.inputs, np.ones(len(sample)), LIMITS, penalised=options.C is not None
+    )
+    with threadpool_limits(1):
+        seconds, fit = best(lambda: fit_model(Problem(design, rows.terms, sample.labels, options)), repeats)
+    return seconds, fit.beta[1:]
+
+
+def _compare(server, body, method, repeats):
+    options, peers = METHODS[method]
+    options = options | {"method": method}
+    our_job, version = best(lambda: train(server, body, **options), repeats)
+    our_fit, fitted = _our_fit(body, options, repeats + 1)
+    jobs, fits = {}, {}
+    for name, fit in peers.items():
+        runs = [best(lambda fit=fit: _job(body, fit), 1) for _ in range(repeats)]
+        jobs[name], fits[name] = min(seconds for seconds, _ in runs), min(result[0] for _, result in runs)
+        _, slopes, scale, auc = runs[-1][1]
+        served = [row["estimate"] for row in version["coefficients"][1:]] * scale
+        np.testing.assert_allclose([served, fitted], [slopes, slopes], atol=2e-4)
+        assert abs(auc - version["evaluation"]["metrics"]["auc"]["value"]) < 0.02
+    return ("fit", our_fit, fits), ("job", our_job, jobs)
 
 
 def methods():
     with oddsmith() as server, warnings.catch_warnings(action="ignore"):
         for rows in (1000, 100_000):
             body = data.csv(data.make(rows, 10).with_columns(site_id=pl.int_range(pl.len()) // 20))
-            for method, (options, peers) in METHODS.items():
+            for method in METHODS:
                 repeats = 5 if rows == 1000 else 1 if method == "gee" else 2
-                ours, version = best(lambda o=options | {"method": method}, b=body: train(server, b, **o), repeats)
-                times = {}
-                for name, fit in peers.items():
-                    times[name], (slopes, scale, auc) = best(lambda b=body, fit=fit: _job(b, fit), repeats)
-                    found = [row["estimate"] for row in version["coefficients"][1:]] * scale
-                    np.testing.assert_allclose(found, slopes, atol=2e-4)
-                    assert abs(auc - version["evaluation"]["metrics"]["auc"]["value"]) < 0.02
-                name = min(times, key=times.get)
-                figures = f"{ours * 1000:,.0f} ms", f"{times[name] * 1000:,.0f} ({name})", times[name] / ours
-                show(f"`method={method}`, {rows:,} × 10", *figures, "2×", times[name] >= 2 * ours)
+                for part, ours, times in _compare(server, body, method, repeats):
+                    name = min(times, key=times.get)
+                    figures = f"{ours * 1000:,.1f} ms", f"{times[name] * 1000:,.1f} ({name})", times[name] / ours
+                    show(f"`{method}`, {rows:,} × 10, the {part}", *figures, "2×", times[name] >= 2 * ours)

@@ -20,6 +20,7 @@ LARGEST_NUMBER = 1e100  # Its square, summed over any table, is still finite.
 MOST_SPELLINGS = 100 * MAX_TERMS
 _ID_NAME = re.compile(r"(?i:(?:^|[_ .-])id$)|[a-z]I[dD]$")
 _INDEX_NAME = re.compile(r"(unnamed: ?[0-9]+|\.\.\.[0-9]+)?", re.IGNORECASE)
+_NO_VALUE = "(?i)^(?:nat|none|" + "|".join(map(re.escape, sorted(cells.MISSING_SPELLINGS))) + ")$"
 _INFINITIES = {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")}
 STRAY = (
     "is not a number, though most of the column is. Correct it, or name it in `missing_values`, or list the column "
@@ -46,6 +47,13 @@ class Candidate:
         assert self.numbers is not None
         return np.isnan(self.numbers)
 
+    def varies(self, rows: Bools) -> bool:
+        """Whether these rows hold two different values, missing ones aside."""
+        values = self.numbers if self.levels is None else self.levels.codes
+        assert values is not None
+        known = values[rows & ~self.missing]
+        return bool((known != known[:1]).any())
+
 
 def _is_row_counter(values: Floats) -> bool:
     count = len(values)
@@ -65,6 +73,8 @@ def _are_strays(column: Column, values: Floats, words: Bools) -> bool:
     variety, spellings = len(np.unique(known)), column.take(rows).distinct[0]
     if variety > 12 and len(known) > len(rows) / 2 and (known % 1).any():
         return True  # Measurements, however many of them are damaged.
+    if variety > 12 and len(rows) <= 0.05 * len(known):
+        return True  # Few, however differently each is spelt.
     if len(spellings) > max(5, variety / 10):
         return False
     if variety > 50 or set(map(cells.key, spellings.cells())) <= _INFINITIES:
@@ -74,7 +84,7 @@ def _are_strays(column: Column, values: Floats, words: Bools) -> bool:
 
 def _why_not_levels(column: Column) -> str | None:
     distinct, codes = column.distinct
-    filled = distinct.matches(r"\S") & ~distinct.matches("^(?:NA|NULL|NaT)$")
+    filled = distinct.matches(r"\S") & ~distinct.matches(_NO_VALUE)
     values, rows = int(filled.sum()), int(np.bincount(codes, minlength=len(distinct)) @ filled)
     if values and distinct.matches(cells.DATE).sum() >= 0.9 * values:
         return "it holds dates; send a number derived from them, such as an age"
@@ -86,9 +96,10 @@ def _why_not_levels(column: Column) -> str | None:
 def _numeric(column: Column, values: Floats, style: Style, faults: Faults) -> Candidate:
     name, findings = column.name, []
     faults.add(name, "out_of_domain", np.abs(values) > LARGEST_NUMBER, "is too large; the limit is 1e100.", column)
-    unit, *others = units_of(column) or [""]
+    unit, *others = units_of(column, values) or [""]
     for other in others:
-        faults.add(name, "not_a_number", column.matches(f"[{other}]"), f"is not in the column's unit ({unit}).", column)
+        clashing = column.matches(f"[{other}]") & ~np.isnan(values)
+        faults.add(name, "not_a_number", clashing, f"is not in the column's unit ({unit}).", column)
     if unit:
         example = "11.5% is read as 11.5" if unit == "%" else f"{unit}12 is read as 12"
         findings.append(info("unit", f"{quote(name)} is in {unit}: {example}. Send it on that scale.", [name]))

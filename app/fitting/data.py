@@ -84,7 +84,7 @@ def _candidates(table: Table, options: TrainOptions, counts: Floats | None) -> l
 def _rows_to_use(
     candidates: list[Candidate], usable: Bools, options: TrainOptions, faults: Faults
 ) -> tuple[Bools, list[Finding]]:
-    """Apply `missing`. A column with no value at all costs no rows, since it will be left out."""
+    """Apply `missing`. An empty or constant column costs no rows, since it will be left out."""
     if options.missing == "impute":
         return usable, []
     used, columns = usable.copy(), []
@@ -93,7 +93,7 @@ def _rows_to_use(
         if gaps.any() and not np.array_equal(gaps, usable):
             if options.missing == "error":
                 faults.add(candidate.name, "missing_value", gaps, "The value is missing. See the option `missing`.")
-            else:
+            elif candidate.varies(usable):
                 used &= ~gaps
                 columns.append(candidate.name)
     if not used.any():
@@ -138,6 +138,8 @@ def _learn(
     rows, counts = _rows_of(split.fitted, len(used)), split.fitted.counts
 
     def learn(candidate: Candidate) -> Learnt | None:
+        if options.missing == "drop" and not candidate.varies(used):
+            return None
         if candidate.levels is None:
             return learn_number(candidate, rows, counts, nullable=bool((candidate.missing & used).any()))
         reference = references.get(fold(candidate.name))

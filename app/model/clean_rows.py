@@ -24,7 +24,7 @@ class CleanRows:
     """Decodes rows that have exactly these names: as objects, or as arrays in this order."""
 
     def __init__(self, reader: InputReader, names: Sequence[str], id_column: str | None, *, arrays: bool) -> None:
-        """Raises KeyError if a name is absent or repeated."""
+        """Raises KeyError if a name is absent or repeated, or if the id is a numeric feature."""
         position = {cells.fold(name): at for at, name in enumerate(names)}
         if len(position) < len(names):
             raise KeyError
@@ -35,6 +35,8 @@ class CleanRows:
             types[self._id] = _SCALAR
         places = {feature.column: position[cells.fold(feature.column)] for feature in reader.features}
         numeric = sorted((f for f in reader.features if f.type == "numeric"), key=lambda f: places[f.column])
+        if any(places[feature.column] == self._id for feature in numeric):
+            raise KeyError  # As a float, the id would lose digits.
         for feature in numeric:
             kind = float | bool if feature.binary else float
             types[places[feature.column]] = kind | None if feature.nullable else kind

@@ -1,5 +1,6 @@
 """Reading a model's inputs from a table, under the rules that training froze."""
 
+import re
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
@@ -17,11 +18,14 @@ from app.tables.levels import MISSING, OTHER, all_numbers
 from app.tables.numbers import Mark, Style, numbers_only
 
 BLANK, UNSEEN = -1, -2
+_EXPONENT = re.compile(r"[-+]?[0-9]+e[-+]?[0-9]{1,2}")
 NOT_IMPUTED = "The value is missing, and this model has none to put in its place: training imputed none here."
 
 
 def missing_keys(codes: Iterable[str]) -> frozenset[str]:
-    return frozenset(key for key in map(cells.key, codes) if key is not None)
+    keys = {key for key in map(cells.key, codes) if key is not None}
+    # As a level 1e9 is text, but as a code it also stands for the number.
+    return frozenset(keys | {cells.number_text(float(key)) for key in keys if _EXPONENT.fullmatch(key)})
 
 
 def domains(terms: Iterable[Term]) -> list[tuple[str, str]]:

@@ -17,9 +17,15 @@ Cell = str | float | int | bool | Odd | None
 
 BOOLEANS = {"true": "1", "false": "0"}
 SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
-GERMAN_ERRORS = {"#nv", "#wert!", "#zahl!", "#bezug!"}
+TRANSLATED_ERRORS = {
+    *("#nv", "#wert!", "#zahl!", "#bezug!"),  # German
+    *("#valeur!", "#nombre!", "#nom?"),  # French
+    *("#n/d", "#¡div/0!", "#¡valor!", "#¡ref!", "#¡num!", "#¿nombre?"),  # Spanish
+    *("#valore!", "#rif!", "#nome?", "#valor!", "#núm!"),  # Italian and Portuguese
+    *("#n/b", "#deel/0!", "#waarde!", "#verw!", "#getal!", "#naam?"),  # Dutch
+}
 MISSING_SPELLINGS = frozenset(
-    {"na", "n/a", "nan", "null", ".", "?", "\\n", "<na>"} | SPREADSHEET_ERRORS | GERMAN_ERRORS
+    {"na", "n/a", "nan", "null", ".", "?", "\\n", "<na>"} | SPREADSHEET_ERRORS | TRANSLATED_ERRORS
 )
 
 # These patterns run in Python's re and in polars, so they keep to the syntax that the two share.
@@ -46,6 +52,7 @@ TO_PLAIN = {
     ".": (("[^-+0-9eE.(−]", ""), *_SIGN_FIRST),
     ",": (("[^-+0-9eE,(−]", ""), *_SIGN_FIRST, (",", ".")),
 }
+ACCOUNTING_ZERO = f"^{SPACE}(?:{_CURRENCY}{SPACE}-|-{SPACE}{_CURRENCY}){SPACE}$"
 SIMPLE_COMMA = "^-?[0-9]+,[0-9]+$"
 CERTAIN_COMMA = "^-?[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})$"
 DOT_BEFORE_THREE_DIGITS = r"(?:^|[^0-9.])[1-9][0-9]{0,2}\.[0-9]{3}(?:[^0-9]|$)"
@@ -55,9 +62,12 @@ _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]
 _DAY = (
     r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2})"
     rf"|[0-9]{{1,2}}\.?[- ]?{_MONTH}[- ,]*[0-9]{{2,4}}|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}}"
+    r"|[0-9]{1,2}\. [0-9]{1,2}\. [0-9]{4}|(?:19|20)[0-9]{2}-(?:0[1-9]|1[0-2])"
 )
-_TIME = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)? ?(?:[ap]m)? ?(?:z|utc|[-+][0-9:]{2,5})?"
-DATE = f"(?i)^{SPACE}(?:(?:[a-z]{{3,9}}, )?(?:{_DAY})(?:[t ,]+{_TIME})?|{_TIME}){SPACE}$"
+_ZONE = r" ?(?:[ap]m)? ?(?:z|utc|[a-z]{2,3}t|[-+][0-9:]{2,5})?"
+_TIME = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?" + _ZONE
+_TIME_OF_DAY = r"[0-9]{1,2}[:.][0-9]{2}(?:[:.][0-9]{2}(?:[.,][0-9]+)?)?" + _ZONE  # Dots only after a date.
+DATE = f"(?i)^{SPACE}(?:(?:[a-z]{{3,9}}, )?(?:{_DAY})(?:[t ,:]+{_TIME_OF_DAY})?|{_TIME}){SPACE}$"
 
 _WHOLE = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,300})")
 _FRACTION = re.compile(

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ from app.numerics.arrays import Bools
 from app.tables.cells import fold
 from app.tables.columns import Needs, Table
 from app.tables.frames import table_of, without_empty_rows
-from app.tables.header import LINES_SEARCHED, header_rank
+from app.tables.header import FULL, LINES_SEARCHED, header_rank, is_caption
 from app.tables.limits import Limits
 from app.tables.scanning import count_byte, count_where
 
@@ -31,6 +31,7 @@ ROWS_COMPARED = 10
 R_MISSING = "NA"
 DIGITS_AND_COMMA = "[0-9],[0-9]"
 _PLAIN = re.compile(r"(?:-?[0-9]{1,15}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?")
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
 
 csv.field_size_limit(2**24)
 
@@ -76,22 +77,29 @@ def _find_layout(data: bytes, needs: Needs) -> Layout:
     text = data[:HEAD_BYTES].decode(errors="ignore")
     lines = list(islice(io.StringIO(text, newline=""), LINES_SEARCHED + ROWS_COMPARED))
 
-    def rank(layout: Layout) -> tuple[int, bool, bool, bool]:
+    def rank(layout: Layout) -> tuple[int, bool, bool, int]:
         fitting = sum(len(cells) == len(layout.names) for cells in layout.sample)
         fits = 2 * fitting > len(layout.sample) or not layout.sample
-        held, fits, full = header_rank(layout.names, needs, fits_rows=fits)
-        return held, fits and (bool(layout.sample) or layout.lines_above == 1), full, layout.separator != " "
+        held, named = header_rank(layout.names, needs)
+        return held, fits and (bool(layout.sample) or layout.lines_above == 1), layout.separator != " ", named
 
-    layouts = []
+    def below_captions(best: Layout) -> Layout:
+        for later in layouts:
+            is_below = later.separator == best.separator and later.lines_above > best.lines_above
+            if is_below and later.sample and is_caption(best.names, later.names, needs):
+                best = later
+        return best
+
+    layouts: list[Layout] = []
     for count in (1 + ROWS_COMPARED, len(lines)):  # Nearly always, the first line settles it.
         layouts = [layout for separator in SEPARATORS for layout in _candidates(lines[:count], separator)]
         layouts.sort(key=lambda layout: layout.lines_above)
         first = [layout for layout in layouts if layout.lines_above == 1]
-        if best := [layout for layout in first if rank(layout) == (len(needs.folded), True, True, True)]:
-            return best[0]
+        if best := [layout for layout in first if rank(layout) == (len(needs.folded), True, True, FULL)]:
+            return below_captions(best[0])
     if not layouts:
         raise NoRows("The body holds no table.")
-    return max(layouts, key=rank)
+    return below_captions(max(layouts, key=rank))
 
 
 def _has_leading_zero(data: bytes, start: int, separator: str) -> bool:
@@ -216,15 +224,23 @@ def read_delimited(data: bytes, needs: Needs, limits: Limits) -> Table:
     limits.check_table(0, max(data.count(s.encode(), 0, data.find(b"\n")) for s in SEPARATORS[:-1]))
     layout = _find_layout(data, needs)
     start = _first_row_offset(data, layout.lines_above)
+    if _LONE_RETURN.search(data, 0, start):  # The layout counts it as a line end, and polars does not.
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        start = _first_row_offset(data, layout.lines_above)
+    is_single = len(layout.names) == 1
+    if is_single and layout.separator == "," and b"," in data:
+        layout = replace(layout, separator=";")  # Under one name, a comma is part of the cell.
+    # Writers quote the missing value of a single column, to tell it from an empty line.
+    quoted_blanks = is_single and b'\n""' in data
     limits.check_table(count_byte(data, b"\n", start), len(layout.names), len(data))
 
     frame = None
     if layout.separator != " ":
-        frame = _parse_typed(data, layout, _plain_columns(data, start, layout, needs))
+        frame = _parse_typed(data, layout, set() if quoted_blanks else _plain_columns(data, start, layout, needs))
         frame = _parse(data, layout, set()) if frame is None else frame
     if frame is None or not _is_regular(data, start, frame, layout.separator):
         frame = _parse(_rewritten(data, layout), Layout(",", layout.names, 0, []), set())
     if frame is None:
         raise UnreadableBody("The rows cannot be read as delimited text.")
-    separator = layout.separator if len(layout.names) > 1 else None
-    return table_of(without_empty_rows(frame), layout.names, separator)
+    frame = frame.drop_nulls() if quoted_blanks else without_empty_rows(frame)
+    return table_of(frame, layout.names, None if is_single else layout.separator)

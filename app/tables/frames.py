@@ -82,8 +82,10 @@ def _column(name: str, series: pl.Series) -> Column:
         series = series.dt.to_string()
     elif kind not in (pl.Float64, pl.String) and not kind.is_integer():
         # Going through text reads a 32-bit 0.1 as 0.1, as a CSV of the same table would.
+        # A whole decimal stays text, since it may be an id with more digits than a float has.
         series = series.cast(pl.String)
-        series = series.cast(pl.Float64) if kind.is_float() else series
+        if kind.is_float() or (isinstance(kind, pl.Decimal) and kind.scale):
+            series = series.cast(pl.Float64)
     return SeriesColumn(name, series)
 
 

@@ -1,5 +1,6 @@
 """Reading a column as numbers, in the ways that people and spreadsheets write them."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
@@ -78,11 +79,11 @@ def learn_style(column: Column, table: Table, stated: Mark | None) -> Style:
     return Style(",") if table.separator == ";" and not marks else Style()
 
 
-def units_of(column: Column) -> list[str]:
+def units_of(column: Column, values: Floats) -> list[str]:
     """The currency and percent signs that the column's numbers carry, commonest first."""
     if not column.matches(f"[{cells.UNITS}]").any():
         return []
-    numeric = column.matches(cells.NUMBER["."]) | column.matches(cells.NUMBER[","])
+    numeric = ~np.isnan(values)
     counts = {unit: int((column.matches(f"[{unit}]") & numeric).sum()) for unit in cells.UNITS}
     return sorted((unit for unit in counts if counts[unit]), key=lambda unit: -counts[unit])
 
@@ -98,6 +99,11 @@ def _written(distinct: Column, style: Style) -> tuple[Floats, Bools]:
         ambiguous = has_comma & (style.decimal is None)
         values = np.where(np.isnan(dot), comma, dot)
     return values, ambiguous
+
+
+def _is_written(code: str) -> bool:
+    """Whether a code for missing, such as 9,999 or 999%, would otherwise be read as a number."""
+    return not code.lstrip("-").isdigit() and any(re.match(pattern, code) for pattern in cells.NUMBER.values())
 
 
 def _foreign_units(style: Style) -> str:
@@ -144,6 +150,10 @@ def _read_rest(
     name, height = column.name, len(column)
     distinct, codes = (column if len(rows) == height else column.take(rows)).distinct
     read, ambiguous = _written(distinct, style)
+    read[distinct.matches(cells.ACCOUNTING_ZERO)] = 0.0
+    if any(_is_written(code) for code in missing):
+        coded = np.array([cells.key(cell) in missing for cell in distinct.cells()], np.bool_)
+        read[coded], ambiguous[coded] = np.nan, False
     faults.add(name, "not_a_number", _spread(ambiguous, codes, rows, height), AMBIGUOUS, column)
     if foreign := _foreign_units(style):
         clashing = _spread(distinct.matches(f"[{foreign}]") & ~np.isnan(read), codes, rows, height)

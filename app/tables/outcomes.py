@@ -44,7 +44,7 @@ def learn_target(
 ) -> Target:
     """Settle the two sides from the options and the outcomes seen. Nothing but the usual pairs is assumed."""
     named = {cells.key(value) or "": cells.tidy(value) for value in [*(positive or ()), *(negative or ())]}
-    levels = read_levels(column, Faults(), {*missing, *(cells.MISSING_SPELLINGS - set(named))})
+    levels = read_levels(column, Faults(), {*missing, *cells.MISSING_SPELLINGS} - set(named))
     seen = dict(zip(levels.keys, levels.names, strict=True))
     yes, no = ([cells.key(value) or "" for value in side or ()] for side in (positive, negative))
     if set(yes) & set(no) or "" in named or THE_REST in yes:
@@ -98,7 +98,7 @@ def read_outcomes(
         return np.where(np.isnan(values), np.nan, values > target.positive_above)
     side = {cells.key(value): 0.0 for value in target.negative_values}
     side |= {cells.key(value): 1.0 for value in target.positive_values}
-    levels = read_levels(column, faults, {*missing, *(cells.MISSING_SPELLINGS - set(side))})
+    levels = read_levels(column, faults, {*missing, *cells.MISSING_SPELLINGS} - set(side))
     unlisted = 0.0 if THE_REST in target.negative_values else -1.0
     outcomes = np.array([*(side.get(key, unlisted) for key in levels.keys), np.nan])[levels.codes]
     message = f"is neither the positive outcome ({target.positive}) nor the negative one ({target.negative})."

@@ -8,7 +8,7 @@ import numpy as np
 from app.evaluation import schemas
 from app.evaluation.groups import reference_of
 from app.evaluation.metrics import Terms
-from app.evaluation.scores import Scores
+from app.evaluation.scores import Membership, Scores
 from app.evaluation.tally import RATES, Tally, tallies, tally
 from app.numerics.intervals import wilson
 
@@ -35,13 +35,35 @@ def _grid(scores: Scores, threshold: float) -> list[float]:
     return sorted({0.0 if scores.are_probabilities else float(runs.score[0]), threshold, *inner})
 
 
+def _traceable(members: Membership, scores: Scores) -> list[int]:
+    """The levels to trace. None is tiny, and neither is what they leave of the table or of a coarser group's level."""
+    sizes = np.bincount(members.codes, scores.counts, len(members.levels))
+    reference = members.levels.index(reference_of(members, scores))
+    ranked = sorted(
+        np.flatnonzero(sizes >= schemas.FEWEST_ROWS).tolist(), key=lambda code: (code != reference, -sizes[code])
+    )
+    chosen, partitions = ranked[:LEVELS_TRACED], [np.zeros(len(sizes), np.intp)]
+    for coarser in scores.groups:
+        if set(coarser.sources) < set(members.sources):
+            partitions.append(np.zeros(len(sizes), np.intp))
+            partitions[-1][members.codes] = coarser.codes
+
+    def is_exposing(code: int) -> bool:
+        hidden = sizes.copy()
+        hidden[chosen] = 0
+        return any(0 < hidden[parent == parent[code]].sum() < schemas.FEWEST_ROWS for parent in partitions)
+
+    while exposing := [code for code in chosen if is_exposing(code)]:
+        chosen.remove(exposing[-1])
+    return chosen
+
+
 def _levels_traced(scores: Scores, grid: list[float], z: float) -> list[list[schemas.LevelAtThreshold]]:
     traced: list[list[schemas.LevelAtThreshold]] = [[] for _ in grid]
     for members in scores.groups:
-        parts = {members.levels[code]: part for code, part in scores.split(members.codes)}
-        reference = reference_of(members, scores)
-        chosen = sorted(parts, key=lambda name: (name != reference, -parts[name].n))[:LEVELS_TRACED]
-        for name in (name for name in parts if name in chosen):
+        chosen = _traceable(members, scores)
+        parts = {members.levels[code]: part for code, part in scores.split(members.codes) if code in chosen}
+        for name in parts:
             for point, counts in zip(traced, tallies(parts[name], grid), strict=True):
                 point.append(
                     schemas.LevelAtThreshold(
@@ -82,7 +104,7 @@ def _density(scores: Scores) -> list[schemas.DensityBin]:
     elif high - low <= DENSITY_BINS and not (runs.score % 1).any() and abs(high) < 1e15:
         edges = np.arange(low - 0.5, high + 1)
     else:
-        margin = 1e-6 * max(abs(low), abs(high))
+        margin = 1e-6 * max(abs(low), abs(high), 1e-290)
         edges = np.linspace(low - margin, high + margin, DENSITY_BINS + 1)
     positive, negative = (
         (np.histogram(runs.score, edges, weights=side / side.sum())[0] / np.diff(edges)).tolist()

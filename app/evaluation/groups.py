@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln, ndtri, stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from app.errors import listing, quote
 from app.evaluation.metrics import Terms, performance
@@ -26,6 +26,7 @@ GAP_RATES = (
 )
 ALPHA = 0.05
 SMALL = 30
+NORMAL_SPREAD = 1000  # The deviation of a count from which its distribution is as good as normal.
 
 
 @dataclass(frozen=True)
@@ -77,15 +78,19 @@ def fisher_p(hits: tuple[int, int], sizes: tuple[int, int]) -> float:
     total, all_hits = sum(sizes), sum(hits)
     if not all(sizes):
         return 1.0
-    step = 1 if hits[0] * total >= all_hits * sizes[0] else -1
-    own = hits[0] + step * np.arange(50 + int(5 * math.sqrt(min(sizes))))  # The rest of the tail is negligible.
-    own = own[(own >= max(0, all_hits - sizes[1])) & (own <= min(all_hits, sizes[0]))]
-
-    def log_choose(n: int, k: np.ndarray | int) -> np.ndarray:
-        return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
-
-    tail = np.exp(log_choose(sizes[0], own) + log_choose(sizes[1], all_hits - own) - log_choose(total, all_hits)).sum()
-    return min(1.0, 2 * float(tail))
+    mean = all_hits * sizes[0] / total
+    spread = math.sqrt(mean * (total - all_hits) / total * sizes[1] / (total - 1))
+    if spread > NORMAL_SPREAD:
+        return min(1.0, 2 * float(ndtr((0.5 - abs(hits[0] - mean)) / spread)))
+    # Each count's chance follows from its neighbour's, which stays exact where factorials of huge counts would not.
+    reach = 50 + 12 * spread  # The rest is negligible.
+    first, last = max(0, all_hits - sizes[1], int(mean - reach)), min(all_hits, sizes[0], int(mean + reach))
+    own = first + np.arange(last - first + 1.0)
+    k = own[:-1]
+    ratios = (all_hits - k) * (sizes[0] - k) / ((k + 1) * (sizes[1] - all_hits + k + 1))
+    logs = np.append(0, np.cumsum(np.log(ratios)))
+    chances = np.exp(logs - logs.max())
+    return min(1.0, 2 * float(min(chances[own <= hits[0]].sum(), chances[own >= hits[0]].sum()) / chances.sum()))
 
 
 def _gap_p(rate: str, pair: tuple[Tally, Tally], tests: int) -> float | None:

@@ -5,6 +5,9 @@ from typing import Literal
 from app.findings import Finding
 from app.schema import Estimate, Schema, omitted
 
+# Under this, a level's counts across the thresholds would give away each member's outcome and score.
+FEWEST_ROWS = 5
+
 Source = Literal["posted", "cross_validation", "holdout", "training"]
 
 
@@ -257,7 +260,7 @@ class AtThreshold(Schema):
     rates: dict[str, float | None]
     """Every rate, by its name under `metrics`."""
     groups: list[LevelAtThreshold]
-    """The levels of each group; of a group with more than 24, the reference and the largest."""
+    """Up to 24 levels of each group, the reference and the largest, but none that would reveal under 5 rows."""
 
 
 class Evaluation(Performance):

@@ -1,5 +1,7 @@
 """A whole evaluation of sorted scores."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from app.evaluation.curves import curves
@@ -27,7 +29,9 @@ def _folds(scores: Scores) -> list[Fold] | None:
     return [Fold(fold=code + 1, n=part.n, auc=auc(part.runs)) for code, part in scores.split(scores.folds)]
 
 
-def _overall_findings(scores: Scores, metrics: Metrics, folds: list[Fold] | None, target: Target) -> list[Finding]:
+def _overall_findings(
+    scores: Scores, metrics: Metrics, folds: list[Fold] | None, target: Target, cluster: Sequence[str]
+) -> list[Finding]:
     findings = []
     prevalence = metrics.prevalence.value or 0.0
     if prevalence in (0, 1):
@@ -42,19 +46,19 @@ def _overall_findings(scores: Scores, metrics: Metrics, folds: list[Fold] | None
     if scores.clusters is not None and (count := np.count_nonzero(np.bincount(scores.clusters))) < FEW_CLUSTERS:
         message = (
             f"There are only {count} clusters; below {FEW_CLUSTERS}, clustered intervals are too narrow. Collect more "
-            "clusters, or train with the cluster column as a categorical feature instead."
+            "clusters, or train without `cluster` and name its column in `features` and `categorical`."
         )
-        findings.append(warning("few_clusters", message))
+        findings.append(warning("few_clusters", message, cluster))
     within = [(fold.auc, fold.n) for fold in folds or () if fold.auc is not None]
     if within and metrics.auc.value is not None:
         mean = sum(area * n for area, n in within) / sum(n for _, n in within)
         if abs(mean - metrics.auc.value) > POOLING_GAP:
             message = (
                 f"The pooled AUC is {metrics.auc.value:.3f}, but within the folds it averages {mean:.3f}: the folds' "
-                "models or base rates differ, so their scores do not rank well together. Read `folds`, or use a "
-                "holdout."
+                "models or base rates differ, so their scores do not rank well together. Read `folds`, or use "
+                "validation=holdout."
             )
-            findings.append(warning("folds_differ", message))
+            findings.append(warning("folds_differ", message, [target.column]))
     return findings
 
 
@@ -71,7 +75,10 @@ def at_prevalence(prevalence: float, metrics: Metrics) -> AtPrevalence:
     )
 
 
-def evaluate_scores(scores: Scores, target: Target, source: Source, terms: Terms, confidence: float) -> Evaluation:
+def evaluate_scores(
+    scores: Scores, target: Target, source: Source, terms: Terms, confidence: float, cluster: Sequence[str]
+) -> Evaluation:
+    """`cluster` names the column of the scores' clusters, if they have any."""
     overall = performance(scores, tally(scores, terms.threshold), terms)
     audits = [audit(scores, members, terms) for members in scores.groups]
     folds = _folds(scores)
@@ -85,7 +92,7 @@ def evaluate_scores(scores: Scores, target: Target, source: Source, terms: Terms
         confidence=confidence,
         groups=[found.group for found in audits],
         folds=folds,
-        findings=_overall_findings(scores, overall.metrics, folds, target) + group_findings(audits),
+        findings=_overall_findings(scores, overall.metrics, folds, target, cluster) + group_findings(audits),
     )
 
 

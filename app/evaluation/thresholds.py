@@ -84,14 +84,17 @@ def resolve(rule: float | Rule, scores: Scores) -> float:
         else:
             merit = tp / positives - fp / negatives if rule.name == "youden" else 2 * tp / (tp + fp + positives)
         chosen = np.flatnonzero(merit >= merit.max() - ROUNDING)[0]
-        if rule.name == "cost" and merit[chosen] < 0 and scores.are_probabilities and score[0] < 1:
-            return float(score[0] + 1) / 2  # Flagging nobody costs least.
+        if rule.name == "cost" and merit[chosen] < 0:  # Flagging nobody costs least.
+            if score[0] > 1 or score[-1] < 0:
+                return float(score[0] + max(1, 1e-6 * abs(score[0])))
+            if scores.are_probabilities and score[0] < 1:
+                return float(score[0] + 1) / 2
     at = ends[chosen]
     lower = score[at + 1] if at + 1 < len(score) else (0.0 if scores.are_probabilities else score[at])
     return float(score[at] / 2 + lower / 2)
 
 
-def missed(rule: float | Rule, validated: Metrics) -> list[Finding]:
+def missed(rule: float | Rule, validated: Metrics, target: str) -> list[Finding]:
     """A finding if the rule's promise, kept on the fitted rows, is not kept on the validation rows."""
     if not isinstance(rule, Rule) or rule.name not in PROMISES:
         return []
@@ -105,5 +108,6 @@ def missed(rule: float | Rule, validated: Metrics) -> list[Finding]:
             "threshold_missed",
             f"The rule {rule} holds on the fitted rows, but in validation the {rate.replace('_', ' ')} is {shown}. "
             "If the limit is a hard one, set a stricter rule through the version's threshold route.",
+            [target],
         )
     ]

@@ -19,6 +19,7 @@ SMALL_DESIGN = 50_000  # Cells; below this everything is dense.
 DENSE_LEVELS = 3
 DENSE_INTERACTION = 2 * 10**7  # Cells. Dense columns can be centred, which an interaction with a number may need.
 WELL_CONDITIONED = 1e-6  # The share of a column's variance that earlier columns leave.
+SMALLEST_DEVIATION = 1e-100  # Much below this, the variance of a coefficient overflows.
 ALIASED_LENGTH = 1e-9
 ALIASED_VARIANCE = 1e-10
 
@@ -128,7 +129,8 @@ def _standardised(
             means[row] = (column.sum() if even else column @ mass) / total
             centred = np.subtract(column, means[row], out=dense[row])
             deviations[row] = np.sqrt(centred @ (centred if even else centred * mass) / total)
-            centred *= 1 / (deviations[row] or 1)
+            deviations[row] = deviations[row] or np.abs(centred).max()  # Squares can underflow.
+            centred *= 1 / max(deviations[row] or 1, SMALLEST_DEVIATION)
 
     parallel(fill, zip(dense_terms, starts.tolist(), strict=False), height)
     term = [[-1], *([at] * layouts[at].width for at in dense_terms)]
@@ -147,6 +149,8 @@ def _standardised(
     design = Design(Matrix(dense, tuple(coded)), join(term), join(position), join(mean), join(deviation), join(scale))
     if (overflowing := design.term[~np.isfinite(design.deviation)]).size:
         raise InvalidOption(f"The values of {quote(terms[overflowing[0]].name)} are too large. Rescale the column.")
+    if (vanishing := design.term[design.scale < SMALLEST_DEVIATION]).size:
+        raise InvalidOption(f"The values of {quote(terms[vanishing[0]].name)} are too small. Rescale the column.")
     return design
 
 

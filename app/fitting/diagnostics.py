@@ -6,6 +6,7 @@ import numpy as np
 
 from app.errors import listing, quote
 from app.evaluation.schemas import Evaluation, Metrics
+from app.evaluation.scores import Scores
 from app.findings import Finding, info, warning
 from app.fitting.data import Sample, TrainingData
 from app.fitting.schemas import Collinearity
@@ -19,6 +20,7 @@ LEAKING_AUC = 0.99
 WEAK_AUC = 0.6
 OVERFIT_GAP = 0.08  # A sound model of nine terms on 300 rows often loses 0.05.
 OVERFIT_SLOPE = 0.8
+WEIGHT_ALLOWANCE = 4  # Set by simulation: uneven weights raise both the noise of the gap and its mean.
 PROXY_ROWS = 50_000
 PROXY_SHARE = 0.3  # Of the uncertainty about a level, removed by knowing the feature.
 
@@ -53,7 +55,19 @@ def collinear(artifact: Artifact, inflation: list[Collinearity]) -> list[Finding
     return [warning("collinearity", message, (column for term, _ in high for column in term.columns))]
 
 
-def fit_quality(evaluation: Evaluation, apparent: Metrics, ranked: list[str], *, leak_reported: bool) -> list[Finding]:
+def _auc_noise(scores: Scores) -> tuple[float, float]:
+    """About the standard error of an AUC: on Kish's effective size of each outcome, and on its plain size."""
+    plain = 1 / scores.positives + 1 / (scores.n - scores.positives)
+    effective = plain
+    if scores.weights is not None and scores.mass is not None:
+        side = scores.outcome.view(np.uint8)
+        effective = float((sum_by(side, scores.mass * scores.weights, 2) / sum_by(side, scores.mass, 2) ** 2).sum())
+    return (effective / 15) ** 0.5, (plain / 15) ** 0.5
+
+
+def fit_quality(
+    evaluation: Evaluation, validated: Scores, apparent: Metrics, ranked: list[str], *, leak_reported: bool
+) -> list[Finding]:
     """Leakage, overfitting and weakness, from the validated AUC. `ranked` holds the features, strongest first."""
     auc, fitted = evaluation.metrics.auc.value, apparent.auc.value
     if auc is None or fitted is None:
@@ -65,11 +79,11 @@ def fit_quality(evaluation: Evaluation, apparent: Metrics, ranked: list[str], *,
             "known only after the outcome, the model will fail in use: leave it out of `features`."
         )
         findings.append(warning("possible_leakage", message, ranked[:1]))
-    # A holdout's AUC is noisy, by about this standard error. Folds share their rows with the fit, so theirs cancels.
-    sides = (evaluation.positives, evaluation.n - evaluation.positives)
-    noise = float(np.sqrt(sum(1 / (15 * side) for side in sides))) if evaluation.source == "holdout" else 0.0
+    # A holdout's AUC is noisy. Folds share their rows with the fit, so theirs cancels, but for what uneven weights add.
+    effective, plain = _auc_noise(validated)
+    allowance = WEIGHT_ALLOWANCE * (effective - plain) + (2 * plain if evaluation.source == "holdout" else 0)
     slope = evaluation.metrics.calibration_slope.value
-    if fitted - auc > OVERFIT_GAP + 2 * noise and (slope is None or slope < OVERFIT_SLOPE):
+    if fitted - auc > OVERFIT_GAP + allowance and (slope is None or slope < OVERFIT_SLOPE):
         message = (
             f"The AUC is {fitted:.3f} on the fitted rows but {auc:.3f} in validation, so the model has learnt "
             "noise and its probabilities are too extreme. Use fewer `features`, or method=ridge."
@@ -133,7 +147,6 @@ def group_features(data: TrainingData, artifact: Artifact) -> list[Finding]:
             )
             findings.append(warning("proxy", message, [*proxies, *group.sources]))
     if len(labels) > PROXY_ROWS:
-        findings.append(
-            info("sampled", f"The check for proxies of a group used a seeded sample of {PROXY_ROWS:,} rows.")
-        )
+        message = f"The check for proxies of a group used a seeded sample of {PROXY_ROWS:,} rows."
+        findings.append(info("sampled", message, (column for group in labels.groups for column in group.sources)))
     return findings

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from app.findings import Finding, info, plural
+from app.fitting.data import TrainingData
 from app.fitting.methods import Fit, Problem, converged, fit_penalised
 from app.fitting.options import PENALISED
 from app.model.artifact import Method
-from app.numerics.arrays import Bools, Floats, logistic
+from app.numerics.arrays import Bools, Floats, Ints, logistic
 from app.numerics.firth import fit_firth, refit_intercept
 from app.numerics.likelihood import Likelihood
-from app.numerics.linear import is_well_determined
+from app.numerics.linear import dependent_by_projection, is_well_determined
 from app.numerics.newton import Optimum
 from app.numerics.separation import fit_unless_separated
 
@@ -41,7 +42,33 @@ def _estimate(
     return centre if method == "firth" else refit_intercept(likelihood, centre), found is not None
 
 
-def _refit_without_unseen(problem: Problem, full: Fit, likelihood: Likelihood) -> tuple[Floats, bool]:
+def _without_baseline(data: TrainingData, training: Bools) -> list[int]:
+    """The terms that use a column whose baseline level these rows lack."""
+    values = data.fitted.inputs.values
+    columns = {
+        feature.column
+        for feature in data.features
+        if feature.reference and feature.levels.index(feature.reference) not in values[feature.column][training]
+    }
+    return [at for at, term in enumerate(data.terms) if columns.intersection(term.columns)]
+
+
+def _to_zero(terms: Ints, left_out: Bools, free: Floats, rebased: list[int]) -> Bools:
+    """Which rows of the coefficient table to make zero, given how they move along the fold's `free` directions.
+
+    They are those left out, except in a `rebased` term: there the first level seen becomes the baseline.
+    """
+    candidates = np.flatnonzero(left_out | np.isin(terms, rebased))
+    candidates = candidates[np.argsort(-terms[candidates], kind="stable")]
+    moves = np.linalg.qr(free[candidates])[0].T
+    chosen = np.zeros(len(terms), np.bool_)
+    chosen[candidates] = ~dependent_by_projection(moves, np.full(len(candidates), 1e-6))
+    return chosen
+
+
+def _refit_without_unseen(
+    problem: Problem, full: Fit, likelihood: Likelihood, rebased: list[int]
+) -> tuple[Floats, bool]:
     """For a fold whose rows may not determine every column. Those that they do not get a coefficient of zero."""
     design, matrix = problem.design, likelihood.matrix
     gram = matrix.gram(np.sign(likelihood.frequencies))
@@ -51,16 +78,20 @@ def _refit_without_unseen(problem: Problem, full: Fit, likelihood: Likelihood) -
     start = full.centre[kept] + stand_ins @ full.centre[~kept]
     beta = np.zeros(len(kept))
     beta[kept], separated = _estimate(problem, full.method, replace(likelihood, matrix=matrix.keep(kept)), start, None)
-    if design.whitening is not None and not kept.all():
+    if (rebased or design.whitening is not None) and not kept.all():
         # Whitened columns are mixtures, so it is in original units that the coefficients must be made zero.
         idle = np.eye(len(kept))[:, ~kept]
         idle[kept] = -stand_ins
-        unseen = design.to_centred[~kept[design.order]]
+        zeroed = ~kept[design.order]
+        if rebased:
+            free = design.to_centred @ idle * design.scale[design.order, None]
+            zeroed = _to_zero(design.term[design.order], zeroed, free, rebased)
+        unseen = design.to_centred[zeroed] * design.scale[design.order][zeroed, None]
         beta -= idle @ np.linalg.lstsq(unseen @ idle, unseen @ beta, rcond=None)[0]
     return beta, separated
 
 
-def _refit(problem: Problem, full: Fit, training: Bools, held: Likelihood) -> tuple[Floats, bool]:
+def _refit(data: TrainingData, problem: Problem, full: Fit, training: Bools, held: Likelihood) -> tuple[Floats, bool]:
     """As `_estimate`, without the held-out rows."""
     likelihood = problem.likelihood.weighted(training)
     if full.method in PENALISED:
@@ -71,14 +102,14 @@ def _refit(problem: Problem, full: Fit, training: Bools, held: Likelihood) -> tu
     assert lost.curvature is not None
     information, start = full.information - lost.curvature, full.centre
     if not is_well_determined(information, AMPLE * full.information.diagonal()):
-        return _refit_without_unseen(problem, full, likelihood)
+        return _refit_without_unseen(problem, full, likelihood, _without_baseline(data, training))
     if full.method == "mle":
         step = np.linalg.solve(information, lost.gradient)  # Newton's first step needs no pass over the rows.
         start = start - step if np.abs(step).max() < 1 else start
     return _estimate(problem, full.method, likelihood, start, information)
 
 
-def out_of_fold(problem: Problem, full: Fit) -> tuple[Floats, list[Finding]]:
+def out_of_fold(data: TrainingData, problem: Problem, full: Fit) -> tuple[Floats, list[Finding]]:
     """Each row's probability from the fit that left out its fold."""
     folds = problem.labels.folds
     assert folds is not None
@@ -87,7 +118,7 @@ def out_of_fold(problem: Problem, full: Fit) -> tuple[Floats, list[Finding]]:
     def validate(fold: int) -> bool:
         rows = np.flatnonzero(folds == fold)
         held = problem.likelihood.take(rows)
-        beta, separated = _refit(problem, full, folds != fold, held)
+        beta, separated = _refit(data, problem, full, folds != fold, held)
         scores[rows] = logistic(held.matrix.times(beta))
         return separated
 
@@ -96,4 +127,5 @@ def out_of_fold(problem: Problem, full: Fit) -> tuple[Floats, list[Finding]]:
         f"In {plural(separated, 'fold')} the remaining rows were separated, so flic was used there. The stored model "
         "is not affected. Pooling rare levels with `min_level_count` usually avoids this."
     )
-    return scores, [info("separated_folds", message)] if separated else []
+    columns = [feature.column for feature in data.features if feature.levels] or [data.target.column]
+    return scores, [info("separated_folds", message, columns)] if separated else []

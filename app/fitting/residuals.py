@@ -21,6 +21,7 @@ CURVATURE_ALPHA = 0.01  # Shared among the features.
 CURVATURE_SIZE = 0.12  # The typical departure from the line, in log-odds.
 CURVATURE_BATCH = 20  # Features tested together.
 SUSPECTS = 300
+FARTHEST = 20
 INFLUENCE = 2.0  # Standard errors.
 
 
@@ -97,13 +98,14 @@ def nonlinear(data: TrainingData, problem: Problem, full: Fit) -> list[Finding]:
         return []
     rows = _balanced_sample(labels.outcome)
     values = {column: data.fitted.inputs.values[column][rows] for column in columns}
-    # Refitted with a faint ridge, so that neither a penalty nor separation bends the residuals.
-    likelihood = replace(problem.likelihood.take(rows), ridge=np.eye(width) * 1e-2)
+    # Refitted with a faint ridge, so that neither a penalty nor separation bends the residuals. It is fainter still
+    # on a large coefficient, as of a column that one outlier has squeezed.
+    likelihood = replace(problem.likelihood.take(rows), ridge=np.diag(1e-2 / np.maximum(full.beta**2, 1)))
     start = full.beta + (likelihood.null_start() - problem.likelihood.null_start())
     findings = []
     if len(rows) < len(labels):
         findings.append(
-            info("sampled", f"The check for non-linear log-odds used a seeded sample of {len(rows):,} rows.")
+            info("sampled", f"The check for non-linear log-odds used a seeded sample of {len(rows):,} rows.", columns)
         )
     if flagged := _bent(values, likelihood, start, labels.take(rows)):
         message = (
@@ -115,11 +117,15 @@ def nonlinear(data: TrainingData, problem: Problem, full: Fit) -> list[Finding]:
 
 
 def _suspects(likelihood: Likelihood, residuals: Floats) -> Ints:
-    """Rows with a large residual far from the centre. Only they can move a slope, so no other is tried."""
+    """Rows with a large residual far from the centre. Only they can move a slope, so no other is tried.
+
+    The farthest of all are tried whatever their residual, since they can bend the fit until it is small.
+    """
     reach = np.concatenate(
         likelihood.matrix.by_blocks(lambda _, block: np.einsum("ij,ij->j", block.dense, block.dense))
     )
     pull = residuals**2 * reach
+    pull[np.argpartition(reach, -FARTHEST)[-FARTHEST:]] = np.inf
     return np.argpartition(pull, -SUSPECTS)[-SUSPECTS:] if len(pull) > SUSPECTS else np.arange(len(pull))
 
 
@@ -141,7 +147,7 @@ def influential(data: TrainingData, problem: Problem, full: Fit) -> list[Finding
     rows = _suspects(likelihood, residuals)
     design_rows = design.matrix.take(rows).to_dense()
     moves = inverted[0] @ design_rows
-    leverage = np.minimum((moves * design_rows).sum(axis=0) * variances[rows], 0.999)
+    leverage = np.minimum((moves * design_rows).sum(axis=0) * variances[rows], 1 - 1e-9)
     slopes = design.to_centred[watched]
     errors = np.sqrt(((slopes @ inverted[0]) * slopes).sum(axis=1))
     if labels.weights is not None:
@@ -154,7 +160,7 @@ def influential(data: TrainingData, problem: Problem, full: Fit) -> list[Finding
     culprits = np.unique(np.arange(data.table_rows)[data.fitted.rows][rows[(shifts > INFLUENCE).any(axis=0)]])
     message = (
         f"Row{'s' * (len(culprits) > 1)} {', '.join(map(str, culprits[:10]))} (counted from 0) can alone move the "
-        f"coefficient of {listing(columns)} by about {shifts.max():.1f} standard errors. Check for a typing error or a "
-        "code that belongs in `missing_values`, or tame the column with log() or ns() in a `formula`."
+        f"coefficient of {listing(columns)} by about {shifts.max():,.1f} standard errors. Check for a typing error or "
+        "a code that belongs in `missing_values`, or tame the column with log() or ns() in a `formula`."
     )
     return [warning("influential_rows", message, columns)]

@@ -6,12 +6,10 @@ figure is counted and formatted on the server, once.
 
 from typing import NamedTuple, TypedDict
 
-from app.evaluation.schemas import AtThreshold, Evaluation, Group, Level, LevelAtThreshold
+from app.evaluation.schemas import FEWEST_ROWS, AtThreshold, Evaluation, Group, Level, LevelAtThreshold
 from app.schema import Estimate
 from app.views import axes, charts, figures
 
-# Under this, a level's counts across the thresholds would give away each member's outcome and score.
-FEWEST_ROWS = 5
 RATES_SHOWN = ("selection_rate", "recall", "precision", "specificity", "false_positive_rate", "false_negative_rate")
 RATE_AXIS = axes.linear("Rate", 0, 1, lambda share: f"{share:.0%}")
 

@@ -18,7 +18,7 @@ from app.model.artifact import Grouping
 from app.model.inputs import missing_keys
 from app.numerics.arrays import Bools, Floats
 from app.registry.records import Served
-from app.tables.cells import fold
+from app.tables.cells import fold, key
 from app.tables.columns import Needs, Table
 from app.tables.faults import Faults
 from app.tables.numbers import learn_style, numbers_only
@@ -28,7 +28,10 @@ from app.workflows.predict import Scored, score_table
 from app.workflows.upload import Upload
 
 LARGEST_SCORE = 1e300
-ROW_WARNINGS = {"extrapolation": "lie outside the training range", "unknown_level": "were scored as (other)"}
+ROW_WARNINGS = {
+    "extrapolation": "lie outside the training range. Check their units, or retrain on rows that cover them",
+    "unknown_level": "were scored as (other). Check their spelling, or retrain on rows that have those levels",
+}
 
 
 def _needs(options: EvaluateOptions, served: Served | None) -> Needs:
@@ -47,6 +50,26 @@ def _target(table: Table, options: EvaluateOptions, served: Served | None, missi
     if served and not options.given("positive", "negative", "positive_above"):
         return served.artifact.target.model_copy(update={"column": table[column].name})
     return target_from(table, column, options, missing)
+
+
+def _redefined(own: Target, target: Target) -> list[Finding]:
+    """Whether the options count as positive something other than what the model's scores are the chance of."""
+    modelled, counted = ({key(value) for value in side.positive_values} for side in (own, target))
+    if modelled == counted and own.positive_above == target.positive_above:
+        return []
+    opposite = {key(value) for value in (own.negative, *own.negative_values)}
+    if counted and counted <= opposite and fold(own.column) == fold(target.column):
+        raise InvalidOption(
+            f"The model gives the probability of {quote(own.positive)}, so {quote(target.positive)} cannot be the "
+            "positive outcome. Leave out `positive` and `negative`, and read specificity and "
+            "negative_predictive_value for the other side; or train a model with that `positive`."
+        )
+    message = (
+        f"The model gives the probability that {quote(own.column)} is {quote(own.positive)}, but is judged here on "
+        f"whether {quote(target.column)} is {quote(target.positive)}. Unless those mean the same, leave out "
+        "`positive`, `negative` and `positive_above`, or train a model for this outcome."
+    )
+    return [warning("outcome_redefined", message, [target.column])]
 
 
 def _posted_scores(table: Table, options: EvaluateOptions, faults: Faults, missing: Collection[str]) -> Floats:
@@ -129,6 +152,7 @@ def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> 
     del body
     missing = served.scorer.reader.missing if served else missing_keys(options.missing_values)
     target = _target(table, options, served, missing)
+    redefined = _redefined(served.artifact.target, target) if served else []
     seen = read_observations(table, target, options, faults, missing)
     scored = score_table(table, served, options.decimal, faults) if served else None
     score = scored.probability if scored else _posted_scores(table, options, faults, missing)
@@ -136,18 +160,23 @@ def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> 
         table, options, served.artifact.grouping if served else Grouping(), faults, missing, seen.counts
     )
     used, dropped = _rows_to_use(seen.usable, faults, options)
-    findings += seen.findings + dropped + (_row_warnings(scored) if scored else [])
+    findings += redefined + seen.findings + dropped + (_row_warnings(scored) if scored else [])
 
     scores = Scores(score, seen.outcome, seen.counts, seen.weights, seen.clusters, groups=groups)
     scores = (scores if used.all() else scores.take(used)).in_order()
     scores = replace(scores, weights=with_mean_one(scores.weights, scores.counts))
     rule = _threshold(scores, options, served)
     if isinstance(rule, Rule):
-        message = f"The rule {rule} chose the threshold on these same rows, so it will do a little worse on new ones."
-        findings.append(info("threshold_chosen_here", message))
+        message = (
+            f"The rule {rule} chose the threshold on these same rows, so it will do a little worse on new ones. "
+            "To see by how much, evaluate other rows with this number as `threshold`."
+        )
+        findings.append(info("threshold_chosen_here", message, [options.score or target.column]))
     confidence = served.artifact.confidence if served and not options.given("confidence") else options.confidence
     terms = terms_for(scores, resolve(rule, scores), confidence, from_model=served is not None)
-    evaluation = evaluate_scores(scores, target, "posted", terms, confidence)
+    evaluation = evaluate_scores(
+        scores, target, "posted", terms, confidence, [options.cluster] if options.cluster else []
+    )
     evaluation.model, evaluation.score = served.label if served else None, options.score
     evaluation.findings += findings
     if options.prevalence is not None:

@@ -49,7 +49,7 @@ def _validate(data: TrainingData, problem: Problem, fit: Fit, scorer: Scorer) ->
         return data.held_out.scored(logistic(scorer.log_odds(data.held_out.inputs))), []
     if data.fitted.labels.folds is None:
         return None, []
-    scores, findings = out_of_fold(problem, fit)
+    scores, findings = out_of_fold(data, problem, fit)
     return data.fitted.scored(scores), findings
 
 
@@ -128,11 +128,16 @@ def train(upload: Upload) -> NewVersion:
     del data
 
     stage("evaluating")
-    summary = apply_threshold(summary, sets, options.rule, random_folds=not options.fold_column)
+    cluster = [options.cluster] if options.cluster else []
+    summary = apply_threshold(summary, sets, options.rule, random_folds=not options.fold_column, cluster=cluster)
     assert summary.evaluation is not None
     assert summary.apparent is not None
     leaking = any(finding.code == "possible_leakage" for finding in summary.findings)
     summary.findings += diagnostics.fit_quality(
-        summary.evaluation, summary.apparent.metrics, ranked, leak_reported=leaking
+        summary.evaluation,
+        sets.get("validated", sets["fitted"]),
+        summary.apparent.metrics,
+        ranked,
+        leak_reported=leaking,
     )
     return new_version(options.model, options.promote, artifact, summary, sets, digests)

@@ -1,7 +1,7 @@
 """Versions made from others or from outside, and what is derived from a stored one."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -31,13 +31,15 @@ from app.workflows.schemas import Apparent, ExportOptions, Promotion, Summary, T
 from app.workflows.upload import Upload
 
 
-def apply_threshold(summary: Summary, sets: dict[str, Scores], rule: float | Rule, *, random_folds: bool) -> Summary:
+def apply_threshold(
+    summary: Summary, sets: dict[str, Scores], rule: float | Rule, *, random_folds: bool, cluster: Sequence[str]
+) -> Summary:
     """Resolve the rule on the fitted rows' scores, and evaluate the result on them and on the validation rows."""
     fitted, validated = sets["fitted"], sets.get("validated")
     terms = terms_for(fitted, resolve(rule, fitted), summary.confidence, from_model=True)
     source: Source = "training" if validated is None else "holdout" if validated.folds is None else "cross_validation"
     tasks: list[Callable[[], Any]] = [
-        lambda: evaluate_scores(validated or fitted, summary.target, source, terms, summary.confidence),
+        lambda: evaluate_scores(validated or fitted, summary.target, source, terms, summary.confidence, cluster),
         lambda: performance(fitted, tally(fitted, terms.threshold), terms),
     ]
     results = parallel(lambda task: task(), tasks if validated else tasks[:1], len(fitted))
@@ -45,7 +47,7 @@ def apply_threshold(summary: Summary, sets: dict[str, Scores], rule: float | Rul
     apparent = Apparent(confusion=results[-1].confusion, metrics=results[-1].metrics)
     if source == "cross_validation" and random_folds:
         evaluation.metrics.calibration_intercept = Estimate()  # Random folds force it to zero, so it says nothing.
-    evaluation.findings += missed(rule, evaluation.metrics)
+    evaluation.findings += missed(rule, evaluation.metrics, summary.target.column)
     outdated = summary.evaluation.findings if summary.evaluation else []
     changes = {
         "threshold": terms.threshold,
@@ -90,7 +92,8 @@ def rethreshold(stored: Stored, options: ThresholdOptions) -> NewVersion:
     summary, rule = Summary.model_validate_json(stored.summary), probability_threshold(options.threshold)
     if stored.scores is not None and summary.evaluation is not None:
         random_folds = summary.evaluation.metrics.calibration_intercept.value is None
-        summary = apply_threshold(summary, unpack(stored.scores), rule, random_folds=random_folds)
+        cluster = [column for found in summary.findings if found.code == "few_clusters" for column in found.columns]
+        summary = apply_threshold(summary, unpack(stored.scores), rule, random_folds=random_folds, cluster=cluster)
     elif isinstance(rule, Rule):
         raise InvalidOption("An imported version has no scores to resolve a rule on. Find the number with /evaluate.")
     else:

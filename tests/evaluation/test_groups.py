@@ -68,3 +68,28 @@ def test_a_gap_is_seldom_reported_where_there_is_none(sampling):
 @pytest.mark.parametrize("sampling", ["plain", "weighted", "60 clusters"])
 def test_a_planted_gap_is_reported(sampling):
     assert sum(gap_is_reported(seed, sampling, shift=2) for seed in range(10)) >= 9
+
+
+def test_the_gap_test_holds_for_huge_counts():
+    size = 10**14
+
+    assert fisher_p((0, 10), (size, size)) == pytest.approx(2 / 2**10)
+    assert fisher_p((size // 2, size // 2 + 10**7), (size, size)) == pytest.approx(0.1573, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "groups", "expected"),
+    [
+        ({"pu": 50, "qu": 20, "ru": 5}, "g", {"p", "q", "r"}),
+        ({"pu": 50, "qu": 20, "ru": 3, "su": 3}, "g", {"p", "q"}),
+        ({"pu": 50, "qu": 20, "ru": 1}, "g", {"p"}),
+        ({"pu": 2, "qu": 1}, "g", set()),
+        ({"pu": 50, "pv": 9, "qu": 20, "qv": 1}, "g,g*h", {"p", "q", "p, u"}),
+    ],
+)
+def test_curves_reveal_no_tiny_level_even_by_subtraction(sizes, groups, expected):
+    cells = [cell for cell, size in sizes.items() for _ in range(size)]
+    table = scored(len(cells)).assign(g=[cell[0] for cell in cells], h=[cell[1] for cell in cells])
+    found = evaluate(table, groups=groups, curves="true", **options())
+
+    assert {level["level"] for at in found["thresholds"] for level in at["groups"]} == expected

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from app.errors import InvalidOption
 from tests.direct import train
 from tests.fitting.reference import draw
 
@@ -91,3 +92,54 @@ def test_idle_and_heavy_tailed_features_seldom_raise_a_finding():
     print("80 tables with idle features:", {code: raised[code] for code in FAULTS if raised[code]})
 
     assert max(raised[code] for code in FAULTS) <= 4
+
+
+def test_uneven_weights_seldom_raise_overfit_and_do_not_hide_it():
+    rng = np.random.default_rng(0)
+
+    def raised(table, spread):
+        return bool(
+            train(table.assign(w=rng.lognormal(0, spread, len(table))), target="y", weights="w").finding("overfit")
+        )
+
+    false, true = (
+        sum(raised(sound(rng, 500), 1.5) for _ in range(100)),
+        sum(raised(padded(rng, 300), 1) for _ in range(10)),
+    )
+    print(f"overfit with weights: {false} of 100 sound tables, {true} of 10 padded ones")
+
+    assert false <= 5
+    assert true >= 9
+
+
+@pytest.mark.parametrize("rows", [400, 5000])
+@pytest.mark.parametrize("value", [999_999, 1e12])
+def test_an_outlier_that_flattens_the_slope_is_named(rows, value):
+    table = sound(np.random.default_rng(0), rows)
+    table.loc[table.y.idxmin(), "a"] = value
+
+    assert fitted(table).finding("influential_rows")["message"].startswith(f"Row {table.y.idxmin()} ")
+
+
+def test_an_outlier_on_the_line_is_no_curve():
+    table = sound(np.random.default_rng(0), 1000)
+    table.loc[table.y.idxmax(), "a"] = 999_999
+
+    assert not fitted(table).finding("nonlinear")
+
+
+@pytest.mark.parametrize("scale", [1e-158, 1e-200, 1e-320])
+def test_vanishing_values_are_refused(scale):
+    table = sound(np.random.default_rng(0), 300)
+    with pytest.raises(InvalidOption, match="'a' are too small"):
+        fitted(table.assign(a=table.a * scale))
+
+
+def test_findings_name_their_columns():
+    table = sound(np.random.default_rng(0), 60_000).assign(site=lambda t: t.index % 10)
+    model = train(table, target="y", groups="group", cluster="site")
+    found = model.evaluate(table[:500], cluster="site", threshold="f1")["findings"]
+
+    assert model.finding("few_clusters")["columns"] == ["site"]
+    assert {"few_clusters", "threshold_chosen_here"} <= {finding["code"] for finding in found}
+    assert all(finding["columns"] for finding in model["findings"] + found)

@@ -67,13 +67,16 @@ def test_firths_folds_match_refits(method):
     assert validated(model) == pytest.approx(refitted(table, model.column(), fit), abs=1e-5)
 
 
-@pytest.mark.parametrize(("rows", "levels"), [(300, 4), (6000, 15)])
-def test_a_fold_that_never_saw_the_baseline_scores_the_other_levels_exactly(rows, levels):
-    table = folded(rows, levels)
-    table.loc[table.g == "g00", "fold"] = 0
-    model = train(table, target="y", fold_column="fold")
-    rest, held = table[table.fold != 0], table[(table.fold == 0) & (table.g != "g00")]
-    terms = [term for term in model.column() if term != "g[g01]"]
+@pytest.mark.parametrize(("rows", "levels"), [(600, 4), (6000, 15)])
+@pytest.mark.parametrize("formula", ["y ~ a + g + d", "y ~ a*g", "y ~ g + a + poly(year, 3)"])
+@pytest.mark.parametrize("unseen", [["g00"], ["g00", "g01"], ["g00", "g02"]])
+def test_a_fold_that_never_saw_the_baseline_takes_the_first_level_that_it_saw(rows, levels, formula, unseen):
+    table = folded(rows, levels).assign(year=np.random.default_rng(3).integers(1995, 2025, rows))
+    table.loc[table.g.isin(unseen), "fold"] = 0
+    model = train(table, formula=formula, fold_column="fold")
+    table.year -= 2010
+    rest, held = table[table.fold != 0], table[table.fold == 0]
+    terms = [term for term in model.column() if not any(level in term for level in [*unseen, rest.g.min()])]
     expected = glm(design(rest, terms), rest.y).predict(design(held, terms))
 
     assert np.abs(validated(model) - expected[:, None]).min(axis=1).max() < 1e-6

@@ -126,7 +126,7 @@ def test_the_report_holds_no_row(client):
 
     assert "person-" not in page
     assert [score for score in table.risk if f"{score:.12f}"[:-1] in page] == []
-    assert page.count("data-rate=") == 2 * 3
+    assert page.count("data-rate=") == 2 * 2  # A third moving level would give the island away by subtraction.
     assert "individuals: island" in page
 
 

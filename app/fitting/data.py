@@ -10,7 +10,7 @@ from app.evaluation.rows import Observations, read_observations, target_from, wi
 from app.evaluation.scores import Membership, Scores
 from app.findings import Finding, plural, warning
 from app.fitting.candidates import Candidate, ignored_column, read_candidate
-from app.fitting.features import Learnt, learn_levels, learn_number, learn_terms
+from app.fitting.features import Learnt, learn_levels, learn_number, learn_terms, unseen_levels
 from app.fitting.options import TrainOptions
 from app.fitting.splits import Part, Split, read_split_column, split_rows
 from app.model.artifact import Feature, Grouping, Term
@@ -154,6 +154,8 @@ def _learn(
         else:
             learnt.append(found)
             findings += candidate.findings + found.findings
+            if split.held_out is not None and candidate.levels is not None:
+                findings += unseen_levels(candidate.levels, found.feature, rows, split.held_out.rows)
     takers = {fold(item.feature.column) for item in learnt if item.feature.levels} | set(map(group_key, options.groups))
     if idle := [name for name in options.reference if group_key(name) not in takers]:
         raise InvalidOption(f"`reference` names {quote(idle[0])}, which is neither a categorical feature nor a group.")

@@ -130,6 +130,18 @@ def learn_levels(
     return Learnt(feature, codes, None, False, findings)
 
 
+def unseen_levels(read: Levels, feature: Feature, fitted: Rows, held_out: Rows) -> list[Finding]:
+    """A finding on the levels that only held-out rows have."""
+    unseen = [[*read.names, MISSING][code] for code in np.setdiff1d(read.codes[held_out], read.codes[fitted])]
+    if not unseen:
+        return []
+    message = (
+        f"Only held-out rows have {listing(unseen)} in {quote(feature.column)}. They were evaluated as "
+        f"{quote(OTHER if feature.pooled else feature.reference)}. Use cross-validation to fit every level."
+    )
+    return [info("unknown_level", message, [feature.column])]
+
+
 def _factor(mention: Mention, feature: Feature, inputs: Inputs, counts: Floats | None) -> Factor:
     name = feature.column
     if feature.levels:

@@ -126,4 +126,7 @@ def _style(feature: Feature, table: Table, decimal: Mark | None) -> Style:
         return Style(decimal, grouped=True, unit=feature.unit)
     if feature.decimal == "," and not feature.grouped and table.separator == ",":
         return Style(unit=feature.unit)  # Commas part the cells, so this file is not written as the training one was.
-    return Style(feature.decimal, feature.grouped, feature.unit)
+    # Semicolons suggest a locale in which 45.000 is 45000, if the feature's numbers can be that large.
+    small = (feature.minimum or 0) > -1000 and (1000 if feature.maximum is None else feature.maximum) < 1000
+    doubts_dots = feature.decimal is None and table.separator == ";" and not small
+    return Style(feature.decimal, feature.grouped, feature.unit, doubts_dots)

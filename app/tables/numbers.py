@@ -25,6 +25,7 @@ class Style:
     decimal: Mark | None = None
     grouped: bool = False  # Under a decimal comma, whether dots are known to group thousands.
     unit: str | None = ANY_UNIT
+    doubts_dots: bool = False  # Without a known mark, whether 1.234 is as doubtful as 1,234.
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def learn_style(column: Column, table: Table, stated: Mark | None) -> Style:
         return Style(",", grouped=dots and (bool(own) or table.separator != ","))
     if commas:
         return Style("." if marks == {"."} else None)
-    return Style(",") if table.separator == ";" and not marks else Style()
+    return Style(doubts_dots=table.separator == ";" and not marks)
 
 
 def units_of(column: Column, values: Floats) -> list[str]:
@@ -96,7 +97,7 @@ def _written(distinct: Column, style: Style) -> tuple[Floats, Bools]:
         ambiguous = has_dot & (not style.grouped)
         values = np.where(np.isnan(comma), dot, comma)
     else:
-        ambiguous = has_comma & (style.decimal is None)
+        ambiguous = (has_comma & (style.decimal is None)) | (has_dot & style.doubts_dots)
         values = np.where(np.isnan(dot), comma, dot)
     return values, ambiguous
 
@@ -133,7 +134,7 @@ def read_numbers(
         simple = _reading(column, cells.SIMPLE_COMMA if style.decimal == "," else cells.CERTAIN_COMMA, [(",", ".")])
         values = np.fmax(values, simple)
     unsettled = np.isnan(values)
-    if style.decimal == "," and column.has_text:
+    if (style.decimal == "," or style.doubts_dots) and column.has_text:
         unsettled |= column.matches(cells.DOT_BEFORE_THREE_DIGITS)
     words = None
     if unsettled.any():

@@ -54,7 +54,9 @@ def parse(data: bytes, pairs: Pairs) -> QuickRequest | None:
         if data[:1] == b"[":
             return QuickRequest(_options(pairs), _decode_array(data), None, data, 0)
         if data.find(b'"rows"') < 0:
-            return QuickRequest(_options(pairs), [data], None, data, 0) if data[:1] == b"{" else None
+            return (
+                QuickRequest(_options(pairs), [data], None, data, 0) if data[:1] == b"{" and b"}" in data[-3:] else None
+            )
         members = astuple(_decode_envelope(data))
         columns = None if members[1] is UNSET else tuple(members[1])
         return QuickRequest(

@@ -88,6 +88,21 @@ def test_the_rows_beside_a_cell_do_not_settle_it():
     assert [row["probability"] for row in scored] == [None, pytest.approx(0.25), None]
 
 
+def test_in_a_file_with_semicolons_a_dot_is_doubted_where_thousands_are_plausible():
+    rows = "x;note\n2.000;a\n"
+
+    assert train(two_by_two(1, 2), target="y").probabilities(rows) == pytest.approx([0.75])
+    assert "decimal" in first_error(train(two_by_two(1, 2000), target="y").predict, rows).message
+
+
+def test_a_level_that_only_held_out_rows_have_is_named():
+    table = text(x=[*"aaaabbbbca"], y=[*OUTCOMES, 1, 0], later=[0] * 8 + [1] * 2)
+
+    assert (
+        "'c'" in train(table, target="y", validation="holdout", test_column="later").finding("unknown_level")["message"]
+    )
+
+
 def test_a_unit_is_recorded_and_another_is_refused():
     model = train(two_by_two("$1", "$2"), target="y")
 

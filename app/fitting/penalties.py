@@ -10,6 +10,7 @@ from app.fitting.design import Design
 from app.fitting.options import TrainOptions
 from app.fitting.splits import deal, rarer_outcome
 from app.numerics.arrays import Bools, Floats
+from app.numerics.lasso import fit_lasso
 from app.numerics.likelihood import Likelihood, fit
 from app.numerics.newton import TOLERANCE, Optimum
 
@@ -35,8 +36,6 @@ class Penalty:
         smooth = replace(likelihood, ridge=np.diag(self.scales**2 * (1 - self.l1_ratio) / c))
         if not self.l1_ratio:
             return fit(smooth, start, finish=False, tolerance=tolerance)
-        from app.numerics.lasso import fit_lasso  # It imports scikit-learn, which takes a second.
-
         return fit_lasso(smooth, self.scales * self.l1_ratio / c, start, tolerance)
 
     def strongest(self, likelihood: Likelihood) -> float:

@@ -119,7 +119,7 @@ def split_rows(seen: Observations, used: Bools, given: Ints | None, options: Tra
         if options.validation == "none":
             cause, remedy = "Validation is off", "Leave `validation` at its default."
         message = f"{cause}, so the evaluation is of the training rows, which flatters the model. {remedy}"
-        return Split(Part(rows, counts), findings=[warning("not_validated", message)])
+        return Split(Part(rows, counts), findings=[warning("not_validated", message, [options.outcome_column])])
 
     if given is not None:
         dealt = Part(rows, counts, _given_parts(given[rows], clusters, options))

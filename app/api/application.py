@@ -105,7 +105,9 @@ class Application:
                 status = message["status"]
                 if status >= 400:
                     await call.drain()
-                message["headers"] += [(b"x-request-id", request_id), (b"x-content-type-options", b"nosniff")]
+                message["headers"].append((b"x-request-id", request_id))
+                if not is_scoring:
+                    message["headers"].append((b"x-content-type-options", b"nosniff"))
             await send(message)
 
         try:

@@ -1,4 +1,8 @@
-"""Uvicorn's HTTP protocol, with an answer's head and body in one packet. Two cost a fifth of a prediction more."""
+"""Uvicorn's HTTP protocol, with small writes put off until the event loop's next turn.
+
+An answer's head and body then leave in one packet, and the requests of one turn are all answered before any system
+call, which keeps their code in the processor's cache.
+"""
 
 import asyncio
 from typing import Any
@@ -9,28 +13,23 @@ SMALL = 2**14
 
 
 class _Joining:
-    """Holds a write until the next one, or until the event loop's next turn."""
-
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport, self._soon, self._held = transport, loop.call_soon, b""
         self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
-        if len(data) > SMALL:
+        if len(data) + len(self._held) > SMALL:
             self._flush()
             self._transport.write(data)
-        elif self._held:
-            data, self._held = self._held + data, b""
-            self._transport.write(data)
-        else:
-            self._held = bytes(data)
+            return
+        if not self._held:
             self._soon(self._flush)
+        self._held += data
 
     def _flush(self) -> None:
-        if self._held:
-            data, self._held = self._held, b""
-            if not self.is_closing():
-                self._transport.write(data)
+        held, self._held = self._held, b""
+        if held and not self.is_closing():
+            self._transport.write(held)
 
     def close(self) -> None:
         self._flush()

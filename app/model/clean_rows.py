@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import chain, starmap
 from operator import itemgetter
 from struct import Struct
+from types import GenericAlias
 from typing import Any
 
 import msgspec
@@ -28,7 +29,7 @@ class CleanRows:
         position = {cells.fold(name): at for at, name in enumerate(names)}
         if len(position) < len(names):
             raise KeyError
-        self._reader = reader
+        self._reader, self.width = reader, len(names)
         self._id = None if id_column is None else position[cells.fold(id_column)]
         types: list[Any] = [Any] * len(names)
         if self._id is not None:
@@ -61,11 +62,11 @@ class CleanRows:
             forbid_unknown_fields=True,
             gc=False,
         )
-        self._decode = msgspec.json.Decoder(row).decode
+        self.decode = msgspec.json.Decoder(GenericAlias(list, row)).decode
 
-    def one(self, raw: bytes | msgspec.Raw) -> tuple[Inputs, str | None] | None:
+    def one(self, decoded: msgspec.Struct) -> tuple[Inputs, str | None] | None:
         """A single row as floats, and its id."""
-        row = astuple(self._decode(raw))
+        row = astuple(decoded)
         numbers = self._pick(row)
         if self._codes and any(number in self._codes for number in numbers):
             return None
@@ -83,9 +84,9 @@ class CleanRows:
                 return None
         return Inputs(values, absent), None if self._id is None else cells.as_text(row[self._id])
 
-    def many(self, raws: Sequence[bytes | msgspec.Raw]) -> tuple[Inputs, list[str | None] | None] | None:
+    def many(self, decoded: Sequence[msgspec.Struct]) -> tuple[Inputs, list[str | None] | None] | None:
         """Rows as arrays, and their ids."""
-        rows = list(map(astuple, map(self._decode, raws)))
+        rows = list(map(astuple, decoded))
         picked = rows if self._all_numeric else map(self._pick, rows)
         if self._medians:
             numbers = np.array(list(chain.from_iterable(picked)), np.float64)

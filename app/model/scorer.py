@@ -56,7 +56,7 @@ class Scorer:
             if kinds == ["linear"]:
                 self._plain.append((term.columns[0], scored.slopes[0]))
             elif kinds == ["levels"]:
-                self._levels.append((term.columns[0], scored.tables[0]))
+                self._levels.append((term.columns[0], scored.tables[0], scored.tables[0].tolist()))
             else:
                 self._others.append(scored)
         self.ranges = [
@@ -77,8 +77,9 @@ class Scorer:
             total += slope * values[column]
         for term in self._others:
             total += term(inputs)
-        for column, table in self._levels:
-            total += table[values[column]]
+        for column, array, floats in self._levels:
+            code = values[column]
+            total += floats[code] if type(code) is int else array[code]
         return total
 
     @cached_property

@@ -23,6 +23,7 @@ FULL_DISK = {"SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None  # Transactions are begun explicitly.
+    connection.execute("PRAGMA page_size = 16384")  # Of a new file. Larger pages store the scores sooner.
     deadline = time.monotonic() + LOCK_SECONDS
     while True:
         try:

@@ -1,8 +1,9 @@
 """Scoring clean JSON without building a table. Whatever this declines, `predict` answers, with the same result."""
 
 import math
+import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -23,23 +24,24 @@ from app.workflows.upload import Upload
 
 _OPTIONS = tuple(PredictOptions.model_fields)
 _FIELDS: list[Any] = [
-    ("rows", list[Raw]),
+    ("rows", tuple[()]),  # The rows are cut out first, so that they are read only once.
     ("columns", list[str] | UnsetType, UNSET),
     *((name, str | int | float | bool | None | UnsetType, UNSET) for name in _OPTIONS),
 ]
 _decode_envelope = msgspec.json.Decoder(msgspec.defstruct("Envelope", _FIELDS, forbid_unknown_fields=True)).decode
-_decode_array = msgspec.json.Decoder(list[Raw]).decode
 _decode_names = msgspec.json.Decoder(dict[str, Raw]).decode
+_find_rows = re.compile(rb'"rows"\s*:\s*\[').search
 _NOT_CLEAN = (ValueError, RecursionError, InvalidOption)
 
 
 @dataclass(slots=True)
 class QuickRequest:
     options: PredictOptions
-    rows: list[Any]  # Not yet decoded.
+    rows: bytes  # A JSON array, not yet decoded.
     columns: tuple[str, ...] | None
+    count: int  # Of the rows; more if their cells hold brackets.
     data: bytes
-    outer_keys: int
+    outer_keys: int = 0
 
 
 @lru_cache(maxsize=256, typed=True)
@@ -49,36 +51,70 @@ def _options(pairs: Pairs, *values: Any) -> PredictOptions:
 
 
 def parse(data: bytes, pairs: Pairs) -> QuickRequest | None:
-    """The options and the undecoded rows, if the body is plain JSON with valid options."""
+    """The options and the undecoded rows, if the body looks like plain JSON with valid options.
+
+    Where the rows end is a guess. It is proved right when they and the rest both decode.
+    """
     try:
         if data[:1] == b"[":
-            return QuickRequest(_options(pairs), _decode_array(data), None, data, 0)
-        if data.find(b'"rows"') < 0:
-            return (
-                QuickRequest(_options(pairs), [data], None, data, 0) if data[:1] == b"{" and b"}" in data[-3:] else None
-            )
-        members = astuple(_decode_envelope(data))
-        columns = None if members[1] is UNSET else tuple(members[1])
-        return QuickRequest(
-            _options(pairs, *members[2:]), members[0], columns, data, len(members) - members.count(UNSET)
-        )
+            return QuickRequest(_options(pairs), data, None, count_byte(data, b"{"), data)
+        found = _find_rows(data)
+        if found is None:
+            is_row = data[:1] == b"{" and b"}" in data[-3:]
+            return QuickRequest(_options(pairs), b"[%b]" % data, None, 1, data) if is_row else None
+        start, end = found.end(), data.rfind(b"]")
+        if (
+            data[start : start + 20].lstrip()[:1] == b"["
+            and (later := data.rfind(b'"columns"', max(start, end - 2**16))) > 0
+        ):
+            end = data.rfind(b"]", 0, later)
+        rows, members = data[start - 1 : end + 1], astuple(_decode_envelope(data[:start] + data[max(start, end) :]))
+        options, keys = _options(pairs, *members[2:]), len(members) - members.count(UNSET)
+        if members[1] is UNSET:
+            return QuickRequest(options, rows, None, count_byte(rows, b"{"), data, keys)
+        return QuickRequest(options, rows, tuple(members[1]), count_byte(rows, b"[") - 1, data, keys)
     except _NOT_CLEAN:
         return None
 
 
-@lru_cache(maxsize=256)
-def _reader(served: Served, names: tuple[str, ...], id_column: str | None, arrays: bool) -> CleanRows | None:
+class _Readers:
+    """A version's decoders, one for each set of names that its callers send."""
+
+    def __init__(self, served: Served, id_column: str | None) -> None:
+        self._make = lru_cache(maxsize=16)(partial(_reader, served, id_column))
+        self._last: CleanRows | None = None
+
+    def decode(self, request: QuickRequest) -> tuple[CleanRows, list[Any]] | None:
+        text, columns = request.rows, request.columns
+        if columns is None and self._last is not None:
+            try:  # Callers mostly send the names that were sent last, and the decoder refuses any others.
+                return self._last, self._last.decode(text)
+            except _NOT_CLEAN:
+                pass
+        try:
+            names = tuple(_decode_names(text[1 : text.find(b"}") + 1])) if columns is None else columns
+            reader = self._make(names, columns is not None)
+            self._last = reader if columns is None else self._last
+            return None if reader is None else (reader, reader.decode(text))
+        except _NOT_CLEAN:
+            return None
+
+
+def _reader(served: Served, id_column: str | None, names: tuple[str, ...], arrays: bool) -> CleanRows | None:
     try:
         return CleanRows(served.scorer.reader, names, id_column, arrays=arrays)
-    except (KeyError, ValueError):
+    except KeyError:
         return None
 
 
-def _one(request: QuickRequest, served: Served, reader: CleanRows) -> Answer | None:
-    found = reader.one(request.rows[0])
+_readers = lru_cache(maxsize=256)(_Readers)
+
+
+def _one(decoded: Any, options: PredictOptions, served: Served, reader: CleanRows) -> Answer | None:
+    found = reader.one(decoded)
     if found is None:
         return None
-    (inputs, name), options, scorer = found, request.options, served.scorer
+    (inputs, name), scorer = found, served.scorer
     log_odds = float(scorer.log_odds(inputs))
     if not math.isfinite(log_odds):
         return None
@@ -92,27 +128,19 @@ def _one(request: QuickRequest, served: Served, reader: CleanRows) -> Answer | N
     return Answer(envelope(served, threshold, [{"id": name, **row} if options.id_column else row]), 1, label)
 
 
-def _reader_for(request: QuickRequest, served: Served) -> CleanRows | None:
-    columns, data = request.columns, request.data
-    names = columns or tuple(_decode_names(request.rows[0]))
-    # The decoder lets a repeated key replace the first. Counting the keys shows that none is repeated.
-    keys = request.outer_keys + (len(request.rows) * len(names) if columns is None else 0)
-    if count_byte(data, b":") != keys and data.count(b'":') != keys:
-        return None
-    return _reader(served, names, request.options.id_column, columns is not None)
-
-
 def answer(request: QuickRequest, served: Served, media_type: str) -> Answer | None:
     options = request.options
-    try:
-        reader = _reader_for(request, served) if request.rows else None
-        if reader is None:
-            return None
-        if len(request.rows) == 1 and media_type == JSON and not options.explain:
-            return _one(request, served, reader)
-        found = reader.many(request.rows)
-    except _NOT_CLEAN:
+    decoded = _readers(served, options.id_column).decode(request)
+    if decoded is None:
         return None
+    reader, rows = decoded
+    # The decoder lets a repeated key replace the first. Counting the keys shows that none is repeated.
+    data, keys = request.data, request.outer_keys + (len(rows) * reader.width if request.columns is None else 0)
+    if not 0 < len(rows) <= request.count or (count_byte(data, b":") != keys and data.count(b'":') != keys):
+        return None
+    if len(rows) == 1 and media_type == JSON and not options.explain:
+        return _one(rows[0], options, served, reader)
+    found = reader.many(rows)
     if found is None:
         return None
     scored = score_inputs(served, found[0], Faults(), {})
@@ -128,5 +156,5 @@ def answer_upload(upload: Upload, served: Served, media_type: str) -> Answer | N
     request = parse(data, upload.pairs) if estimated_bytes(data) < upload.limits.memory_bytes else None
     if request is None or request.options.explain:
         return None
-    upload.limits.check_table(len(request.rows), 0, BYTES_PER_OBJECT * len(request.rows))
+    upload.limits.check_table(request.count, 0, BYTES_PER_OBJECT * request.count)
     return answer(request, served, media_type)

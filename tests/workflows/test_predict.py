@@ -75,10 +75,29 @@ def test_a_batch_of_any_size_with_the_model_named_last(client, model, count, las
         ('{"rows": [{"x": 0}], "id_column": "ref"}', "unknown_column"),
         ('{"x": 1e308}', "invalid_rows"),
         ('{"rows": []}', "no_rows"),
+        ('{"x": 0}, {"x": 1}', "unreadable_body"),
+        ('{"rows": [{"x": 0}], "rows": [{"x": 1}]}', "invalid_option"),
     ],
 )
 def test_the_short_cut_lets_no_fault_through(client, model, body, code):
     assert client.post("/predict", params={"model": model}, content=body).json()["code"] == code
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"rows": [[0], [1]], "columns": ["x"]}',
+        '{"columns": ["x"], "rows": [\n  [0],\n  [1]\n]}',
+        '{"rows": [{"x": 0, "a]": "}"}, {"x": 1, "a]": "]"}], "id_column": "a]"}',
+        '{"rows": [{"x": 0, "rows": [1]}, {"x": 1, "rows": []}]}',
+        '[{"x": 0, "at": "10:30"}, {"at": {"a": 1}, "x": 1}]',
+        '{"x": 0}\n{"x": 1}\n',
+    ],
+)
+def test_brackets_and_order_do_not_mislead_the_short_cut(client, model, body):
+    scored = client.post("/predict", params={"model": model}, content=body).json()["predictions"]
+
+    assert [row["probability"] for row in scored] == pytest.approx([0.25, 0.75])
 
 
 def test_only_the_first_hundred_faults_are_listed(client, model):

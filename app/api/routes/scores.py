@@ -55,7 +55,7 @@ async def _scored(call: Exchange, upload: Upload, media_type: str) -> tuple[Serv
     if request:
         served: Served | None = cache.fresh(request.options.model) or await cache.get(request.options.model)
         assert served is not None
-        rows = len(request.rows)
+        rows = request.count
         fits = _is_light(served, rows) if request.options.explain else rows <= CLEAN_ROWS_INLINE
         if inline and fits and (answer := quick.answer(request, served, media_type)):
             return served, answer

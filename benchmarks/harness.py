@@ -34,8 +34,10 @@ end
 
 def show(path, ours, peer="", ratio=None, target="", met=None):
     verdict = {None: "", True: "met", False: "MISSED"}[None if met is None else bool(met)]
+    digits = 2 if ratio and 1.95 <= ratio < 2 else 1  # So that a near miss does not read as 2.0.
     print(
-        f"| {path} | {ours} | {peer} | {'' if ratio is None else f'{ratio:.1f}×'} | {target} | {verdict} |", flush=True
+        f"| {path} | {ours} | {peer} | {'' if ratio is None else f'{ratio:.{digits}f}×'} | {target} | {verdict} |",
+        flush=True,
     )
 
 

@@ -56,11 +56,13 @@ def fresh(tmp_path):
         yield running
 
 
-def test_the_readme_commands_succeed(request):
-    if not curl_blocks("README.md"):
-        pytest.skip("The README has no curl commands.")
+def test_the_readme_shows_what_its_commands_print(fresh):
+    trained, predicted = follow("README.md", fresh)
+    page = (ROOT / "README.md").read_text()
+    shown = re.findall(r"^```text\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[0]
 
-    assert follow("README.md", request.getfixturevalue("fresh"))
+    assert [line for line in shown.splitlines() if line != "…" and line not in trained] == []
+    assert re.search(r'"probability":(0\.\d{8})', predicted)[1] in page
 
 
 def test_the_walkthrough_does_what_it_says(fresh):

@@ -1,6 +1,7 @@
 """The parts of a running server, and their start and end."""
 
 import asyncio
+import ctypes
 import multiprocessing
 import shutil
 import signal
@@ -34,8 +35,17 @@ def _is_orphan() -> bool:
     return supervisor is not None and not supervisor.is_alive()
 
 
+def _give_back_large_blocks() -> None:
+    """Left to itself, glibc keeps freed blocks of up to 32 MiB, so each thread would hold on to its largest answer."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        m_trim_threshold, m_mmap_threshold = -1, -3
+        mallopt(m_mmap_threshold, 2**20)
+        mallopt(m_trim_threshold, 2**22)
+
+
 class Service:
     def __init__(self, settings: Settings) -> None:
+        _give_back_large_blocks()
         self.limits = Limits(settings.max_body_bytes, settings.worker_memory)
         self.database = Database(settings.database_url)
         self.database.migrate()

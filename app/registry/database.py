@@ -51,7 +51,8 @@ class Database:
     def __init__(self, address: str) -> None:
         url = make_url(address)
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        options: dict[str, Any] = {"timeout": LOCK_SECONDS}
+        # A cached statement keeps a copy of the last values bound to it, and a version's scores can be large.
+        options: dict[str, Any] = {"timeout": LOCK_SECONDS, "cached_statements": 0}
         if self.is_sqlite:
             if url.database in (None, "", ":memory:"):
                 raise ValueError("The registry needs a file: ODDSMITH_DATABASE_URL=sqlite:///models/registry.db")

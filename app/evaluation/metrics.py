@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.evaluation.schemas import ClassAverage, ClassAverages, ClassReport, Metrics, Performance
+from app.evaluation.schemas import ClassAverage, ClassAverages, ClassReport, Direction, Metrics, Performance
 from app.evaluation.scores import Runs, Scores
 from app.evaluation.tally import RATES, Tally
 from app.numerics.arrays import Floats, finite
@@ -20,11 +20,15 @@ EPSILON = float(np.finfo(np.float64).eps)  # Probabilities are kept this far fro
 
 @dataclass(frozen=True)
 class Terms:
-    """The terms on which scores are judged."""
+    """The threshold and confidence level of an evaluation, and what kind of scores it has.
+
+    Under the direction `lower`, the scores and this threshold are negated, so that higher always means positive.
+    """
 
     threshold: float
     z: float
     probabilities: bool
+    direction: Direction = "higher"
 
 
 def _over(numerator: float | None, denominator: float | None) -> float | None:

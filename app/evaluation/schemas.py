@@ -1,5 +1,6 @@
 """What an evaluation reports."""
 
+from datetime import datetime
 from typing import Literal
 
 from app.findings import Finding
@@ -9,6 +10,7 @@ from app.schema import Estimate, Schema, omitted
 FEWEST_ROWS = 5
 
 Source = Literal["posted", "cross_validation", "holdout", "training"]
+Direction = Literal["higher", "lower"]
 
 
 class Confusion(Schema):
@@ -279,7 +281,13 @@ class Evaluation(Performance):
     negative: str
     """The outcome that has the label 0."""
     threshold: float
-    """A row is flagged when its score is at least this."""
+    """A row is flagged when its score is at least this; or at most this, if `direction` is `lower`."""
+    direction: Direction = "higher"
+    """The end of the scores that means positive."""
+    created_at: datetime | None = omitted()
+    """For posted rows: when they were evaluated."""
+    sha256: str | None = omitted()
+    """For posted rows: the fingerprint of the table, taken as that of a training table is."""
     confidence: float
     """The level of the intervals."""
     groups: list[Group]

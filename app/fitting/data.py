@@ -56,7 +56,7 @@ class TrainingData:
 def training_needs(options: TrainOptions) -> Needs:
     spelt = [*options.level_columns, *options.group_columns, *filter(None, [options.cluster])]
     columns = [*options.role_columns, *(options.feature_columns or ()), *options.categorical]
-    return Needs(columns, text=spelt, others=True, decimal_comma=options.decimal == ",")
+    return Needs(columns, text=spelt, others=True, decimal_comma=options.decimal == ",", names=options.columns)
 
 
 def _candidates(table: Table, options: TrainOptions, counts: Floats | None) -> list[Candidate]:
@@ -183,7 +183,8 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
     given_split = read_split_column(table, options, faults)
     everything = _candidates(table, options, seen.counts)
     candidates = [candidate for candidate in everything if not candidate.ignored]
-    findings = seen.findings + [ignored_column(c.name, c.ignored, can_be_named=True) for c in everything if c.ignored]
+    findings = table.findings + seen.findings
+    findings += [ignored_column(c.name, c.ignored, can_be_named=True) for c in everything if c.ignored]
     used, dropped = _rows_to_use(candidates, seen.usable, options, faults)
 
     formula = options.parsed_formula

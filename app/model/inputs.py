@@ -71,7 +71,12 @@ class InputReader:
     @cached_property
     def needs(self) -> Needs:
         commas = any(feature.decimal == "," for feature in self.features)
-        return Needs([feature.column for feature in self.features], text=list(self.finders), decimal_comma=commas)
+        return Needs(
+            [feature.column for feature in self.features],
+            text=list(self.finders),
+            decimal_comma=commas,
+            percent=[feature.column for feature in self.features if feature.unit == "%"],
+        )
 
     def read(self, table: Table, faults: Faults, decimal: Mark | None) -> tuple[Inputs, dict[str, Bools]]:
         """The inputs, with stand-ins at faulty cells, and where an unseen level was taken as (other)."""

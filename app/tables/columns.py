@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from app.errors import DuplicateColumn, UnknownColumn, listing, quote, suggestion
+from app.findings import Finding
 from app.numerics.arrays import Bools, Floats, Ints
 from app.tables.cells import Cell, Odd, fold
 
@@ -105,6 +106,8 @@ class Needs:
     text: Sequence[str] = ()  # Columns whose exact spelling matters, even if they look like numbers.
     others: bool = False  # Whether the columns that were not named are read too.
     decimal_comma: bool = False
+    names: Sequence[str] | None = None  # The option `columns`: the names of a delimited file that has no header.
+    percent: Sequence[str] = ()  # The columns of features whose unit is %.
 
     @cached_property
     def folded(self) -> frozenset[str]:
@@ -116,6 +119,7 @@ class Table:
     columns: list[Column]
     height: int
     separator: str | None = None  # Of a delimited file with several columns.
+    findings: list[Finding] = field(default_factory=list)  # On how it was read, such as the lines skipped.
     _by_name: dict[str, list[Column]] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -43,6 +43,8 @@ class TableOptions(Schema):
 
     decimal: Mark | None = None
     """The decimal mark, where a number such as `1,234` could be read in two ways."""
+    columns: Names | None = Field(None, min_length=1)
+    """Names the columns of a delimited file that has no header, or the cells of JSON rows that are arrays."""
 
     def given(self, *names: str) -> list[str]:
         return [name for name in names if name in self.model_fields_set]

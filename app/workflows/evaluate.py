@@ -42,6 +42,8 @@ def _needs(options: EvaluateOptions, served: Served | None) -> Needs:
         [*own.columns, target, *options.mass_columns, *options.group_columns],
         text=[*own.text, target, *options.group_columns, *kept, *filter(None, [options.cluster])],
         decimal_comma=own.decimal_comma or options.decimal == ",",
+        names=options.columns,
+        percent=own.percent,
     )
 
 
@@ -160,7 +162,7 @@ def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> 
         table, options, served.artifact.grouping if served else Grouping(), faults, missing, seen.counts
     )
     used, dropped = _rows_to_use(seen.usable, faults, options)
-    findings += redefined + seen.findings + dropped + (_row_warnings(scored) if scored else [])
+    findings += table.findings + redefined + seen.findings + dropped + (_row_warnings(scored) if scored else [])
 
     scores = Scores(score, seen.outcome, seen.counts, seen.weights, seen.clusters, groups=groups)
     scores = (scores if used.all() else scores.take(used)).in_order()

@@ -22,7 +22,7 @@ from app.workflows.predict import BYTES_PER_OBJECT, JSON, Answer, envelope, scor
 from app.workflows.schemas import PredictOptions
 from app.workflows.upload import Upload
 
-_OPTIONS = tuple(PredictOptions.model_fields)
+_OPTIONS = tuple(name for name in PredictOptions.model_fields if name != "columns")
 _FIELDS: list[Any] = [
     ("rows", tuple[()]),  # The rows are cut out first, so that they are read only once.
     ("columns", list[str] | UnsetType, UNSET),

@@ -1,5 +1,6 @@
 """The design matrix in the solver's coordinates, and the way back to original units."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -35,6 +36,11 @@ class Design:
     deviation: Floats
     scale: Floats  # What the column was divided by.
     whitening: Floats | None = None  # If the dense columns were then made orthogonal: the matrix that did it.
+
+    @property
+    def slopes(self) -> int:
+        """The number of coefficients, the intercept aside."""
+        return self.matrix.width - 1
 
     @cached_property
     def order(self) -> Ints:
@@ -189,17 +195,32 @@ def _without_aliased(design: Design) -> Design:
     return design
 
 
+def _reduced(design: Design, is_penalised: Callable[[int], bool]) -> Design:
+    if design.matrix.width > design.matrix.height:
+        # With more columns than rows, most are determined by the others by accident; a penalty copes.
+        varying = design.keep((design.deviation > 1e-14 * np.abs(design.mean)) | (design.term < 0))
+        if is_penalised(varying.slopes):
+            return varying
+    if _is_well_conditioned(design.matrix):
+        return design
+    design = _without_aliased(design)
+    return design if is_penalised(design.slopes) else _whitened(design)
+
+
 def build_design(
-    terms: list[Term], features: dict[str, Feature], inputs: Inputs, mass: Floats, limits: Limits, *, penalised: bool
+    terms: list[Term],
+    features: dict[str, Feature],
+    inputs: Inputs,
+    mass: Floats,
+    limits: Limits,
+    is_penalised: Callable[[int], bool],
 ) -> tuple[Design, list[Finding]]:
-    """Standardise the columns, and leave out those that earlier ones determine."""
-    full = design = _standardised(terms, features, inputs, mass, limits)
-    if penalised and design.matrix.width > design.matrix.height:
-        # With more columns than rows, most are determined by the others by accident; the penalty copes.
-        design = design.keep((design.deviation > 1e-14 * np.abs(design.mean)) | (design.term < 0))
-    elif not _is_well_conditioned(design.matrix):
-        design = _without_aliased(design)
-        design = design if penalised else _whitened(design)
+    """Standardise the columns, and leave out those that earlier ones determine.
+
+    `is_penalised` says whether a fit of so many slopes will have a penalty.
+    """
+    full = _standardised(terms, features, inputs, mass, limits)
+    design = _reduced(full, is_penalised)
     if design.matrix.width == full.matrix.width:
         return design, []
     if design.matrix.width == 1:

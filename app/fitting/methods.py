@@ -7,10 +7,12 @@ import numpy as np
 
 from app.errors import InvalidOption, NotConverged, Separated, listing
 from app.evaluation.scores import Scores
-from app.findings import Finding, plural, warning
-from app.fitting.design import Design
+from app.findings import Finding, plural
+from app.fitting.data import TrainingData
+from app.fitting.design import Design, build_design
 from app.fitting.options import PENALISED, TrainOptions
-from app.fitting.penalties import Penalty, choose_c
+from app.fitting.penalties import Penalty, can_choose_c, choose_c
+from app.fitting.splits import rarer_outcome
 from app.model.artifact import Method, Term
 from app.numerics.arrays import Bools, Floats
 from app.numerics.firth import fit_firth, refit_intercept
@@ -18,6 +20,19 @@ from app.numerics.likelihood import Likelihood
 from app.numerics.linear import invert
 from app.numerics.newton import Optimum
 from app.numerics.separation import Separation, fit_unless_separated
+from app.tables.limits import Limits
+
+MANY_TERMS = 30
+ROWS_PER_TERM = 5  # Of the rarer outcome.
+
+
+def rarer_rows(labels: Scores) -> int:
+    return rarer_outcome(labels.outcome, labels.counts, None)
+
+
+def _auto_shrinks(options: TrainOptions, labels: Scores, slopes: int) -> bool:
+    """Whether `auto` is ridge: the terms are many, and the rarer outcome has few rows for each."""
+    return options.method == "auto" and slopes >= MANY_TERMS and rarer_rows(labels) < ROWS_PER_TERM * slopes
 
 
 @dataclass(frozen=True)
@@ -35,10 +50,33 @@ class Problem:
     def penalty(self) -> Penalty:
         return Penalty.of(self.design, self.options)
 
+    @cached_property
+    def is_shrunk(self) -> bool:
+        """Whether `auto` stands for ridge here."""
+        return _auto_shrinks(self.options, self.labels, self.design.slopes)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the rows are independent and unweighted, as Firth's penalty assumes."""
+        return self.labels.weights is None and self.labels.clusters is None
+
     def columns_of(self, table_rows: Bools) -> list[str]:
         """The input columns behind these rows of the coefficient table."""
         terms = dict.fromkeys(self.design.term[self.design.order][table_rows].tolist())
         return list(dict.fromkeys(column for at in terms if at >= 0 for column in self.terms[at].columns))
+
+
+def build_problem(data: TrainingData, options: TrainOptions, limits: Limits) -> tuple[Problem, list[Finding]]:
+    """The problem of fitting these data, and findings on any terms that its design leaves out."""
+    labels = data.fitted.labels
+    mass = np.ones(len(labels)) if labels.mass is None else labels.mass
+    features = {feature.column: feature for feature in data.features}
+
+    def is_penalised(slopes: int) -> bool:
+        return options.method in PENALISED or _auto_shrinks(options, labels, slopes)
+
+    design, aliased = build_design(data.terms, features, data.fitted.inputs, mass, limits, is_penalised)
+    return Problem(design, data.terms, labels, options), aliased
 
 
 @dataclass(frozen=True)
@@ -89,7 +127,7 @@ def _covariance(problem: Problem, beta: Floats, information: Floats) -> Floats:
     return bread @ likelihood.matrix.clustered_gram(residuals, labels.clusters) @ bread * count / (count - 1)
 
 
-def _describe(problem: Problem, separation: Separation) -> tuple[str, list[str]]:
+def describe_separation(problem: Problem, separation: Separation) -> tuple[str, list[str]]:
     columns = problem.columns_of(problem.design.touched_by(separation.directions))
     counts = problem.labels.counts
     rows = float(separation.rows.sum() if counts is None else counts @ separation.rows)
@@ -101,22 +139,31 @@ def _describe(problem: Problem, separation: Separation) -> tuple[str, list[str]]
 def fit_penalised(problem: Problem, likelihood: Likelihood, rows: Bools, start: Floats | None) -> tuple[Floats, float]:
     """The coefficients and C. If C is to be chosen, only these rows have a say."""
     options, penalty = problem.options, problem.penalty
-    c = options.C or choose_c(penalty, problem.likelihood, problem.labels, rows, options.seed)
+    if options.C is not None:
+        c = options.C
+    elif can_choose_c(problem.labels.take(np.flatnonzero(rows))):
+        c = choose_c(penalty, problem.likelihood, problem.labels, rows, options.seed)
+    elif problem.is_shrunk:
+        c = 1 / problem.design.slopes  # As a prior, this gives the rows' log-odds a variance of about 1.
+    else:
+        raise InvalidOption("Too few rows have the rarer outcome to choose `C` by cross-validation. Give `C`.")
     return converged(penalty.fit(likelihood, c, start)), c
 
 
 def fit_model(problem: Problem) -> Fit:
     likelihood, labels, method = problem.likelihood, problem.labels, problem.options.method
+    if problem.is_shrunk:
+        method = "ridge"
     if method != "auto" and method in PENALISED:
         beta, c = fit_penalised(problem, likelihood, np.ones(len(labels), np.bool_), None)
         return Fit(method, beta, _information(likelihood, beta), beta, c=c)
 
     found = fit_unless_separated(likelihood)
     separation = found if isinstance(found, Separation) else None
-    plain = labels.weights is None and labels.clusters is None
+    plain = problem.is_plain
     if separation and (method == "mle" or not plain):
         remedy = "Use method=flic" if plain else "Firth's fit takes no weights or clusters, so use method=ridge"
-        raise Separated(f"{_describe(problem, separation)[0]} {remedy}, or pool or remove what is named.")
+        raise Separated(f"{describe_separation(problem, separation)[0]} {remedy}, or pool or remove what is named.")
     if isinstance(found, Separation) or method in ("firth", "flic"):
         centre = converged(fit_firth(likelihood, found.start if isinstance(found, Separation) else found.beta))
         information = _information(likelihood, centre)
@@ -134,21 +181,3 @@ def fit_model(problem: Problem) -> Fit:
         beta, covariance, correlation = fit_gee(likelihood, labels.clusters, beta)
         return Fit("gee", beta, _information(likelihood, beta), beta, covariance, correlation=correlation)
     return Fit("mle", beta, found.point.curvature, beta, covariance)
-
-
-def separation_findings(problem: Problem, fit: Fit) -> list[Finding]:
-    if fit.separation is None:
-        return []
-    cause, columns = _describe(problem, fit.separation)
-    message = (
-        f"{cause} These are Firth's estimates ({fit.method}), which are finite; trust the profile intervals over the "
-        "standard errors. If rare levels are the cause, `min_level_count` pools them."
-    )
-    leak = (
-        f"The outcome can be read off {listing(columns)} in every row. If that is known only after the outcome, the "
-        "model will fail in use: leave it out of `features`."
-    )
-    return [
-        warning("separation", message, columns),
-        *[warning("possible_leakage", leak, columns)] * fit.separation.complete,
-    ]

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.errors import InvalidOption
 from app.evaluation.scores import Scores
 from app.fitting.design import Design
 from app.fitting.options import TrainOptions
@@ -30,7 +29,7 @@ class Penalty:
     def of(cls, design: Design, options: TrainOptions) -> "Penalty":
         scales = (design.deviation if options.standardize else 1.0) / design.scale
         scales[0] = 0
-        return cls({"ridge": 0.0, "lasso": 1.0}.get(options.method, options.l1_ratio), scales)
+        return cls({"auto": 0.0, "ridge": 0.0, "lasso": 1.0}.get(options.method, options.l1_ratio), scales)
 
     def fit(self, likelihood: Likelihood, c: float, start: Floats | None, tolerance: float = TOLERANCE) -> Optimum:
         smooth = replace(likelihood, ridge=np.diag(self.scales**2 * (1 - self.l1_ratio) / c))
@@ -44,13 +43,16 @@ class Penalty:
         return max(self.l1_ratio, 0.05) / max(float(pull), 1e-6)
 
 
+def can_choose_c(labels: Scores) -> bool:
+    """Whether the rarer outcome can be dealt into two folds."""
+    return rarer_outcome(labels.outcome, labels.counts, labels.clusters) >= 2
+
+
 def choose_c(penalty: Penalty, likelihood: Likelihood, labels: Scores, rows: Bools, seed: int) -> float:
     """The C with the best held-out log-likelihood among these rows: from strong to weak, until it stops improving."""
     chosen = np.flatnonzero(rows)
     labels = labels.take(chosen)
     folds = min(INNER_FOLDS, rarer_outcome(labels.outcome, labels.counts, labels.clusters))
-    if folds < 2:
-        raise InvalidOption("Too few rows have the rarer outcome to choose `C` by cross-validation. Give `C`.")
     dealt = deal(labels.outcome, labels.counts, labels.clusters, np.full(folds, 1 / folds), seed)
     data = replace(
         likelihood.take(chosen[dealt.rows]), weights=replace(labels.take(dealt.rows), counts=dealt.counts).mass

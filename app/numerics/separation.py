@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from app.numerics.arrays import Bools, Floats, sum_by
+from app.numerics.arrays import Bools, Floats, Ints, sum_by
 from app.numerics.likelihood import Likelihood, fit
 from app.numerics.linear import null_space
 from app.numerics.newton import TOLERANCE, Optimum
@@ -28,15 +28,26 @@ class Separation:
     start: Floats | None = None  # The fit to the other rows, if they are most of them.
 
 
-def _split_by(column: Floats, positive: Bools, negative: Bools) -> Bools | None:
-    """The rows that one column predicts perfectly, if the two outcomes' ranges meet in a point at most."""
+def split_by(column: Floats | Ints, positive: Bools, negative: Bools) -> Bools:
+    """The rows that a cut in the column predicts perfectly: none, if the two outcomes' ranges overlap."""
     yes, no = column[positive], column[negative]
-    if not len(yes) or not len(no):
-        return np.zeros(len(column), np.bool_)
-    for upper, lower, above, below in ((yes, no, positive, negative), (no, yes, negative, positive)):
-        if lower.max() <= upper.min():
-            return np.asarray((above & (column > lower.max())) | (below & (column < upper.min())))
-    return None
+    if len(yes) and len(no):
+        for upper, lower, above, below in ((yes, no, positive, negative), (no, yes, negative, positive)):
+            if lower.max() <= upper.min():
+                return np.asarray((above & (column > lower.max())) | (below & (column < upper.min())))
+    return np.zeros(len(column), np.bool_)
+
+
+def _pure_levels(codes: Ints, positive: Bools, negative: Bools, size: int) -> Bools:
+    """The levels whose rows all have one outcome."""
+    events, others = (sum_by(codes[side], None, size) for side in (positive, negative))
+    return np.asarray((events == 0) != (others == 0))
+
+
+def in_pure_levels(codes: Floats | Ints, positive: Bools, negative: Bools) -> Bools:
+    """The rows of levels that have one outcome only."""
+    levels = codes.astype(np.intp, copy=False)
+    return _pure_levels(levels, positive, negative, int(levels.max()) + 1)[levels]
 
 
 def by_single_columns(likelihood: Likelihood) -> tuple[Bools, Bools]:
@@ -54,13 +65,12 @@ def by_single_columns(likelihood: Likelihood) -> tuple[Bools, Bools]:
         no.max(1, initial=-np.inf) > yes.min(1, initial=np.inf)
     )
     for at in np.flatnonzero(~clear)[1:]:
-        split = _split_by(matrix.dense[at], positive, negative)
-        if split is not None and split.any():
+        split = split_by(matrix.dense[at], positive, negative)
+        if split.any():
             rows, columns[at] = rows | split, True
     for span, part in matrix.parts():
         if part.values is None:
-            events, others = (sum_by(part.codes[side], None, part.width + 1) for side in (positive, negative))
-            pure = (events == 0) != (others == 0)
+            pure = _pure_levels(part.codes, positive, negative, part.width + 1)
             if pure.any():
                 rows |= pure[part.codes] & used
                 columns[span] = pure[:-1] | pure[-1]  # Every level is measured from the baseline.

@@ -3,19 +3,17 @@
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from app.evaluation.scores import Scores
 from app.findings import Finding
 from app.fitting import diagnostics, residuals
 from app.fitting.coefficients import coefficient_table
 from app.fitting.data import TrainingData, prepare, training_needs
-from app.fitting.design import build_design
 from app.fitting.effects import marginal_effects
 from app.fitting.folds import out_of_fold
 from app.fitting.inference import build_artifact, fit_statistics, variance_inflation
-from app.fitting.methods import Fit, Problem, fit_model, separation_findings
-from app.fitting.options import PENALISED, TrainOptions
+from app.fitting.method_findings import method_findings
+from app.fitting.methods import Fit, Problem, build_problem, fit_model
+from app.fitting.options import TrainOptions
 from app.fitting.profiles import by_strength, feature_profiles
 from app.model.artifact import Artifact
 from app.model.scorer import Scorer
@@ -62,7 +60,7 @@ def _describe(
     fitted = sample.scored(logistic(log_odds))
     effects, sampled = marginal_effects(scorer, problem.design, sample, log_odds)
     inflation = variance_inflation(problem, fit)
-    findings = separation_findings(problem, fit) + diagnostics.few_events(artifact, sample)
+    findings = method_findings(data, problem, fit) + diagnostics.few_events(artifact, sample)
     findings += diagnostics.collinear(artifact, inflation) + residuals.nonlinear(data, problem, fit)
     findings += residuals.influential(data, problem, fit) + diagnostics.group_features(data, artifact) + sampled
     summary = Summary(
@@ -95,13 +93,8 @@ def _fit(
 ) -> tuple[Artifact, list[str], Summary, dict[str, Scores]]:
     """The model, its features by strength, its summary and its scores. The design does not outlive this function."""
     stage("fitting")
-    sample, labels = data.fitted, data.fitted.labels
-    mass = np.ones(len(sample)) if labels.mass is None else labels.mass
-    features = {feature.column: feature for feature in data.features}
-    design, aliased = build_design(
-        data.terms, features, sample.inputs, mass, limits, penalised=options.method in PENALISED
-    )
-    problem = Problem(design, data.terms, labels, options)
+    sample = data.fitted
+    problem, aliased = build_problem(data, options, limits)
     fit = fit_model(problem)
     scorer = Scorer(build_artifact(data, problem, fit))
     ranked = by_strength(scorer, sample)

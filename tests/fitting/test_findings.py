@@ -24,9 +24,9 @@ def sound(rng, rows, extra=lambda table: 0, strength=1.0):
     return table
 
 
-def fitted(table):
+def fitted(table, method="auto"):
     table.to_parquet(body := io.BytesIO())
-    return train(body.getvalue(), target="y", groups="group")
+    return train(body.getvalue(), target="y", groups="group", method=method)
 
 
 def changed(**columns):
@@ -68,7 +68,8 @@ FAULTS = {
 )
 def test_a_planted_fault_is_found(code, rows, runs):
     (make, column), rng = FAULTS[code], np.random.default_rng(0)
-    findings = [fitted(make(rng, rows)).finding(code) for _ in range(runs)]
+    method = "flic" if make is padded else "auto"  # `auto` would shrink a padded table.
+    findings = [fitted(make(rng, rows), method).finding(code) for _ in range(runs)]
 
     assert sum(bool(found) and column in [None, *found["columns"]] for found in findings) >= 0.9 * runs
 
@@ -98,9 +99,8 @@ def test_uneven_weights_seldom_raise_overfit_and_do_not_hide_it():
     rng = np.random.default_rng(0)
 
     def raised(table, spread):
-        return bool(
-            train(table.assign(w=rng.lognormal(0, spread, len(table))), target="y", weights="w").finding("overfit")
-        )
+        table = table.assign(w=rng.lognormal(0, spread, len(table)))
+        return bool(train(table, target="y", weights="w", method="mle").finding("overfit"))
 
     false, true = (
         sum(raised(sound(rng, 500), 1.5) for _ in range(100)),

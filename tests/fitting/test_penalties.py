@@ -69,3 +69,53 @@ def test_the_chosen_c_is_near_that_of_scikit_learns_search(method, rows, columns
 
     assert values(model) == pytest.approx(scikit(x, table.y, method, c, x.std(axis=0)), abs=1e-4)
     assert losses[2] < losses.min() + 0.02  # The two searches deal different folds.
+
+
+def with_events(rows, columns, events):
+    """Noise, but for x0, which is higher among the events."""
+    table = wide(rows, columns).assign(y=(np.arange(rows) < events).astype(int))
+    return table.assign(x0=table.x0 + table.y)
+
+
+@pytest.mark.parametrize(
+    ("terms", "events", "method"), [(30, 149, "ridge"), (30, 451, "ridge"), (30, 150, "mle"), (29, 100, "mle")]
+)
+def test_auto_is_ridge_for_thirty_terms_with_under_five_rare_rows_each(terms, events, method):
+    model = train(with_events(600, terms, events), target="y")
+
+    assert model["method"] == method
+    assert bool(model.finding("shrunk")) == (method == "ridge")
+
+
+def test_auto_counts_coefficients_and_counts():
+    table = with_events(600, 29, 100)
+
+    assert train(table.assign(copy=2 * table.x1), target="y")["method"] == "mle"
+    assert train(people(200, levels=28), target="y")["method"] == "ridge"
+    assert train(with_events(600, 30, 100).assign(n=2), target="y", counts="n")["method"] == "mle"
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"cluster": "id"}, {"validation": "holdout"}], ids=str)
+@pytest.mark.parametrize("rows", [30, 200])
+def test_a_shrunk_fit_is_the_ridge_fit(rows, options):
+    table = wide(rows, 40).assign(w=1 + np.arange(rows) % 3, id=np.arange(rows) // 2)
+    options = {"target": "y", "features": [f"x{at}" for at in range(40)]} | options
+    auto, ridge = train(table, **options), train(table, method="ridge", **options)
+
+    assert (auto["coefficients"], auto["evaluation"]) == (ridge["coefficients"], ridge["evaluation"])
+    assert auto.finding("shrunk")["severity"] == "info"
+    assert "method=mle" in auto.finding("shrunk")["message"]
+    assert ridge.finding("shrunk") is None
+
+
+@pytest.mark.parametrize(
+    ("events", "options"), [(1, {}), (2, {"validation": "holdout"}), (2, {"folds": 2}), (4, {"cluster": "id"})], ids=str
+)
+def test_auto_needs_no_search_for_c(events, options):
+    table = with_events(80, 40, events).assign(id=np.arange(80) // 4)
+    model = train(table, target="y", features=[f"x{at}" for at in range(40)], **options)
+
+    assert model["method"] == "ridge"
+    assert (
+        ("1 / terms" in model.finding("shrunk")["message"]) == (model["fit"]["C"] == 1 / 40) == ("folds" not in options)
+    )

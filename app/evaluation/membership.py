@@ -1,5 +1,6 @@
 """Sorting rows into the levels of groups: columns, numeric bands and intersections."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
@@ -7,11 +8,13 @@ import numpy as np
 
 from app.errors import InvalidOption, TooLarge, listing, quote
 from app.evaluation.scores import Membership
+from app.findings import Finding, info
 from app.numerics.arrays import Floats, Ints, quantiles
 from app.tables import cells
 from app.tables.columns import Column, Table
 from app.tables.faults import Faults
 from app.tables.levels import MISSING, read_levels
+from app.tables.missing import MissingCodes
 from app.tables.numbers import Mark, learn_style, numbers_only, read_numbers
 
 MAX_LEVELS = 500
@@ -30,6 +33,26 @@ def _too_many(group: str, count: int) -> TooLarge:
     return TooLarge(f"The group {quote(group)} has {count:,} levels; the limit is {MAX_LEVELS}.")
 
 
+def _level_names(combinations: list[tuple[str, ...]]) -> list[str]:
+    """The parts joined by commas; and quoted, if ("p, q", "r") would otherwise read like ("p", "q, r")."""
+    names = [", ".join(parts) for parts in combinations]
+    if len(set(names)) == len(names):
+        return names
+    return [", ".join(json.dumps(part, ensure_ascii=False) for part in parts) for parts in combinations]
+
+
+def _find_level(wanted: str | None, levels: list[str], *, is_intersection: bool) -> str | None:
+    """The level that a `reference` names. The space after a comma is optional."""
+    if wanted is None or wanted in levels:
+        return wanted
+
+    def spelling(text: str) -> str | None:
+        tight = cells.fold(text).replace(", ", ",")
+        return tight if is_intersection else cells.key(tight)
+
+    return next((level for level in levels if spelling(level) == spelling(wanted)), None)
+
+
 class GroupReader:
     """Reads each column once, and remembers the quartiles that it cut at."""
 
@@ -38,9 +61,9 @@ class GroupReader:
         table: Table,
         faults: Faults,
         cuts: Mapping[str, Sequence[float]],
+        missing: MissingCodes,
         *,
         categorical: Collection[str] = (),
-        missing: Collection[str] = (),
         decimal: Mark | None = None,
         counts: Floats | None = None,
     ) -> None:
@@ -48,17 +71,29 @@ class GroupReader:
         self.cuts = {cells.fold(name): sorted(set(points)) for name, points in cuts.items()}
         self.categorical = set(map(cells.fold, categorical))
         self._read: dict[str, tuple[list[str], Ints]] = {}
+        self._cut_at_quartiles: list[str] = []
+
+    @property
+    def findings(self) -> list[Finding]:
+        if not (columns := self._cut_at_quartiles):
+            return []
+        message = (
+            f"The quartiles cut {listing(columns)} into bands, as they do any group of over {MOST_VALUES_UNCUT} "
+            "different numbers. If the numbers are codes, as for sites, the bands mean nothing: name the column in "
+            "`categorical`. To choose the bands, give `cuts`."
+        )
+        return [info("banded_group", message, columns)]
 
     def _numbers(self, column: Column) -> Floats | None:
         """The values of a column that is cut into bands."""
-        key = cells.fold(column.name)
+        key, missing = cells.fold(column.name), self.missing.keys_in(column.name)
         if key in self.cuts:
-            return numbers_only(column, learn_style(column, self.table, self.decimal), self.faults, self.missing)
+            return numbers_only(column, learn_style(column, self.table, self.decimal), self.faults, missing)
         distinct = column.distinct[0]
         if key in self.categorical or len(distinct) <= MOST_VALUES_UNCUT or distinct.matches(cells.LEADING_ZERO).any():
             return None
         own = Faults()
-        numbers = read_numbers(column, learn_style(column, self.table, self.decimal), own, self.missing)
+        numbers = read_numbers(column, learn_style(column, self.table, self.decimal), own, missing)
         known = ~np.isnan(numbers.values)
         if numbers.words is not None or len(np.unique(numbers.values[known])) <= MOST_VALUES_UNCUT:
             return None
@@ -66,6 +101,7 @@ class GroupReader:
         counts = None if self.counts is None else self.counts[known]
         points = quantiles(numbers.values[known], [0.25, 0.5, 0.75], counts)
         self.cuts[key] = sorted({float(f"{point:.12g}") for point in points})
+        self._cut_at_quartiles.append(column.name)
         return numbers.values
 
     def _levels(self, column: Column) -> tuple[list[str], Ints]:
@@ -78,7 +114,7 @@ class GroupReader:
         elif len(column.distinct[0]) > 20 * MAX_LEVELS:
             raise _too_many(column.name, len(column.distinct[0]))
         else:
-            levels = read_levels(column, self.faults, {*self.missing, MISSING}, self.counts)
+            levels = read_levels(column, self.faults, {*self.missing.keys_in(column.name), MISSING}, self.counts)
             names, codes = levels.names, levels.codes
         return [*names, MISSING], np.where(codes < 0, len(names), codes)
 
@@ -97,15 +133,14 @@ class GroupReader:
                 raise _too_many(group, int(present.sum()))
             pairs = (divmod(code, len(own_names)) for code in np.flatnonzero(present).tolist())
             names, codes = [(*names[left], own_names[right]) for left, right in pairs], (np.cumsum(present) - 1)[codes]
-        levels = [", ".join(parts) for parts in names]
-        wanted = cells.key(usual if reference is None else reference)
-        spelt = [level for level in levels if wanted in (cells.key(level), cells.key(level.replace(", ", ",")))]
-        if reference is not None and not spelt:
+        levels = _level_names(names)
+        chosen = _find_level(usual if reference is None else reference, levels, is_intersection=len(columns) > 1)
+        if reference is not None and chosen is None:
             raise InvalidOption(
                 f"The reference {quote(reference)} is not a level of {quote(group)}: {listing(levels)}."
             )
         parts = [column.name for column in columns]
-        return Membership("*".join(parts), levels, codes.astype(np.uint16), spelt[0] if spelt else None, parts)
+        return Membership("*".join(parts), levels, codes.astype(np.uint16), chosen, parts)
 
     def read_all(
         self, groups: Sequence[str], reference: Mapping[str, str], usual: Mapping[str, str]

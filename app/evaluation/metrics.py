@@ -16,6 +16,7 @@ from app.numerics.matrix import Matrix
 from app.schema import Estimate
 
 EPSILON = float(np.finfo(np.float64).eps)  # Probabilities are kept this far from 0 and 1, as in scikit-learn.
+FEWEST_TO_RANK = 10  # Rows of each outcome.
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Terms:
     z: float
     probabilities: bool
     direction: Direction = "higher"
+
+    @property
+    def stated_threshold(self) -> float:
+        """The threshold on the scores as the caller has them."""
+        return 0.0 - self.threshold if self.direction == "lower" else self.threshold
 
 
 def _over(numerator: float | None, denominator: float | None) -> float | None:
@@ -70,6 +76,25 @@ def _ranking(scores: Scores, z: float) -> dict[str, Estimate]:
     variance += runs.negative @ np.square(positives - runs.positive / 2 - (1 - area) * p) / (p * p * n * (n - 1))
     reach = z * math.sqrt(variance)
     return found | {"auc": Estimate(value=area, low=max(area - reach, 0.0), high=min(area + reach, 1.0))}
+
+
+def _effective_size(scores: Scores) -> float:
+    """How many independent rows these are worth: Kish's size, and no more than their clusters."""
+    size = float(scores.n)
+    if scores.weights is not None and scores.mass is not None:
+        size = float(scores.mass.sum() ** 2 / (scores.mass @ scores.weights))
+    return size if scores.clusters is None else min(size, len(np.unique(scores.clusters)))
+
+
+def ranks_backwards(scores: Scores, area: Estimate, z: float) -> bool:
+    """Whether the AUC lies under 0.5 by more than chance, on enough rows of each outcome to say so."""
+    if area.value is None or area.value >= 0.5 or min(scores.positives, scores.n - scores.positives) < FEWEST_TO_RANK:
+        return False
+    if area.high is not None:
+        return area.high < 0.5
+    # With weights or clusters there is no DeLong interval. This is Mann and Whitney's variance under no association.
+    variance = sum(1 / _effective_size(scores.take(side)) for side in (scores.outcome, ~scores.outcome)) / 12
+    return area.value + z * math.sqrt(variance) < 0.5
 
 
 def _last_coefficient(likelihood: Likelihood, start: Floats, scores: Scores, z: float, scale: float = 1.0) -> Estimate:
@@ -114,6 +139,12 @@ def _probability(scores: Scores, z: float) -> dict[str, Estimate]:
     return found
 
 
+def _against_expected(scores: Scores, prevalence: Estimate) -> dict[str, Estimate]:
+    mean = float(np.average(scores.score, weights=scores.mass))
+    value, low, high = (finite(_over(rate, mean)) for rate in (prevalence.value, prevalence.low, prevalence.high))
+    return {"mean_probability": Estimate(value=mean), "observed_expected": Estimate(value=value, low=low, high=high)}
+
+
 def _class_report(tally: Tally) -> tuple[list[ClassReport], ClassAverages]:
     counts = tally.confusion
     sides = ((counts.tn, counts.fn, counts.fp), (counts.tp, counts.fp, counts.fn))
@@ -145,7 +176,7 @@ def performance(scores: Scores, tally: Tally, terms: Terms) -> Performance:
     measures |= {name: Estimate(value=finite(value)) for name, value in _from_counts(tally).items()}
     measures |= _ranking(scores, terms.z)
     if terms.probabilities:
-        measures |= _probability(scores, terms.z)
+        measures |= _probability(scores, terms.z) | _against_expected(scores, measures["prevalence"])
     classes, averages = _class_report(tally)
     return Performance(
         n=scores.n,

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from app.errors import InvalidOption
 from app.evaluation.membership import sources
+from app.evaluation.schemas import Direction
 from app.evaluation.thresholds import parse_threshold
 from app.tables.options import Name, Names, Number, TableOptions, Threshold, Value, Values
 
@@ -24,7 +25,7 @@ class OutcomeOptions(TableOptions):
     positive_above: Number | None = None
     """Makes a numeric target binary: positive when strictly above this."""
     missing_values: Values = []
-    """Further codes for a missing value, such as -999."""
+    """Further codes for a missing value, such as -999; or `glucose:0`, for one column."""
     groups: Names = Field([], max_length=50)
     """Columns to report by, or intersections such as `race*sex`."""
     cuts: dict[str, Annotated[list[Number], Field(min_length=1, max_length=499)]] = {}
@@ -68,6 +69,10 @@ class EvaluateOptions(OutcomeOptions):
     """The model to evaluate, as `churn` or `churn@3`. Its target, threshold and groups are the defaults."""
     score: Name | None = None
     """Instead of a model: the column of another system's probabilities, scores or 0/1 labels."""
+    direction: Direction = "higher"
+    """With `score`: the end that means positive. `lower` flags the scores at or below the threshold."""
+    categorical: Names = []
+    """Numeric group columns that are not cut into bands, such as the numbers of sites."""
     on_error: OnError = "fail"
     """`skip` leaves out the rows that cannot be read, with a finding."""
     curves: bool = False
@@ -83,4 +88,5 @@ class EvaluateOptions(OutcomeOptions):
             raise InvalidOption("`target` is required with `score`.")
         if self.model:
             self.refuse("has no effect beside `model`, which keeps its own", "missing_values")
+            self.refuse("has no effect beside `model`, whose probabilities rise with the risk", "direction")
         return self

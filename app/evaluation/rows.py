@@ -1,6 +1,5 @@
 """What training and evaluation both read from a table: outcomes, counts, weights and clusters."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +12,7 @@ from app.tables.cells import fold
 from app.tables.columns import Table
 from app.tables.faults import Faults
 from app.tables.levels import read_labels
+from app.tables.missing import MissingCodes
 from app.tables.numbers import learn_style, numbers_only
 from app.tables.outcomes import Target, learn_target, read_outcomes, target_above
 
@@ -29,10 +29,10 @@ class Observations:
     findings: list[Finding]
 
 
-def target_from(table: Table, column: str, options: OutcomeOptions, missing: Collection[str]) -> Target:
+def target_from(table: Table, column: str, options: OutcomeOptions, missing: MissingCodes) -> Target:
     if options.positive_above is not None:
         return target_above(table[column].name, options.positive_above)
-    return learn_target(table[column], options.positive, options.negative, missing)
+    return learn_target(table[column], options.positive, options.negative, missing.keys_in(column))
 
 
 def _amounts(table: Table, name: str, options: OutcomeOptions, faults: Faults, *, whole: bool) -> Floats:
@@ -47,17 +47,16 @@ def _amounts(table: Table, name: str, options: OutcomeOptions, faults: Faults, *
 
 
 def read_observations(
-    table: Table, target: Target, options: OutcomeOptions, faults: Faults, missing: Collection[str]
+    table: Table, target: Target, options: OutcomeOptions, faults: Faults, missing: MissingCodes
 ) -> Observations:
     roles = [fold(column) for column in (target.column, *options.mass_columns)]
     if len(set(roles)) < len(roles):
         raise InvalidOption("The target, `counts`, `weights` and `cluster` must be different columns.")
-    outcomes = read_outcomes(table, target, faults, missing, options.decimal)
+    outcomes, findings = read_outcomes(table, target, faults, missing.keys_in(target.column), options.decimal)
     counts = _amounts(table, options.counts, options, faults, whole=True) if options.counts else None
     weights = _amounts(table, options.weights, options, faults, whole=False) if options.weights else None
     clusters = read_labels(table[options.cluster], faults) if options.cluster else None
 
-    findings = []
     usable = ~np.isnan(outcomes) | faults.rows(table.height, target.column)
     if not usable.any():
         raise NoRows(f"No row has an outcome in {quote(target.column)}.")

@@ -75,6 +75,10 @@ class Metrics(Schema):
     """The shift of the log-odds that would fit the outcomes best, with the slope fixed at 1; ideally 0."""
     calibration_slope: Estimate
     """The slope of the outcome on the log-odds; ideally 1, and under 1 if the scores are too extreme."""
+    mean_probability: Estimate = Estimate()
+    """The mean of the probabilities, to set beside `prevalence`."""
+    observed_expected: Estimate = Estimate()
+    """Positives over the sum of the probabilities; ideally 1. Its interval is that of `prevalence`, on this scale."""
 
 
 class ClassAverage(Schema):

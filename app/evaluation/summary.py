@@ -9,14 +9,16 @@ from app.evaluation.groups import audit, group_findings
 from app.evaluation.metrics import Terms, auc, performance
 from app.evaluation.schemas import AtPrevalence, Evaluation, Fold, Metrics, Source
 from app.evaluation.scores import Scores
-from app.evaluation.tally import tally
+from app.evaluation.tally import Tally, tally
 from app.findings import Finding, warning
-from app.numerics.intervals import critical_value
+from app.numerics.intervals import critical_value, wilson
 from app.tables.outcomes import Target
 
 IMBALANCED = 0.1
 FEW_CLUSTERS = 30
 POOLING_GAP = 0.05
+CALIBRATION_CONFIDENCE = 0.99
+CALIBRATION_ODDS = 1.2  # The least ratio of the observed and the predicted odds that matters.
 
 
 def terms_for(scores: Scores, threshold: float, confidence: float, *, from_model: bool) -> Terms:
@@ -62,6 +64,24 @@ def _overall_findings(
     return findings
 
 
+def _miscalibrated(counts: Tally, metrics: Metrics, target: Target) -> list[Finding]:
+    """Whether the mean probability differs from the observed rate by more than chance, and by enough to matter."""
+    predicted = metrics.mean_probability.value
+    observed = wilson(counts.rate("prevalence"), critical_value(CALIBRATION_CONFIDENCE))
+    if predicted is None or observed.value is None or observed.low is None or observed.high is None:
+        return []
+    # The odds of each, multiplied through so that a rate of 0 or 1 needs no division.
+    less, more = sorted([predicted * (1 - observed.value), observed.value * (1 - predicted)])
+    if observed.low <= predicted <= observed.high or more <= CALIBRATION_ODDS * less:
+        return []
+    message = (
+        f"The mean probability is {100 * predicted:.3g}%, but {100 * observed.value:.3g}% of these rows are positive: "
+        f"the probabilities are too {'low' if predicted < observed.value else 'high'}, however well they rank. Unless "
+        "the rows were sampled on their outcome, retrain on rows like these before taking a probability at face value."
+    )
+    return [warning("miscalibrated", message, [target.column])]
+
+
 def at_prevalence(prevalence: float, metrics: Metrics) -> AtPrevalence:
     recall, alarms = metrics.recall.value, metrics.false_positive_rate.value
     if recall is None or alarms is None:
@@ -79,20 +99,24 @@ def evaluate_scores(
     scores: Scores, target: Target, source: Source, terms: Terms, confidence: float, cluster: Sequence[str]
 ) -> Evaluation:
     """`cluster` names the column of the scores' clusters, if they have any."""
-    overall = performance(scores, tally(scores, terms.threshold), terms)
+    counts = tally(scores, terms.threshold)
+    overall = performance(scores, counts, terms)
     audits = [audit(scores, members, terms) for members in scores.groups]
     folds = _folds(scores)
+    findings = _overall_findings(scores, overall.metrics, folds, target, cluster)
+    findings += _miscalibrated(counts, overall.metrics, target) + group_findings(audits)
     return Evaluation(
         **dict(overall),
         source=source,
         target=target.column,
         positive=target.positive,
         negative=target.negative,
-        threshold=terms.threshold,
+        threshold=terms.stated_threshold,
+        direction=terms.direction,
         confidence=confidence,
         groups=[found.group for found in audits],
         folds=folds,
-        findings=_overall_findings(scores, overall.metrics, folds, target, cluster) + group_findings(audits),
+        findings=findings,
     )
 
 

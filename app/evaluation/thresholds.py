@@ -9,6 +9,7 @@ from app.errors import InvalidOption, quote
 from app.evaluation.schemas import Metrics
 from app.evaluation.scores import Scores
 from app.findings import Finding, warning
+from app.tables.cells import number_text
 
 RULES = "youden, f1, cost:5, recall:0.9, precision:0.8, fpr:0.05 or top:0.1"
 # The rules that promise a rate: which, and whether it is a floor (1) or a ceiling (-1).
@@ -19,6 +20,8 @@ PROMISES = {
     "top": ("selection_rate", -1),
 }
 ROUNDING = 1e-12
+ALMOST_NOBODY = 0.02  # Of all rows.
+FAR_FEWER = 0.2  # Of the share of rows that have that outcome.
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Rule:
     amount: float = math.nan
 
     def __str__(self) -> str:
-        return self.name if math.isnan(self.amount) else f"{self.name}:{self.amount:g}"
+        return self.name if math.isnan(self.amount) else f"{self.name}:{number_text(self.amount)}"
 
 
 def parse_threshold(value: float | str) -> float | Rule:
@@ -94,10 +97,31 @@ def resolve(rule: float | Rule, scores: Scores) -> float:
     return float(score[at] / 2 + lower / 2)
 
 
-def missed(rule: float | Rule, validated: Metrics, target: str) -> list[Finding]:
-    """A finding if the rule's promise, kept on the fitted rows, is not kept on the validation rows."""
-    if not isinstance(rule, Rule) or rule.name not in PROMISES:
+def threshold_findings(rule: float | Rule, metrics: Metrics, target: str) -> list[Finding]:
+    """A rule that promises a rate is held to it. Any other threshold should at least tell rows apart."""
+    if isinstance(rule, Rule) and rule.name in PROMISES:
+        return _missed(rule, metrics, target)
+    return _extreme(metrics, target)
+
+
+def _extreme(metrics: Metrics, target: str) -> list[Finding]:
+    flagged, positive = metrics.selection_rate.value or 0.0, metrics.prevalence.value or 0.0
+    if flagged < min(ALMOST_NOBODY, FAR_FEWER * positive):
+        extent = "almost nobody" if flagged else "nobody"
+    elif 1 - flagged < min(ALMOST_NOBODY, FAR_FEWER * (1 - positive)):
+        extent = "almost everybody" if flagged < 1 else "everybody"
+    else:
         return []
+    message = (
+        f"The threshold flags {extent}: {100 * flagged:.4g}% of the rows, where {100 * positive:.4g}% are positive. "
+        "So the labels, and the error rates of groups, say little. Choose `threshold` by a rule, such as top:0.1, "
+        "recall:0.8 or youden."
+    )
+    return [warning("extreme_threshold", message, [target])]
+
+
+def _missed(rule: Rule, validated: Metrics, target: str) -> list[Finding]:
+    """A finding if the rule's promise, kept on the fitted rows, is not kept on the validation rows."""
     rate, side = PROMISES[rule.name]
     value = getattr(validated, rate).value
     if value is not None and side * (value - rule.amount) >= -ROUNDING:

@@ -15,13 +15,14 @@ from app.fitting.options import TrainOptions
 from app.fitting.splits import Part, Split, read_split_column, split_rows
 from app.model.artifact import Feature, Grouping, Term
 from app.model.formula import Mention
-from app.model.inputs import check_domain, missing_keys
+from app.model.inputs import check_domain
 from app.model.terms import DOMAINS, Inputs
 from app.numerics.arrays import Bools, Floats, Rows
 from app.numerics.threads import parallel
 from app.tables.cells import fold
 from app.tables.columns import Column, Needs, Table
 from app.tables.faults import Faults
+from app.tables.missing import MissingCodes, read_missing_codes
 from app.tables.outcomes import Target
 
 
@@ -46,6 +47,7 @@ class TrainingData:
     features: list[Feature]
     terms: list[Term]
     grouping: Grouping
+    missing_codes: MissingCodes
     fitted: Sample
     held_out: Sample | None
     table_rows: int
@@ -59,13 +61,12 @@ def training_needs(options: TrainOptions) -> Needs:
     return Needs(columns, text=spelt, others=True, decimal_comma=options.decimal == ",", names=options.columns)
 
 
-def _candidates(table: Table, options: TrainOptions, counts: Floats | None) -> list[Candidate]:
+def _candidates(table: Table, options: TrainOptions, missing: MissingCodes, counts: Floats | None) -> list[Candidate]:
     named = options.feature_columns
     columns = table.without(options.role_columns) if named is None else list(dict.fromkeys(table[n] for n in named))
     categorical = {fold(table[name].name) for name in options.level_columns}
     if idle := categorical - {fold(c.name) for c in columns} - set(map(fold, options.group_columns)):
         raise InvalidOption(f"`categorical` names {listing(sorted(idle))}, which is neither a feature nor a group.")
-    missing = missing_keys(options.missing_values)
 
     def read(column: Column) -> Candidate:
         return read_candidate(
@@ -73,7 +74,7 @@ def _candidates(table: Table, options: TrainOptions, counts: Floats | None) -> l
             table,
             named=named is not None,
             categorical=fold(column.name) in categorical,
-            missing=missing,
+            missing=missing.keys_in(column.name),
             decimal=options.decimal,
             counts=counts,
         )
@@ -112,23 +113,23 @@ def _check_both_outcomes(outcome: Bools, target: Target) -> None:
 
 
 def _groups(
-    table: Table, options: TrainOptions, counts: Floats | None, faults: Faults
-) -> tuple[tuple[Membership, ...], Grouping]:
+    table: Table, options: TrainOptions, missing: MissingCodes, counts: Floats | None, faults: Faults
+) -> tuple[tuple[Membership, ...], Grouping, list[Finding]]:
     columns = set(map(fold, options.group_columns))
     if idle := [name for name in options.cuts if fold(name) not in columns]:
         raise InvalidOption(f"`cuts` names {quote(idle[0])}, which is not in `groups`.")
     categorical = [name for name in options.level_columns if fold(name) in columns]
-    missing = missing_keys(options.missing_values)
     reader = GroupReader(
-        table, faults, options.cuts, categorical=categorical, missing=missing, decimal=options.decimal, counts=counts
+        table, faults, options.cuts, missing, categorical=categorical, decimal=options.decimal, counts=counts
     )
     groups = reader.read_all(options.groups, options.reference, {})
-    return groups, Grouping(
+    grouping = Grouping(
         groups=[group.column for group in groups],
         cuts=reader.cuts,
         reference={group.column: group.reference for group in groups if group.reference is not None},
         categorical=categorical,
     )
+    return groups, grouping, reader.findings
 
 
 def _learn(
@@ -177,11 +178,11 @@ def _sample(part: Part, inputs: Inputs, seen: Observations, groups: tuple[Member
 
 
 def prepare(table: Table, options: TrainOptions) -> TrainingData:
-    faults, missing = Faults(), missing_keys(options.missing_values)
+    faults, missing = Faults(), read_missing_codes(options.missing_values, table)
     target = target_from(table, options.outcome_column, options, missing)
     seen = read_observations(table, target, options, faults, missing)
     given_split = read_split_column(table, options, faults)
-    everything = _candidates(table, options, seen.counts)
+    everything = _candidates(table, options, missing, seen.counts)
     candidates = [candidate for candidate in everything if not candidate.ignored]
     findings = table.findings + seen.findings
     findings += [ignored_column(c.name, c.ignored, can_be_named=True) for c in everything if c.ignored]
@@ -196,13 +197,13 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
             if transforms and (fold(candidate.name), kind) in transforms and candidate.numbers is not None:
                 check_domain(candidate.name, kind, candidate.numbers, faults)
     stand_for = seen.counts if used.all() else 1.0 * used * (1.0 if seen.counts is None else seen.counts)
-    groups, grouping = _groups(table, options, stand_for, faults)
+    groups, grouping, banded = _groups(table, options, missing, stand_for, faults)
     faults.only(used).raise_any()
     _check_both_outcomes(seen.outcome[used], target)
 
     split = split_rows(seen, used, given_split, options)
     learnt, learning = _learn(candidates, split, used, options)
-    findings += dropped + learning + split.findings
+    findings += dropped + banded + learning + split.findings
     if not learnt:
         reasons = " ".join(finding.message for finding in findings if finding.code == "ignored_column")
         raise InvalidOption(f"No column can serve as a feature. {reasons[:1000]}".strip())
@@ -216,6 +217,7 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
         features=[item.feature for item in learnt],
         terms=learn_terms(mentions, learnt, fitted.inputs, split.fitted.counts),
         grouping=grouping,
+        missing_codes=missing,
         fitted=fitted,
         held_out=None if split.held_out is None else _sample(split.held_out, inputs, seen, groups),
         table_rows=table.height,

@@ -13,6 +13,7 @@ from app.errors import quote
 from app.schema import Schema
 from app.tables import cells
 from app.tables.levels import MISSING, OTHER
+from app.tables.missing import MissingCodes
 from app.tables.numbers import Mark
 from app.tables.outcomes import Target
 
@@ -172,7 +173,9 @@ class Artifact(Schema):
     confidence: float = Field(0.95, gt=0, lt=1)
     """The level of the intervals."""
     missing_values: list[str] = []
-    """Further codes for a missing value."""
+    """Further codes for a missing value, in any column."""
+    missing_values_by_column: dict[str, list[str]] = Field({}, exclude_if=lambda codes: not codes)
+    """Those that hold in one column only."""
     grouping: Grouping = Grouping()
     """The groups of its evaluation."""
     features: list[Feature] = Field(min_length=1, max_length=MAX_TERMS)
@@ -209,6 +212,10 @@ class Artifact(Schema):
     @cached_property
     def by_column(self) -> dict[str, Feature]:
         return {feature.column: feature for feature in self.features}
+
+    @cached_property
+    def missing_codes(self) -> MissingCodes:
+        return MissingCodes(self.missing_values, self.missing_values_by_column)
 
     @property
     def coefficients(self) -> list[Coefficient]:

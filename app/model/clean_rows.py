@@ -47,7 +47,8 @@ class CleanRows:
 
         self._numeric = [feature.column for feature in numeric]
         self._medians = [(f.column, f.median) for f in numeric if f.nullable]
-        self._codes = [float(key) for key in reader.missing if cells.as_number_key(key)]
+        codes = {name: [float(k) for k in reader.missing[name] if cells.as_number_key(k)] for name in self._numeric}
+        self._codes = [(name, own) for name, own in codes.items() if own]
         at_numbers = [places[name] for name in self._numeric]
         run = at_numbers and at_numbers[-1] - at_numbers[0] == len(at_numbers) - 1
         self._all_numeric = len(numeric) == len(names)
@@ -68,9 +69,9 @@ class CleanRows:
         """A single row as floats, and its id."""
         row = astuple(decoded)
         numbers = self._pick(row)
-        if self._codes and any(number in self._codes for number in numbers):
-            return None
         values, absent = dict(zip(self._numeric, numbers)), {}  # noqa: B905
+        if self._codes and any(values[name] in codes for name, codes in self._codes):
+            return None
         for name, median in self._medians:
             absent[name] = float(values[name] is None)
             values[name] = median if absent[name] else values[name]
@@ -92,10 +93,10 @@ class CleanRows:
             numbers = np.array(list(chain.from_iterable(picked)), np.float64)
         else:
             numbers = np.frombuffer(b"".join(starmap(self._pack, picked)))
-        if self._codes and np.isin(numbers, self._codes).any():
-            return None
         columns = np.ascontiguousarray(numbers.reshape(len(rows), len(self._numeric)).T)
         values, absent = dict(zip(self._numeric, columns, strict=True)), {}
+        if any(np.isin(values[name], codes).any() for name, codes in self._codes):
+            return None
         for name, median in self._medians:
             absent[name] = 1.0 * np.isnan(values[name])
             values[name] = np.where(absent[name], median or 0.0, values[name])

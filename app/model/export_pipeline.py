@@ -88,7 +88,7 @@ def to_joblib(scorer: Scorer) -> bytes:
             intercept += unseen
             slopes += list(scored.tables[0, levels] - unseen)
         else:
-            steps = _number_steps(factor, feature, reader.missing)
+            steps = _number_steps(factor, feature, reader.missing[feature.column])
             slopes += scored.slopes
         parts.append((f"term{at}", make_pipeline(*steps), [feature.column]))
 

@@ -147,7 +147,7 @@ def to_sql(scorer: Scorer, table: str, id_column: str | None) -> str:
         if feature.levels:
             selected.append(f"{_level(feature, reader.finders[feature.column], cell, text)} AS x{at}")
         else:
-            number, absent = _number(feature, cell, text, reader.missing)
+            number, absent = _number(feature, cell, text, reader.missing[feature.column])
             selected += [f"{number} AS x{at}", *[f"{absent} AS m{at}"] * feature.nullable]
             for kind in (kind for name, kind in reader.domains if name == feature.column):
                 value = Sql(f"CASE WHEN {outside_domain(kind, value)} = 0 THEN {value} END")

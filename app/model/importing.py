@@ -11,10 +11,10 @@ from pydantic import Field
 from app.errors import InvalidOption, TooLarge, quote
 from app.model.artifact import INTERCEPT, MAX_TERMS, Artifact, Coefficient, Factor, Feature, Term, checksum
 from app.model.formula import parse_term
-from app.model.inputs import missing_keys
 from app.schema import Schema
 from app.tables import cells
 from app.tables.levels import MISSING, OTHER
+from app.tables.missing import missing_keys
 from app.tables.options import Number, Value
 from app.tables.outcomes import Target
 
@@ -70,7 +70,7 @@ def _combinations(term: Term, features: dict[str, Feature]) -> int:
 
 def _faults(artifact: Artifact) -> Iterator[str]:
     """What training never writes, and what would otherwise go wrong only once the model is used."""
-    target, grouping, missing = artifact.target, artifact.grouping, missing_keys(artifact.missing_values)
+    target, grouping = artifact.target, artifact.grouping
     yes, no = ({cells.key(value) for value in side} for side in (target.positive_values, target.negative_values))
     if not cells.fold(target.column):
         yield "the target has a blank name"
@@ -87,7 +87,7 @@ def _faults(artifact: Artifact) -> Iterator[str]:
     if sum(_combinations(term, artifact.by_column) for term in artifact.terms) > MOST_COMBINATIONS:
         yield f"its terms have over {MOST_COMBINATIONS:,} combinations of levels"
     for feature in artifact.features:
-        yield from _feature_faults(feature, missing)
+        yield from _feature_faults(feature, artifact.missing_codes.keys_in(feature.column))
     for term in artifact.terms:
         yield from _term_faults(term)
 

@@ -1,6 +1,5 @@
 """Reading a model's inputs from a table, under the rules that training froze."""
 
-import re
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
@@ -18,14 +17,7 @@ from app.tables.levels import MISSING, OTHER, all_numbers
 from app.tables.numbers import Mark, Style, numbers_only
 
 BLANK, UNSEEN = -1, -2
-_EXPONENT = re.compile(r"[-+]?[0-9]+e[-+]?[0-9]{1,2}")
 NOT_IMPUTED = "The value is missing, and this model has none to put in its place: training imputed none here."
-
-
-def missing_keys(codes: Iterable[str]) -> frozenset[str]:
-    keys = {key for key in map(cells.key, codes) if key is not None}
-    # As a level 1e9 is text, but as a code it also stands for the number.
-    return frozenset(keys | {cells.number_text(float(key)) for key in keys if _EXPONENT.fullmatch(key)})
 
 
 def domains(terms: Iterable[Term]) -> list[tuple[str, str]]:
@@ -64,9 +56,9 @@ class LevelFinder:
 class InputReader:
     def __init__(self, artifact: Artifact) -> None:
         self.features = artifact.features
-        self.missing = missing_keys(artifact.missing_values)
+        self.missing = {f.column: artifact.missing_codes.keys_in(f.column) for f in self.features}
         self.domains = domains(artifact.terms)
-        self.finders = {f.column: LevelFinder(f, self.missing) for f in self.features if f.type == "categorical"}
+        self.finders = {f.column: LevelFinder(f, self.missing[f.column]) for f in self.features if f.levels}
 
     @cached_property
     def needs(self) -> Needs:
@@ -103,7 +95,7 @@ class InputReader:
         return inputs, {name: unseen[name] for name in self.finders if name in unseen}
 
     def _numbers(self, feature: Feature, column: Column, style: Style, inputs: Inputs, faults: Faults) -> None:
-        values = numbers_only(column, style, faults, self.missing, required=True)
+        values = numbers_only(column, style, faults, self.missing[feature.column], required=True)
         blank = np.isnan(values)
         if feature.nullable:
             inputs.absent[feature.column] = 1.0 * blank

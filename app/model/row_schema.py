@@ -4,7 +4,7 @@ from itertools import chain, count
 from typing import Any
 
 from app.model.artifact import Artifact, Feature
-from app.model.inputs import LevelFinder, domains, missing_keys
+from app.model.inputs import LevelFinder, domains
 from app.model.terms import DOMAINS, outside_domain
 from app.tables import cells
 from app.tables.levels import MISSING, OTHER
@@ -58,11 +58,11 @@ def _transforms(artifact: Artifact) -> dict[str, list[str]]:
 
 def example_row(artifact: Artifact) -> dict[str, str | float]:
     """A row that the model can score."""
-    kinds, missing = _transforms(artifact), missing_keys(artifact.missing_values)
-    return {
-        f.column: _usual_level(f, missing) if f.levels else _usual_number(f, kinds[f.column], missing)
-        for f in artifact.features
-    }
+    kinds, row = _transforms(artifact), dict[str, str | float]()
+    for feature in artifact.features:
+        name, missing = feature.column, artifact.missing_codes.keys_in(feature.column)
+        row[name] = _usual_level(feature, missing) if feature.levels else _usual_number(feature, kinds[name], missing)
+    return row
 
 
 def row_schema(artifact: Artifact, title: str) -> dict[str, Any]:

@@ -5,16 +5,18 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from app.errors import AmbiguousPositive, InvalidOption, OneClass, listing, quote
+from app.findings import Finding, info, plural
 from app.numerics.arrays import Floats
 from app.schema import Schema
 from app.tables import cells
 from app.tables.columns import Column, Table
 from app.tables.faults import Faults
-from app.tables.levels import read_levels
+from app.tables.levels import Levels, read_levels
 from app.tables.numbers import Mark, learn_style, numbers_only
 
 USUAL_PAIRS = (("1", "0"), ("1", "-1"), ("yes", "no"), ("y", "n"))
 THE_REST = "*"
+MOST_OUTCOMES_SHOWN = 12
 
 
 class Target(Schema):
@@ -32,6 +34,14 @@ class Target(Schema):
     """The cells that count as negative; `*` stands for all the rest."""
     positive_above: float | None = None
     """For a numeric target, the value above which it counts as positive."""
+
+    def has_same_positives(self, other: "Target") -> bool:
+        """Whether the two count the same cells as positive, in whichever column."""
+        own, others = ({cells.key(value) for value in target.positive_values} for target in (self, other))
+        return own == others and self.positive_above == other.positive_above
+
+    def is_same_outcome(self, other: "Target") -> bool:
+        return cells.fold(self.column) == cells.fold(other.column) and self.has_same_positives(other)
 
 
 def target_above(column: str, cut: float) -> Target:
@@ -90,12 +100,12 @@ def _usual_pair(column: str, seen: dict[str, str]) -> tuple[list[str], list[str]
 
 def read_outcomes(
     table: Table, target: Target, faults: Faults, missing: Collection[str], decimal: Mark | None
-) -> Floats:
+) -> tuple[Floats, list[Finding]]:
     """1 for a positive row, 0 for a negative one, and NaN where there is no outcome."""
     column = table[target.column]
     if target.positive_above is not None:
         values = numbers_only(column, learn_style(column, table, decimal), faults, missing)
-        return np.where(np.isnan(values), np.nan, values > target.positive_above)
+        return np.where(np.isnan(values), np.nan, values > target.positive_above), []
     side = {cells.key(value): 0.0 for value in target.negative_values}
     side |= {cells.key(value): 1.0 for value in target.positive_values}
     levels = read_levels(column, faults, {*missing, *cells.MISSING_SPELLINGS} - set(side))
@@ -103,4 +113,20 @@ def read_outcomes(
     outcomes = np.array([*(side.get(key, unlisted) for key in levels.keys), np.nan])[levels.codes]
     message = f"is neither the positive outcome ({target.positive}) nor the negative one ({target.negative})."
     faults.add(column.name, "unknown_outcome", outcomes < 0, message, column)
-    return outcomes
+    return outcomes, _taken_as_negative(column.name, levels, side) if THE_REST in target.negative_values else []
+
+
+def _taken_as_negative(column: str, levels: Levels, listed: Collection[str | None]) -> list[Finding]:
+    """The outcomes that `negative=*` took, commonest first. A loan that is still open may be among them."""
+    sizes = np.bincount(levels.codes + 1, minlength=len(levels.keys) + 1)[1:]
+    taken = [at for at in np.argsort(-sizes, kind="stable").tolist() if levels.keys[at] not in listed]
+    if not taken:
+        return []
+    shown = ", ".join(f"{quote(levels.names[at])} ({plural(sizes[at], 'row')})" for at in taken[:MOST_OUTCOMES_SHOWN])
+    if len(taken) > MOST_OUTCOMES_SHOWN:
+        shown += f" and {len(taken) - MOST_OUTCOMES_SHOWN:,} more"
+    message = (
+        f"In {quote(column)}, negative=* took {shown} as negative. If one means that the outcome is not known yet, "
+        "name it in `missing_values` to leave its rows out."
+    )
+    return [info("negative_outcomes", message, [column])]

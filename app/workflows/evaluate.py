@@ -1,26 +1,29 @@
 """Evaluating a model, or another system's scores, on a posted table."""
 
-from collections.abc import Collection
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import numpy as np
 
 from app.errors import InvalidOption, listing, quote
 from app.evaluation.membership import GroupReader, group_key, sources
+from app.evaluation.metrics import Terms, ranks_backwards
 from app.evaluation.options import EvaluateOptions
 from app.evaluation.rows import read_observations, target_from, with_mean_one
 from app.evaluation.schemas import Evaluation
 from app.evaluation.scores import Membership, Scores
 from app.evaluation.summary import at_prevalence, evaluate_scores, terms_for, with_curves
-from app.evaluation.thresholds import Rule, parse_threshold, probability_threshold, resolve
+from app.evaluation.thresholds import Rule, parse_threshold, probability_threshold, resolve, threshold_findings
 from app.findings import Finding, info, plural, warning
 from app.model.artifact import Grouping
-from app.model.inputs import missing_keys
 from app.numerics.arrays import Bools, Floats
+from app.numerics.intervals import critical_value
+from app.numerics.threads import beside
 from app.registry.records import Served
 from app.tables.cells import fold, key
 from app.tables.columns import Needs, Table
 from app.tables.faults import Faults
+from app.tables.missing import MissingCodes, read_missing_codes
 from app.tables.numbers import learn_style, numbers_only
 from app.tables.options import parse_options
 from app.tables.outcomes import Target
@@ -47,7 +50,7 @@ def _needs(options: EvaluateOptions, served: Served | None) -> Needs:
     )
 
 
-def _target(table: Table, options: EvaluateOptions, served: Served | None, missing: Collection[str]) -> Target:
+def _target(table: Table, options: EvaluateOptions, served: Served | None, missing: MissingCodes) -> Target:
     column = options.target or (served.artifact.target.column if served else "")
     if served and not options.given("positive", "negative", "positive_above"):
         return served.artifact.target.model_copy(update={"column": table[column].name})
@@ -56,9 +59,9 @@ def _target(table: Table, options: EvaluateOptions, served: Served | None, missi
 
 def _redefined(own: Target, target: Target) -> list[Finding]:
     """Whether the options count as positive something other than what the model's scores are the chance of."""
-    modelled, counted = ({key(value) for value in side.positive_values} for side in (own, target))
-    if modelled == counted and own.positive_above == target.positive_above:
+    if own.has_same_positives(target):
         return []
+    counted = {key(value) for value in target.positive_values}
     opposite = {key(value) for value in (own.negative, *own.negative_values)}
     if counted and counted <= opposite and fold(own.column) == fold(target.column):
         raise InvalidOption(
@@ -74,9 +77,10 @@ def _redefined(own: Target, target: Target) -> list[Finding]:
     return [warning("outcome_redefined", message, [target.column])]
 
 
-def _posted_scores(table: Table, options: EvaluateOptions, faults: Faults, missing: Collection[str]) -> Floats:
+def _posted_scores(table: Table, options: EvaluateOptions, faults: Faults, missing: MissingCodes) -> Floats:
     column = table[options.score or ""]
-    values = numbers_only(column, learn_style(column, table, options.decimal), faults, missing, required=True)
+    style = learn_style(column, table, options.decimal)
+    values = numbers_only(column, style, faults, missing.keys_in(column.name), required=True)
     faults.add(column.name, "missing_value", np.isnan(values), "The score is missing. See the option `on_error`.")
     faults.add(column.name, "out_of_domain", np.abs(values) > LARGEST_SCORE, "is too large.", column)
     return values
@@ -87,7 +91,7 @@ def _groups(
     options: EvaluateOptions,
     kept: Grouping,
     faults: Faults,
-    missing: Collection[str],
+    missing: MissingCodes,
     counts: Floats | None,
 ) -> tuple[tuple[Membership, ...], list[Finding]]:
     """The groups asked for, or else those of the model's that the table has."""
@@ -98,19 +102,23 @@ def _groups(
             message = f"The model reports by {listing(absent)}, which the table lacks. Add it to see its error rates."
             findings.append(info("group_absent", message, absent))
     columns = {fold(column) for group in groups for column in sources(group)}
-    idle = [name for name in options.cuts if fold(name) not in columns]
+    idle = [name for name in [*options.cuts, *options.categorical] if fold(name) not in columns]
     if idle := idle or [name for name in options.reference if group_key(name) not in map(group_key, groups)]:
-        raise InvalidOption(f"`cuts` or `reference` names {quote(idle[0])}, which is not in `groups`.")
+        raise InvalidOption(f"`cuts`, `categorical` or `reference` names {quote(idle[0])}, which is not in `groups`.")
+    uncut = set(map(fold, options.categorical))
+    if both := [name for name in options.cuts if fold(name) in uncut]:
+        raise InvalidOption(f"{quote(both[0])} is in both `cuts` and `categorical`. Leave it out of one.")
     reader = GroupReader(
         table,
         faults,
-        kept.cuts | options.cuts,
-        categorical=kept.categorical,
-        missing=missing,
+        {name: points for name, points in kept.cuts.items() if fold(name) not in uncut} | options.cuts,
+        missing,
+        categorical=[*kept.categorical, *options.categorical],
         decimal=options.decimal,
         counts=counts,
     )
-    return reader.read_all(groups, options.reference, kept.reference), findings
+    members = reader.read_all(groups, options.reference, kept.reference)
+    return members, findings + reader.findings
 
 
 def _rows_to_use(usable: Bools, faults: Faults, options: EvaluateOptions) -> tuple[Bools, list[Finding]]:
@@ -147,12 +155,25 @@ def _threshold(scores: Scores, options: EvaluateOptions, served: Served | None) 
     return served.artifact.threshold if served else 0.5
 
 
+def _backwards(evaluation: Evaluation, options: EvaluateOptions) -> Finding:
+    """For scores that rank the outcomes the wrong way round. If no `direction` was stated, that is the likely cause."""
+    fact = f"The AUC is {evaluation.metrics.auc.value:.3f}, so the scores rank the outcomes the wrong way round."
+    if options.score and not options.given("direction"):
+        raise InvalidOption(
+            f"{fact} If a low {quote(options.score)} means {quote(evaluation.positive)}, as with credit points, send "
+            "direction=lower. Otherwise check `positive`, or send direction=higher to audit them as they are."
+        )
+    advice = "Check `direction` and `positive`." if options.score else "Check how these rows' columns are coded."
+    return warning("weak_model", f"{fact} {advice}", [options.score or evaluation.target])
+
+
 def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> Evaluation:
     body = upload.open()
     options = parse_options(EvaluateOptions, upload.pairs, body.options)
-    table, faults = body.table(_needs(options, served)), Faults()
-    del body
-    missing = served.scorer.reader.missing if served else missing_keys(options.missing_values)
+    with beside(body.sha256, len(body.data) // 100) as hashed:
+        table, faults, sha256 = body.table(_needs(options, served)), Faults(), hashed()
+    del body, hashed
+    missing = served.artifact.missing_codes if served else read_missing_codes(options.missing_values, table)
     target = _target(table, options, served, missing)
     redefined = _redefined(served.artifact.target, target) if served else []
     seen = read_observations(table, target, options, faults, missing)
@@ -175,12 +196,20 @@ def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> 
         )
         findings.append(info("threshold_chosen_here", message, [options.score or target.column]))
     confidence = served.artifact.confidence if served and not options.given("confidence") else options.confidence
-    terms = terms_for(scores, resolve(rule, scores), confidence, from_model=served is not None)
+    if options.direction == "lower":
+        scores = replace(scores, score=-scores.score).take(slice(None, None, -1))
+        threshold = resolve(rule, scores) if isinstance(rule, Rule) else -rule
+        terms = Terms(threshold, critical_value(confidence), probabilities=False, direction="lower")
+    else:
+        terms = terms_for(scores, resolve(rule, scores), confidence, from_model=served is not None)
     evaluation = evaluate_scores(
         scores, target, "posted", terms, confidence, [options.cluster] if options.cluster else []
     )
     evaluation.model, evaluation.score = served.label if served else None, options.score
-    evaluation.findings += findings
+    evaluation.created_at, evaluation.sha256 = datetime.now(UTC).replace(microsecond=0), sha256
+    if ranks_backwards(scores, evaluation.metrics.auc, terms.z):
+        findings.append(_backwards(evaluation, options))
+    evaluation.findings += findings + threshold_findings(rule, evaluation.metrics, target.column)
     if options.prevalence is not None:
         evaluation.at_prevalence = at_prevalence(options.prevalence, evaluation.metrics)
     return with_curves(evaluation, scores, terms) if curves or options.curves else evaluation

@@ -13,7 +13,7 @@ from app.evaluation.schemas import Evaluation, Source
 from app.evaluation.scores import Scores, pack, unpack
 from app.evaluation.summary import evaluate_scores, terms_for, with_curves
 from app.evaluation.tally import tally
-from app.evaluation.thresholds import Rule, missed, probability_threshold, resolve
+from app.evaluation.thresholds import Rule, probability_threshold, resolve, threshold_findings
 from app.fitting.coefficients import coefficient_table
 from app.model.artifact import Artifact, checksum
 from app.model.export_sql import to_sql
@@ -47,7 +47,7 @@ def apply_threshold(
     apparent = Apparent(confusion=results[-1].confusion, metrics=results[-1].metrics)
     if source == "cross_validation" and random_folds:
         evaluation.metrics.calibration_intercept = Estimate()  # Random folds force it to zero, so it says nothing.
-    evaluation.findings += missed(rule, evaluation.metrics, summary.target.column)
+    evaluation.findings += threshold_findings(rule, evaluation.metrics, summary.target.column)
     outdated = summary.evaluation.findings if summary.evaluation else []
     changes = {
         "threshold": terms.threshold,

@@ -1,0 +1,78 @@
+"""The codes that the option `missing_values` declares missing: in every column, or in one."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from app.errors import InvalidOption, quote, suggestion
+from app.tables import cells
+from app.tables.columns import Table
+
+_EXPONENT = re.compile(r"[-+]?[0-9]+e[-+]?[0-9]{1,2}")
+
+
+def missing_keys(codes: Iterable[str]) -> frozenset[str]:
+    keys = {key for key in map(cells.key, codes) if key is not None}
+    # As a level 1e9 is text, but as a code it also stands for the number.
+    return frozenset(keys | {cells.number_text(float(key)) for key in keys if _EXPONENT.fullmatch(key)})
+
+
+@dataclass(frozen=True)
+class MissingCodes:
+    everywhere: list[str]
+    by_column: dict[str, list[str]]
+
+    @cached_property
+    def _shared_keys(self) -> frozenset[str]:
+        return missing_keys(self.everywhere)
+
+    @cached_property
+    def _own_keys(self) -> dict[str, frozenset[str]]:
+        return {cells.fold(name): self._shared_keys | missing_keys(codes) for name, codes in self.by_column.items()}
+
+    def keys_in(self, column: str) -> frozenset[str]:
+        """The keys of the cells that are missing in this column."""
+        return self._own_keys.get(cells.fold(column), self._shared_keys)
+
+
+def _column_and_code(text: str, table: Table) -> tuple[str, str] | None:
+    """`glucose:0` in two, if the text before one of its colons names a column."""
+    for colon in re.finditer(":", text):
+        name, code = text[: colon.start()], text[colon.end() :]
+        if name.strip() and (column := table.find(name)) is not None:
+            if not code.strip():
+                raise InvalidOption(f"`missing_values` gives no code after {quote(text)}.")
+            return column.name, code
+    return None
+
+
+def _is_a_cell(text: str, table: Table) -> bool:
+    for column in table.columns:
+        if column.matches(":").any() and cells.key(text) in map(cells.key, column.distinct[0].cells()):
+            return True
+    return False
+
+
+def _refuse_misspelt_column(text: str, table: Table) -> None:
+    """A code may hold a colon, as 99:99 does. But `glucse:0` was meant for a column, and would do nothing."""
+    name, _, code = text.rpartition(":")
+    if not any(map(str.isalpha, name)):
+        return
+    is_number = cells.as_number_key(cells.fold(code)) is not None
+    is_near_a_column = bool(suggestion(name, (column.name for column in table.columns), cutoff=0.8))
+    if (is_number or is_near_a_column) and not _is_a_cell(text, table):
+        raise InvalidOption(f"`missing_values` names {quote(name)}, which is not a column.{table.hint(name)}")
+
+
+def read_missing_codes(option: Iterable[str], table: Table) -> MissingCodes:
+    everywhere: list[str] = []
+    by_column: dict[str, list[str]] = {}
+    for text in option:
+        if found := _column_and_code(text, table):
+            column, code = found
+            by_column.setdefault(column, []).append(code)
+        else:
+            _refuse_misspelt_column(text, table)
+            everywhere.append(text)
+    return MissingCodes(everywhere, by_column)

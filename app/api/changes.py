@@ -8,12 +8,14 @@ from typing import Any
 from sqlalchemy import Connection
 
 from app import logs
-from app.api.exchange import Exchange
+from app.api.exchange import Exchange, is_small_json
 from app.api.jobs import accepted_job
 from app.api.receiving import discard
 from app.api.retries import Change, Ticket
 from app.api.service import Service
 from app.errors import OddsmithError
+from app.registry.names import NAME_PATTERN
+from app.registry.production import production_of
 from app.registry.records import NewVersion, version_document
 from app.registry.tickets import Receipt
 from app.registry.versions import add_version
@@ -59,15 +61,28 @@ async def make_version(
     return await ticket.open(call, is_job=False) or await ticket.complete(prepared())
 
 
+async def _model_to_train(call: Exchange, upload: Upload) -> str:
+    """The name that the options give, or nothing. The worker checks it with the other options."""
+    name: Any = dict(upload.pairs).get("model")
+    if name is None:
+        given = upload.body_options() if is_small_json(upload) else await call.run(Upload.body_options, upload)
+        name = given.get("model")
+    return name.lower() if isinstance(name, str) and re.fullmatch(NAME_PATTERN, name) else ""
+
+
 async def train_version(call: Exchange, upload: Upload) -> Receipt:
     """Train and store a version, as a job if the client prefers."""
+    name = await _model_to_train(call, upload)
     ticket, is_job = Ticket(call.service), _RESPOND_ASYNC.search(call.header(b"prefer")) is not None
     if earlier := await ticket.open(call, is_job=is_job):
         return earlier
     queued = asyncio.Event()
 
     async def prepared() -> Change:
-        work = call.service.pool.run(tasks.train, upload, training=True, queued=queued.set, report=ticket.report)
+        production = await call.service.read(lambda connection: production_of(connection, name))
+        work = call.service.pool.run(
+            tasks.train, upload, production, training=True, queued=queued.set, report=ticket.report
+        )
         return _storing(await (work if is_job else call.while_connected(work)))
 
     if not is_job:

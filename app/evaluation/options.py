@@ -39,7 +39,10 @@ class OutcomeOptions(TableOptions):
     cluster: Name | None = None
     """A column that marks rows that are not independent, such as visits of one patient."""
     threshold: Threshold | None = None
-    """A number, or a rule: youden, f1, cost:5, recall:0.9, precision:0.8, fpr:0.05, top:0.1. By default 0.5."""
+    """A number, or a rule: youden, f1, cost:5, recall:0.9, precision:0.8, fpr:0.05, top:0.1.
+
+    By default 0.5, except that a training follows its model's `production`, and an evaluation its `model`.
+    """
     confidence: Number = Field(0.95, ge=0.5, le=0.999999)
     """The level of every interval."""
 

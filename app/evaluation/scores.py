@@ -11,7 +11,7 @@ import numpy as np
 
 from app.numerics.arrays import Bools, Floats, Ints, Rows
 
-_ARRAYS = ("score", "outcome", "counts", "weights", "clusters", "folds")
+_ARRAYS = ("score", "outcome", "counts", "weights", "clusters", "folds", "originals")
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Scores:
     clusters: Ints | None = None
     folds: Ints | None = None
     groups: tuple[Membership, ...] = ()
+    originals: Ints | None = None  # If rows were copied: a number that each shares with its copies only.
 
     def __len__(self) -> int:
         return len(self.score)
@@ -64,6 +65,11 @@ class Scores:
             if size:
                 yield code, bare.take(order[start : start + size])
             start += size
+
+    @property
+    def inseparable(self) -> Ints | None:
+        """Rows with the same number here must lie in one fold."""
+        return self.originals if self.clusters is None else self.clusters
 
     @cached_property
     def mass(self) -> Floats | None:

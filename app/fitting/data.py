@@ -8,8 +8,8 @@ from app.errors import InvalidOption, NoRows, OneClass, listing, quote
 from app.evaluation.membership import GroupReader, group_key
 from app.evaluation.rows import Observations, read_observations, target_from, with_mean_one
 from app.evaluation.scores import Membership, Scores
-from app.findings import Finding, plural, warning
-from app.fitting.candidates import Candidate, ignored_column, read_candidate
+from app.findings import Finding, by_cause, plural, warning
+from app.fitting.candidates import Candidate, Ignored, ignored_columns, read_candidate
 from app.fitting.features import Learnt, learn_levels, learn_number, learn_terms, unseen_levels
 from app.fitting.options import TrainOptions
 from app.fitting.splits import Part, Split, read_split_column, split_rows
@@ -17,7 +17,7 @@ from app.model.artifact import Feature, Grouping, Term
 from app.model.formula import Mention
 from app.model.inputs import check_domain
 from app.model.terms import DOMAINS, Inputs
-from app.numerics.arrays import Bools, Floats, Rows
+from app.numerics.arrays import Bools, Floats, Ints, Rows
 from app.numerics.threads import parallel
 from app.tables.cells import fold
 from app.tables.columns import Column, Needs, Table
@@ -147,20 +147,19 @@ def _learn(
         return learn_levels(candidate.name, candidate.levels, rows, counts, options.min_level_count, reference)
 
     learnt: list[Learnt] = []
-    findings = []
+    ignored, notes = [], []
     for candidate, found in zip(candidates, parallel(learn, candidates, len(used)), strict=True):
         if found is None:
-            reason = "it is empty" if candidate.missing[rows].all() else "it has one value in all the fitted rows"
-            findings.append(ignored_column(candidate.name, reason))
+            ignored.append((candidate.name, Ignored.EMPTY if candidate.missing[rows].all() else Ignored.CONSTANT))
         else:
             learnt.append(found)
-            findings += candidate.findings + found.findings
+            notes += candidate.notes + found.notes
             if split.held_out is not None and candidate.levels is not None:
-                findings += unseen_levels(candidate.levels, found.feature, rows, split.held_out.rows)
+                notes += unseen_levels(candidate.levels, found.feature, rows, split.held_out.rows)
     takers = {fold(item.feature.column) for item in learnt if item.feature.levels} | set(map(group_key, options.groups))
     if idle := [name for name in options.reference if group_key(name) not in takers]:
         raise InvalidOption(f"`reference` names {quote(idle[0])}, which is neither a categorical feature nor a group.")
-    return learnt, findings
+    return learnt, ignored_columns(ignored) + by_cause(notes)
 
 
 def _rows_of(part: Part, height: int) -> Rows:
@@ -168,12 +167,16 @@ def _rows_of(part: Part, height: int) -> Rows:
     return slice(None) if len(part.rows) == height and (part.counts is None or np.diff(part.rows).all()) else part.rows
 
 
-def _sample(part: Part, inputs: Inputs, seen: Observations, groups: tuple[Membership, ...]) -> Sample:
+def _sample(
+    part: Part, inputs: Inputs, seen: Observations, groups: tuple[Membership, ...], copies: Ints | None
+) -> Sample:
     rows = _rows_of(part, len(seen.outcome))
     labels = Scores(np.zeros(len(seen.outcome)), seen.outcome, None, seen.weights, seen.clusters, None, groups).take(
         rows
     )
     labels = replace(labels, counts=part.counts, weights=with_mean_one(labels.weights, part.counts), folds=part.folds)
+    if copies is not None:
+        labels = replace(labels, originals=copies[rows])
     return Sample(inputs.take(rows), labels, rows)
 
 
@@ -185,7 +188,9 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
     everything = _candidates(table, options, missing, seen.counts)
     candidates = [candidate for candidate in everything if not candidate.ignored]
     findings = table.findings + seen.findings
-    findings += [ignored_column(c.name, c.ignored, can_be_named=True) for c in everything if c.ignored]
+    findings += ignored_columns(
+        [(c.name, c.ignored) for c in everything if c.ignored], has_cluster=bool(options.cluster)
+    )
     used, dropped = _rows_to_use(candidates, seen.usable, options, faults)
 
     formula = options.parsed_formula
@@ -201,7 +206,7 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
     faults.only(used).raise_any()
     _check_both_outcomes(seen.outcome[used], target)
 
-    split = split_rows(seen, used, given_split, options)
+    split = split_rows(seen, [candidate.values for candidate in candidates], used, given_split, options)
     learnt, learning = _learn(candidates, split, used, options)
     findings += dropped + banded + learning + split.findings
     if not learnt:
@@ -211,7 +216,7 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
         {item.feature.column: item.values for item in learnt},
         {item.feature.column: item.absent for item in learnt if item.absent is not None},
     )
-    fitted = _sample(split.fitted, inputs, seen, groups)
+    fitted = _sample(split.fitted, inputs, seen, groups, split.originals)
     return TrainingData(
         target=target,
         features=[item.feature for item in learnt],
@@ -219,7 +224,7 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
         grouping=grouping,
         missing_codes=missing,
         fitted=fitted,
-        held_out=None if split.held_out is None else _sample(split.held_out, inputs, seen, groups),
+        held_out=None if split.held_out is None else _sample(split.held_out, inputs, seen, groups, None),
         table_rows=table.height,
         rows_used=1 + int(np.count_nonzero(np.diff(split.fitted.rows))),
         findings=findings,

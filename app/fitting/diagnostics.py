@@ -7,8 +7,9 @@ import numpy as np
 from app.errors import listing, quote
 from app.evaluation.schemas import Evaluation, Metrics
 from app.evaluation.scores import Scores
-from app.findings import Finding, info, warning
+from app.findings import Cause, Finding, Note, by_cause, info, warning
 from app.fitting.data import Sample, TrainingData
+from app.fitting.options import PENALISED, TrainOptions
 from app.fitting.schemas import Collinearity
 from app.model.artifact import Artifact, Feature
 from app.numerics.arrays import Floats, Ints, sample_rows, sum_by
@@ -23,12 +24,19 @@ OVERFIT_SLOPE = 0.8
 WEIGHT_ALLOWANCE = 4  # Set by simulation: uneven weights raise both the noise of the gap and its mean.
 PROXY_ROWS = 50_000
 PROXY_SHARE = 0.3  # Of the uncertainty about a level, removed by knowing the feature.
+PROXY = Cause(
+    "proxy",
+    "warning",
+    "So the model can treat the groups differently even without their column. Train without the proxy in `features`, "
+    "and compare the groups' errors.",
+)
 
 
 def few_events(artifact: Artifact, fitted: Sample) -> list[Finding]:
+    """For a fit without a penalty, which is the remedy."""
     labels = fitted.labels
     events, terms = min(labels.positives, labels.n - labels.positives), len(artifact.coefficients)
-    if events >= EVENTS_PER_TERM * terms:
+    if events >= EVENTS_PER_TERM * terms or artifact.method in PENALISED:
         return []
     message = (
         f"The rarer outcome has {events:,} rows for {terms:,} terms, under {EVENTS_PER_TERM} a term, so the estimates "
@@ -45,7 +53,7 @@ def collinear(artifact: Artifact, inflation: list[Collinearity]) -> list[Finding
         for term, row in zip(artifact.terms, inflation, strict=True)
         if row.vif and row.vif ** (1 / len(term.coefficients)) > HIGH_VIF and all(uses[c] <= 1 for c in term.columns)
     ]
-    if not high:
+    if not high or artifact.method in PENALISED:
         return []
     message = (
         f"The other terms largely determine {listing(term.name for term, _ in high)} (VIF up to "
@@ -65,8 +73,16 @@ def _auc_noise(scores: Scores) -> tuple[float, float]:
     return (effective / 15) ** 0.5, (plain / 15) ** 0.5
 
 
+def overfit_remedy(artifact: Artifact, options: TrainOptions) -> str:
+    if artifact.method not in PENALISED:
+        return "Its probabilities are too extreme. Use fewer `features`, or method=ridge."
+    if options.C is not None:
+        return "Lower `C`, or leave it out to have it chosen."
+    return "The penalty already allows for that. Go by the validated figures, and collect more rows."
+
+
 def fit_quality(
-    evaluation: Evaluation, validated: Scores, apparent: Metrics, ranked: list[str], *, leak_reported: bool
+    evaluation: Evaluation, validated: Scores, apparent: Metrics, ranked: list[str], remedy: str, *, leak_reported: bool
 ) -> list[Finding]:
     """Leakage, overfitting and weakness, from the validated AUC. `ranked` holds the features, strongest first."""
     auc, fitted = evaluation.metrics.auc.value, apparent.auc.value
@@ -86,7 +102,7 @@ def fit_quality(
     if fitted - auc > OVERFIT_GAP + allowance and (slope is None or slope < OVERFIT_SLOPE):
         message = (
             f"The AUC is {fitted:.3f} on the fitted rows but {auc:.3f} in validation, so the model has learnt "
-            "noise and its probabilities are too extreme. Use fewer `features`, or method=ridge."
+            f"noise. {remedy}"
         )
         findings.append(warning("overfit", message, ranked[::-1][:10]))
     if auc < WEAK_AUC:
@@ -135,17 +151,16 @@ def group_features(data: TrainingData, artifact: Artifact) -> list[Finding]:
         findings.append(warning("group_is_feature", message, direct))
     bins = {key: binned(f, data.fitted.inputs.values[f.column][rows], 10) for key, f in features.items()}
     counts = None if labels.counts is None else labels.counts[rows]
+    notes = []
     for group in labels.groups:
         codes, own, size = group.codes[rows].astype(np.intp), set(map(fold, group.sources)), len(group.levels)
         proxies = [
             features[k].column for k in bins if k not in own and _revealed(bins[k], codes, size, counts) > PROXY_SHARE
         ]
         if proxies:
-            message = (
-                f"{listing(proxies)} largely reveals {quote(group.column)}, so the model can treat the groups "
-                "differently even without that column. Train without it in `features`, and compare the groups' errors."
-            )
-            findings.append(warning("proxy", message, [*proxies, *group.sources]))
+            fact = f"{listing(proxies)} largely reveals {quote(group.column)}."
+            notes.append(Note(PROXY, [*proxies, *group.sources], fact))
+    findings += by_cause(notes)
     if len(labels) > PROXY_ROWS:
         message = f"The check for proxies of a group used a seeded sample of {PROXY_ROWS:,} rows."
         findings.append(info("sampled", message, (column for group in labels.groups for column in group.sources)))

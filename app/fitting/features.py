@@ -7,8 +7,9 @@ from difflib import get_close_matches
 import numpy as np
 
 from app.errors import InvalidOption, TooLarge, listing, quote
-from app.findings import Finding, info, plural, warning
+from app.findings import Cause, Note, plural
 from app.fitting.candidates import Candidate
+from app.fitting.suspect_numbers import suspect_codes
 from app.model.artifact import MAX_TERMS, Factor, Feature, Term
 from app.model.formula import Mention
 from app.model.terms import Inputs
@@ -18,7 +19,14 @@ from app.tables.levels import MISSING, OTHER, Levels
 
 INDICATOR_FROM = 20  # Missing rows.
 RARE = 5
-INSTEAD = "The alternatives are missing=drop and missing=error."
+IMPUTED = Cause("imputed", "info", "The alternatives are missing=drop and missing=error.")
+RARE_LEVEL = Cause(
+    "rare_level",
+    "warning",
+    f"That is too few for a coefficient. Correct them, or pool them with min_level_count={RARE}.",
+)
+POOLED_LEVELS = Cause("pooled_levels", "info", "Unseen levels will join them.")
+HELD_OUT_LEVELS = Cause("unknown_level", "info", "Use cross-validation to fit every level.")
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class Learnt:
     values: Floats | Ints  # For every row of the table.
     absent: Floats | None
     has_indicator: bool
-    findings: list[Finding]
+    notes: list[Note]
 
 
 def learn_number(candidate: Candidate, fitted: Rows, counts: Floats | None, nullable: bool) -> Learnt | None:
@@ -36,7 +44,7 @@ def learn_number(candidate: Candidate, fitted: Rows, counts: Floats | None, null
     assert values is not None
     seen = values[fitted]
     low, high = float(np.fmin.reduce(seen)), float(np.fmax.reduce(seen))
-    median, absent, blanks, findings = None, None, 0.0, []
+    median, absent, blanks, notes = None, None, 0.0, suspect_codes(name, seen, counts)
     if nullable and low <= high:
         known = ~np.isnan(seen)
         median = float(quantiles(seen[known], [0.5], None if counts is None else counts[known])[0])
@@ -45,8 +53,9 @@ def learn_number(candidate: Candidate, fitted: Rows, counts: Floats | None, null
         values, absent = np.where(gaps, median, values), 1.0 * gaps
         term = f", and the term {quote(f'{name}[{MISSING}]')} lets them differ" if blanks >= INDICATOR_FROM else ""
         which = plural(blanks, "row") if blanks else "Held-out rows"
-        message = f"{which} with no {quote(name)} got its median, {median:.6g}{term}. {INSTEAD}"
-        findings.append(info("imputed", message, [name]))
+        notes.append(
+            Note(IMPUTED, [name], f"{which} with no {quote(name)} got its median, {median:.6g}{term}.", blanks)
+        )
     if not (low < high or (low == high and blanks >= INDICATOR_FROM)):
         return None
     feature = Feature(
@@ -61,10 +70,10 @@ def learn_number(candidate: Candidate, fitted: Rows, counts: Floats | None, null
         decimal=candidate.style.decimal,
         grouped=candidate.style.grouped,
     )
-    return Learnt(feature, values, absent, blanks >= INDICATOR_FROM, findings)
+    return Learnt(feature, values, absent, blanks >= INDICATOR_FROM, notes)
 
 
-def _rare_levels(name: str, sizes: dict[str, float]) -> list[Finding]:
+def _rare_levels(name: str, sizes: dict[str, float]) -> list[Note]:
     rare = [level for level, size in sizes.items() if size < RARE]
     if not rare:
         return []
@@ -74,11 +83,8 @@ def _rare_levels(name: str, sizes: dict[str, float]) -> list[Finding]:
         for level in rare[:20]
         if not any(map(str.isdigit, level)) and (near := get_close_matches(cells.fold(level)[:100], common, 1, 0.75))
     ]
-    message = (
-        f"In {quote(name)}, {listing(rare)} {'has' if len(rare) == 1 else 'each have'} fewer than {RARE} rows, too few "
-        f"for a coefficient.{''.join(typos[:5])} Correct them, or pool them with min_level_count={RARE}."
-    )
-    return [warning("rare_level", message, [name])]
+    fact = f"In {quote(name)}, {listing(rare, 4)} {'has' if len(rare) == 1 else 'each have'} fewer than {RARE} rows."
+    return [Note(RARE_LEVEL, [name], fact + "".join(typos[:3]), len(rare))]
 
 
 def learn_levels(
@@ -107,15 +113,14 @@ def learn_levels(
     if not baselines:
         raise InvalidOption(f"The reference {quote(reference)} is not a level of {quote(name)}: {listing(levels)}.")
 
-    findings = _rare_levels(name, sizes)
-    if own[0]:
-        message = f"{plural(own[0], 'row')} with no {quote(name)} got the level {MISSING}. {INSTEAD}"
-        findings.append(info("imputed", message, [name]))
-    if pooled:
-        message = (
-            f"In {quote(name)}, {listing(pooled)} had under {least} rows and became {OTHER}, as unseen levels will."
+    notes = _rare_levels(name, sizes)
+    if blanks := own[0]:
+        notes.append(
+            Note(IMPUTED, [name], f"{plural(blanks, 'row')} with no {quote(name)} got the level {MISSING}.", blanks)
         )
-        findings.append(info("pooled_levels", message, [name]))
+    if pooled:
+        fact = f"In {quote(name)}, {listing(pooled, 4)} had under {least} rows and became {OTHER}."
+        notes.append(Note(POOLED_LEVELS, [name], fact, len(pooled)))
     position = {level: at for at, level in enumerate(levels)}
     unseen = position[OTHER if pooled else baselines[0]]
     codes = np.array([position.get(level, unseen) for level in becomes], np.intp)[read.codes + 1]
@@ -127,19 +132,19 @@ def learn_levels(
         reference=baselines[0],
         pooled=pooled,
     )
-    return Learnt(feature, codes, None, False, findings)
+    return Learnt(feature, codes, None, False, notes)
 
 
-def unseen_levels(read: Levels, feature: Feature, fitted: Rows, held_out: Rows) -> list[Finding]:
-    """A finding on the levels that only held-out rows have."""
+def unseen_levels(read: Levels, feature: Feature, fitted: Rows, held_out: Rows) -> list[Note]:
+    """A note on the levels that only held-out rows have."""
     unseen = [[*read.names, MISSING][code] for code in np.setdiff1d(read.codes[held_out], read.codes[fitted])]
     if not unseen:
         return []
-    message = (
-        f"Only held-out rows have {listing(unseen)} in {quote(feature.column)}. They were evaluated as "
-        f"{quote(OTHER if feature.pooled else feature.reference)}. Use cross-validation to fit every level."
+    stand_in = quote(OTHER if feature.pooled else feature.reference)
+    fact = (
+        f"Only held-out rows have {listing(unseen, 4)} in {quote(feature.column)}. They were evaluated as {stand_in}."
     )
-    return [info("unknown_level", message, [feature.column])]
+    return [Note(HELD_OUT_LEVELS, [feature.column], fact, len(unseen))]
 
 
 def _factor(mention: Mention, feature: Feature, inputs: Inputs, counts: Floats | None) -> Factor:

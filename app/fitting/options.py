@@ -53,6 +53,8 @@ class TrainOptions(OutcomeOptions):
     """A column that is true for the rows held out, as for a later period."""
     promote: bool | None = None
     """Whether `production` moves to this version. By default only if the model has no `production` yet."""
+    force: bool = False
+    """With `promote`: lets `production` move to a version of another target or positive outcome."""
     description: str | None = Field(None, max_length=10_000)
     """Free text, kept with the version."""
     tags: dict[Annotated[str, Field(max_length=200)], Tag] = Field({}, max_length=100)

@@ -1,14 +1,16 @@
 """Which rows are fitted, which are held out, and in which fold each lies."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from app.errors import InvalidOption, quote
 from app.evaluation.rows import Observations
-from app.findings import Finding, warning
+from app.findings import Finding, plural, warning
+from app.fitting.copies import Copies, find_copies
 from app.fitting.options import TrainOptions
-from app.numerics.arrays import Bools, Floats, Ints, sum_by
+from app.numerics.arrays import Bools, Floats, Ints, Rows, sum_by
 from app.tables import cells
 from app.tables.columns import Table
 from app.tables.faults import Faults
@@ -36,6 +38,7 @@ class Split:
     fitted: Part
     held_out: Part | None = None
     findings: list[Finding] = field(default_factory=list)
+    originals: Ints | None = None  # For each row of the table, if some are copies of others.
 
 
 def _pattern(size: int, shares: Floats) -> Ints:
@@ -106,15 +109,52 @@ def _given_parts(given: Ints, clusters: Ints | None, options: TrainOptions) -> I
     return parts
 
 
-def split_rows(seen: Observations, used: Bools, given: Ints | None, options: TrainOptions) -> Split:
+def _copied_rows(copies: Copies, options: TrainOptions) -> Finding:
+    if given := options.fold_column or options.test_column or options.cluster:
+        validation = (
+            f"{quote(given)} gives the split; if it parts a row from its copies, the validation flatters the model. "
+        )
+    elif options.validation == "none":
+        validation = ""
+    else:
+        validation = "Copies were kept together in validation, so that no row helps to predict itself. "
+    message = (
+        f"{plural(copies.count, 'row')} repeat another in every feature and in the outcome, far more often than chance "
+        f"allows. {validation}The intervals are too narrow, and if one outcome was copied its probabilities are too "
+        "high. Remove the copies; to flag more rows, lower `threshold` instead."
+    )
+    return warning("copied_rows", message, [options.outcome_column])
+
+
+def split_rows(
+    seen: Observations, features: Sequence[Floats | Ints], used: Bools, given: Ints | None, options: TrainOptions
+) -> Split:
+    """`features` holds their values in every row of the table, by which copied rows are found."""
+    rows: Rows = slice(None) if used.all() else used
+    counts = None if seen.counts is None else seen.counts[rows]
+    copies = find_copies([values[rows] for values in features], seen.outcome[rows], counts) if features else None
+    if copies is not None and seen.clusters is not None:
+        pairs = np.unique(np.column_stack([copies.original, seen.clusters[rows]]), axis=0)
+        if len(pairs) == len(np.unique(copies.original)):  # They are a cluster's own repeats, which is allowed for.
+            copies = None
+    if copies is None:
+        return _split(seen, used, given, None, options)
+    originals = np.zeros(len(used), np.intp)
+    originals[rows] = copies.original
+    split = _split(seen, used, given, originals, options)
+    return replace(split, findings=[_copied_rows(copies, options), *split.findings], originals=originals)
+
+
+def _split(seen: Observations, used: Bools, given: Ints | None, originals: Ints | None, options: TrainOptions) -> Split:
     rows = np.flatnonzero(used)
     outcome = seen.outcome[rows]
     counts = None if seen.counts is None else seen.counts[rows]
     clusters = None if seen.clusters is None else seen.clusters[rows]
+    inseparable = originals[rows] if clusters is None and originals is not None else clusters
     is_holdout = options.validation == "holdout"
     least = 2 if is_holdout else options.folds
-    if options.validation == "none" or (given is None and rarer_outcome(outcome, counts, clusters) < least):
-        units = "rows" if clusters is None else "clusters"
+    if options.validation == "none" or (given is None and rarer_outcome(outcome, counts, inseparable) < least):
+        units = "clusters" if clusters is not None else "rows" if originals is None else "different rows"
         cause, remedy = f"Fewer than {least} {units} have the rarer outcome", "Collect more rows, or lower `folds`."
         if options.validation == "none":
             cause, remedy = "Validation is off", "Leave `validation` at its default."
@@ -125,7 +165,7 @@ def split_rows(seen: Observations, used: Bools, given: Ints | None, options: Tra
         dealt = Part(rows, counts, _given_parts(given[rows], clusters, options))
     else:
         shares = [1 - options.test_size, options.test_size] if is_holdout else [1 / options.folds] * options.folds
-        dealt = deal(outcome, counts, clusters, np.array(shares), options.seed)
+        dealt = deal(outcome, counts, inseparable, np.array(shares), options.seed)
         outcome, dealt = outcome[dealt.rows], Part(rows[dealt.rows], dealt.counts, dealt.folds)
     assert dealt.folds is not None
     split = Split(dealt.take(dealt.folds == 0), dealt.take(dealt.folds == 1)) if is_holdout else Split(dealt)

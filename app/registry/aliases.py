@@ -4,7 +4,9 @@ import time
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from app.errors import Conflict, NotFound, quote
+from app.errors import Conflict, InvalidOption, NotFound, quote
+from app.registry.names import PRODUCTION
+from app.registry.production import decision_of, production_of
 from app.registry.schemas import Alias
 from app.registry.tables import aliases, models, moves, versions
 
@@ -43,13 +45,19 @@ def _point(
     )
 
 
-def move_alias(connection: Connection, name: str, alias: str, version: int, expected: int | None = None) -> Alias:
+def move_alias(
+    connection: Connection, name: str, alias: str, version: int, expected: int | None = None, *, force: bool = False
+) -> Alias:
     current = _current(connection, name, alias)
     if not _exists(connection, name, version):
         raise NotFound(f"There is no version {name}@{version}.")
     if expected is not None and current != expected:
         where = "does not exist" if current is None else f"points at version {current}"
         raise Conflict(f"{quote(alias)} {where}, not at {expected} as expected. Nothing was changed.")
+    if force and alias != PRODUCTION:
+        raise InvalidOption("`force` has no effect unless the alias is production.")
+    if alias == PRODUCTION and not force and (production := production_of(connection, name)):
+        production.check_successor(decision_of(connection, name, version).target)
     if current != version:
         _point(connection, name, alias, "move", current, version)
     return Alias(alias=alias, version=version)

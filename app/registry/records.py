@@ -6,13 +6,13 @@ from functools import lru_cache
 
 from app.model.artifact import Artifact
 from app.model.scorer import Scorer
-from app.registry.schemas import Identity
+from app.registry.schemas import Identity, Promotion
 
 
 @dataclass(frozen=True)
 class NewVersion:
     model: str
-    promote: bool | None
+    promotion: Promotion
     artifact: str
     summary: str
     overview: str

@@ -1,10 +1,11 @@
 """The registry's requests and answers."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from app.errors import InvalidOption
 from app.model.artifact import Method
 from app.schema import Schema
 
@@ -118,6 +119,21 @@ class VersionPage(Schema):
     """Those older than this version."""
 
 
+class Promotion(Schema):
+    """The options that every way of making a version takes."""
+
+    promote: bool | None = None
+    """Whether `production` moves to the new version. By default only if the model has no `production` yet."""
+    force: bool = False
+    """With `promote`: lets `production` move to a version of another target or positive outcome."""
+
+    @model_validator(mode="after")
+    def _force_needs_promote(self) -> Self:
+        if self.force and not self.promote:
+            raise InvalidOption("`force` has no effect without promote=true.")
+        return self
+
+
 class Deletion(Schema):
     """How to delete a model."""
 
@@ -132,6 +148,8 @@ class AliasMove(Schema):
     """The version."""
     expected: VersionNumber | None = None
     """Where the alias must point now, which guards against a concurrent move."""
+    force: bool = False
+    """Lets `production` move to a version of another target or positive outcome."""
 
 
 class Alias(Schema):

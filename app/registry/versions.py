@@ -79,11 +79,13 @@ def add_version(connection: Connection, new: NewVersion) -> tuple[Identity, bool
     number = connection.execute(counted.returning(models.c.last_version)).scalar_one()
     if new.parent is not None:
         resolve(connection, Reference(new.model, new.parent))  # It may have been deleted meanwhile.
-    now, parts = time.time(), {name: value for name, value in vars(new).items() if name != "promote"}
+    now, parts = time.time(), {name: value for name, value in vars(new).items() if name != "promotion"}
     connection.execute(insert(versions), parts | {"version": number, "created_at": now})
-    promoted = PRODUCTION not in aliases_of(connection, new.model) if new.promote is None else new.promote
+    promoted = (
+        PRODUCTION not in aliases_of(connection, new.model) if new.promotion.promote is None else new.promotion.promote
+    )
     if promoted:
-        move_alias(connection, new.model, PRODUCTION, number)
+        move_alias(connection, new.model, PRODUCTION, number, force=new.promotion.force)
     identity = Identity(
         model=new.model, version=number, aliases=[PRODUCTION] * promoted, parent=new.parent, created_at=_time(now)
     )

@@ -2,6 +2,7 @@
 
 import math
 import re
+import string
 import unicodedata
 from enum import Enum
 
@@ -17,6 +18,7 @@ Cell = str | float | int | bool | Odd | None
 
 BOOLEANS = {"true": "1", "false": "0"}
 SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
+SPREADSHEET_ERRORS |= {"#field!", "#blocked!", "#connect!", "#busy!", "#unknown!", "#getting_data", "#error!"}
 TRANSLATED_ERRORS = {
     *("#nv", "#wert!", "#zahl!", "#bezug!"),  # German
     *("#valeur!", "#nombre!", "#nom?"),  # French
@@ -24,8 +26,10 @@ TRANSLATED_ERRORS = {
     *("#valore!", "#rif!", "#nome?", "#valor!", "#núm!"),  # Italian and Portuguese
     *("#n/b", "#deel/0!", "#waarde!", "#verw!", "#getal!", "#naam?"),  # Dutch
 }
+# Stata's and SAS's codes for the reason that a number is missing.
+EXTENDED_MISSING = {f".{letter}" for letter in f"_{string.ascii_lowercase}"}
 MISSING_SPELLINGS = frozenset(
-    {"na", "n/a", "nan", "null", ".", "?", "\\n", "<na>"} | SPREADSHEET_ERRORS | TRANSLATED_ERRORS
+    {"na", "n/a", "nan", "null", ".", "?", "\\n", "<na>"} | EXTENDED_MISSING | SPREADSHEET_ERRORS | TRANSLATED_ERRORS
 )
 
 # These patterns run in Python's re and in polars, so they keep to the syntax that the two share.
@@ -57,17 +61,6 @@ SIMPLE_COMMA = "^-?[0-9]+,[0-9]+$"
 CERTAIN_COMMA = "^-?[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})$"
 DOT_BEFORE_THREE_DIGITS = r"(?:^|[^0-9.])[1-9][0-9]{0,2}\.[0-9]{3}(?:[^0-9]|$)"
 LEADING_ZERO = f"^{SPACE}0[0-9]+(?:\\.[0-9]+)?{SPACE}$"
-
-_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
-_DAY = (
-    r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2})"
-    rf"|[0-9]{{1,2}}\.?[- ]?{_MONTH}[- ,]*[0-9]{{2,4}}|{_MONTH} [0-9]{{1,2}},? [0-9]{{4}}"
-    r"|[0-9]{1,2}\. [0-9]{1,2}\. [0-9]{4}|(?:19|20)[0-9]{2}-(?:0[1-9]|1[0-2])"
-)
-_ZONE = r" ?(?:[ap]m)? ?(?:z|utc|[a-z]{2,3}t|[-+][0-9:]{2,5})?"
-_TIME = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?" + _ZONE
-_TIME_OF_DAY = r"[0-9]{1,2}[:.][0-9]{2}(?:[:.][0-9]{2}(?:[.,][0-9]+)?)?" + _ZONE  # Dots only after a date.
-DATE = f"(?i)^{SPACE}(?:(?:[a-z]{{3,9}}, )?(?:{_DAY})(?:[t ,:]+{_TIME_OF_DAY})?|{_TIME}){SPACE}$"
 
 _WHOLE = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,300})")
 _FRACTION = re.compile(

@@ -35,6 +35,14 @@ def in_order(keys: Collection[str]) -> list[str]:
     return sorted(own, key=float if by_size else str) + [key for key in (MISSING, OTHER) if key in keys]
 
 
+def _shown(cell: cells.Cell, key: str, *, among_numbers: bool) -> str:
+    """A number is shown in its one spelling, so 2.0 is `2`. But `1,2` stays as typed, since it may be a list."""
+    if not isinstance(cell, str):
+        return key
+    may_be_list = "," in cell and "." in key
+    return key if among_numbers and cells.as_number_key(key) and not may_be_list else cells.tidy(cell)
+
+
 def read_levels(column: Column, faults: Faults, missing: Collection[str] = (), counts: Floats | None = None) -> Levels:
     distinct, codes = column.distinct
     values = distinct.cells()
@@ -44,8 +52,7 @@ def read_levels(column: Column, faults: Faults, missing: Collection[str] = (), c
     spellings: dict[str, Counter[str]] = {}
     for cell, key, count in zip(values, found, sum_by(codes, counts, len(values)).tolist(), strict=True):
         if key is not None and not (numeric and key in cells.MISSING_SPELLINGS):
-            as_typed = isinstance(cell, str) and not (numeric and cells.as_number_key(key))
-            spellings.setdefault(key, Counter())[cells.tidy(str(cell)) if as_typed else key] += int(count)
+            spellings.setdefault(key, Counter())[_shown(cell, key, among_numbers=numeric)] += int(count)
     keys = in_order(spellings)
     position = {key: at for at, key in enumerate(keys)}
     ranked = [sorted(spellings[key].items(), key=lambda item: (-item[1], item[0])) for key in keys]

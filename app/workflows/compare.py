@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from app.errors import NotComparable, quote
-from app.findings import info
+from app.findings import info, warning
 from app.fitting.data import TrainingData
 from app.model.artifact import Artifact, Factor, Term
 from app.numerics.arrays import Rows
@@ -63,6 +63,17 @@ def _is_nested(small: Artifact, large: Artifact, digests: list[dict[str, Any]]) 
     return all(any(holds(wide, narrow) for wide in large.terms) for narrow in small.terms)
 
 
+def _validated_alike(summaries: list[Summary]) -> bool:
+    """Whether the validated AUCs are of the same rows. Folds cover the fitted rows, but a holdout covers others."""
+    validations = set()
+    for summary in summaries:
+        evaluation = summary.evaluation
+        if evaluation is not None and evaluation.source != "training":
+            holdout = (evaluation.n, evaluation.positives) if evaluation.source == "holdout" else None
+            validations.add(holdout)
+    return len(validations) <= 1
+
+
 def compare(versions: list[Stored]) -> Comparison:
     names = [f"{stored.model}@{stored.version}" for stored in versions]
     if imported := [name for name, stored in zip(names, versions, strict=True) if stored.fingerprint is None]:
@@ -79,6 +90,14 @@ def compare(versions: list[Stored]) -> Comparison:
                 f"{quote(names[0])} and {quote(name)} were fitted to different rows, outcomes or weights, as when "
                 "missing=drop or a holdout removes different ones. Evaluate both on one table instead."
             )
+    is_alike, findings = _validated_alike(summaries), []
+    if not is_alike:
+        message = (
+            "The versions were not validated on the same rows, as when one has a holdout and another has folds, so "
+            "their AUCs cannot be ranked and are left out. Train them with the same `validation`, or evaluate them on "
+            "one table."
+        )
+        findings.append(warning("validation_differs", message))
     models = [
         Compared(
             model=stored.model,
@@ -87,7 +106,7 @@ def compare(versions: list[Stored]) -> Comparison:
             terms=len(summary.coefficients),
             aic=summary.fit.aic if summary.fit else None,
             bic=summary.fit.bic if summary.fit else None,
-            auc=Overview.model_validate_json(stored.overview).auc,
+            auc=Overview.model_validate_json(stored.overview).auc if is_alike else None,
         )
         for stored, summary in zip(versions, summaries, strict=True)
     ]
@@ -107,6 +126,6 @@ def compare(versions: list[Stored]) -> Comparison:
     else:
         statistic = max(narrow.deviance - wide.deviance, 0.0)
         test = LikelihoodRatio(statistic=statistic, df=df, p_value=float(chdtrc(df, statistic)))
-        return Comparison(models=models, likelihood_ratio=test, findings=[])
+        return Comparison(models=models, likelihood_ratio=test, findings=findings)
     finding = info("no_likelihood_ratio", f"There is no likelihood-ratio test: {reason}.")
-    return Comparison(models=models, likelihood_ratio=None, findings=[finding])
+    return Comparison(models=models, likelihood_ratio=None, findings=[*findings, finding])

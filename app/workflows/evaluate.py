@@ -14,7 +14,7 @@ from app.evaluation.schemas import Evaluation
 from app.evaluation.scores import Membership, Scores
 from app.evaluation.summary import at_prevalence, evaluate_scores, terms_for, with_curves
 from app.evaluation.thresholds import Rule, parse_threshold, probability_threshold, resolve, threshold_findings
-from app.findings import Finding, info, plural, warning
+from app.findings import Finding, info, plural, warning, weightiest_first
 from app.model.artifact import Grouping
 from app.numerics.arrays import Bools, Floats
 from app.numerics.intervals import critical_value
@@ -209,7 +209,8 @@ def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> 
     evaluation.created_at, evaluation.sha256 = datetime.now(UTC).replace(microsecond=0), sha256
     if ranks_backwards(scores, evaluation.metrics.auc, terms.z):
         findings.append(_backwards(evaluation, options))
-    evaluation.findings += findings + threshold_findings(rule, evaluation.metrics, target.column)
+    findings += threshold_findings(rule, evaluation.metrics, target.column)
+    evaluation.findings = weightiest_first(evaluation.findings + findings)
     if options.prevalence is not None:
         evaluation.at_prevalence = at_prevalence(options.prevalence, evaluation.metrics)
     return with_curves(evaluation, scores, terms) if curves or options.curves else evaluation

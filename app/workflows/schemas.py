@@ -10,7 +10,7 @@ from app.evaluation.schemas import Confusion, Evaluation, Metrics
 from app.findings import Finding
 from app.fitting.schemas import CoefficientRow, Collinearity, FeatureProfile, FitStatistics, MarginalEffect
 from app.model.artifact import Feature, Method
-from app.registry.schemas import Identity
+from app.registry.schemas import Identity, Promotion
 from app.schema import Estimate, Schema, omitted
 from app.tables.options import Name, Names, Number, TableOptions, Threshold
 from app.tables.outcomes import Target
@@ -81,13 +81,6 @@ class Summary(Schema):
 
 class Version(Summary, Identity):
     """A version of a model."""
-
-
-class Promotion(Schema):
-    """The option that every way of making a version takes."""
-
-    promote: bool | None = None
-    """Whether `production` moves to the new version. By default only if the model has no `production` yet."""
 
 
 class ThresholdOptions(Promotion):
@@ -213,7 +206,7 @@ class Compared(Schema):
     bic: float | None
     """The Bayesian criterion; lower is better."""
     auc: float | None
-    """The validated AUC; null for a version that was not validated."""
+    """The validated AUC; null for a version that was not validated, or if the versions were not validated alike."""
 
 
 class LikelihoodRatio(Schema):

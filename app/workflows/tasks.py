@@ -1,5 +1,6 @@
 """What the server hands to a worker. Each task imports its own code, so that the server never loads it."""
 
+from app.registry.production import Production
 from app.registry.records import NewVersion, Served, Stored
 from app.workflows import quick
 from app.workflows.predict import Answer, predict
@@ -7,10 +8,10 @@ from app.workflows.schemas import ExportOptions, ThresholdOptions
 from app.workflows.upload import Upload
 
 
-def train(upload: Upload) -> NewVersion:
+def train(upload: Upload, production: Production | None = None) -> NewVersion:
     from app.workflows.train import train
 
-    return train(upload)
+    return train(upload, production)
 
 
 def score(upload: Upload, served: Served, media_type: str) -> Answer:

@@ -3,8 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
+from app.errors import InvalidOption
 from app.evaluation.scores import Scores
-from app.findings import Finding
+from app.evaluation.thresholds import Rule, parse_threshold, resolve
+from app.findings import Finding, info
 from app.fitting import diagnostics, residuals
 from app.fitting.coefficients import coefficient_table
 from app.fitting.data import TrainingData, prepare, training_needs
@@ -20,9 +22,13 @@ from app.model.scorer import Scorer
 from app.numerics.arrays import logistic
 from app.numerics.threads import beside
 from app.registry.names import model_name
+from app.registry.production import Production
 from app.registry.records import NewVersion
+from app.registry.schemas import Promotion
+from app.tables.cells import number_text
 from app.tables.limits import Limits
 from app.tables.options import parse_options
+from app.tables.outcomes import Target
 from app.workflows.compare import fingerprint
 from app.workflows.progress import stage
 from app.workflows.schemas import DataSummary, Summary
@@ -114,15 +120,43 @@ def _fit(
     )
 
 
-def train(upload: Upload) -> NewVersion:
+def _threshold(
+    options: TrainOptions, production: Production | None, target: Target, fitted: Scores
+) -> tuple[float | Rule, list[Finding]]:
+    """As asked; or else as production decides, so that retraining does not change whom a model flags."""
+    if options.threshold is not None or production is None or not production.decision.target.is_same_outcome(target):
+        return options.rule, []
+    number, rule = production.decision.threshold, production.decision.threshold_rule
+    threshold: float | Rule = number
+    fact = f"The threshold of {number_text(number)} is that of production, {production.label}."
+    if rule is not None:
+        try:
+            resolve(parse_threshold(rule), fitted)
+        except InvalidOption:
+            fact += f" Its rule, {rule}, cannot be met on these rows."
+        else:
+            threshold, fact = (
+                parse_threshold(rule),
+                f"The threshold follows {rule}, the rule of production, {production.label}.",
+            )
+    return threshold, [info("threshold_inherited", f"{fact} Give `threshold` to choose another.", [target.column])]
+
+
+def train(upload: Upload, production: Production | None) -> NewVersion:
+    """`production` is that of the model which the options name, as it stood when the request came."""
     options, data, digest = _read(upload)
+    promotion = Promotion(promote=options.promote, force=options.force)
+    if production is not None and promotion.promote and not promotion.force:
+        production.check_successor(data.target)
     artifact, ranked, summary, sets = _fit(data, options, digest, upload.limits)
     digests = fingerprint(data)
     del data
 
     stage("evaluating")
     cluster = [options.cluster] if options.cluster else []
-    summary = apply_threshold(summary, sets, options.rule, random_folds=not options.fold_column, cluster=cluster)
+    rule, inherited = _threshold(options, production, artifact.target, sets["fitted"])
+    summary = apply_threshold(summary, sets, rule, random_folds=not options.fold_column, cluster=cluster)
+    summary.findings += inherited
     assert summary.evaluation is not None
     assert summary.apparent is not None
     leaking = any(finding.code == "possible_leakage" for finding in summary.findings)
@@ -131,6 +165,7 @@ def train(upload: Upload) -> NewVersion:
         sets.get("validated", sets["fitted"]),
         summary.apparent.metrics,
         ranked,
+        diagnostics.overfit_remedy(artifact, options),
         leak_reported=leaking,
     )
-    return new_version(options.model, options.promote, artifact, summary, sets, digests)
+    return new_version(options.model, promotion, artifact, summary, sets, digests)

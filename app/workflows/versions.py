@@ -14,6 +14,7 @@ from app.evaluation.scores import Scores, pack, unpack
 from app.evaluation.summary import evaluate_scores, terms_for, with_curves
 from app.evaluation.tally import tally
 from app.evaluation.thresholds import Rule, probability_threshold, resolve, threshold_findings
+from app.findings import weightiest_first
 from app.fitting.coefficients import coefficient_table
 from app.model.artifact import Artifact, checksum
 from app.model.export_sql import to_sql
@@ -22,12 +23,12 @@ from app.model.scorer import Scorer
 from app.numerics.threads import parallel
 from app.registry.names import model_name
 from app.registry.records import NewVersion, Stored
-from app.registry.schemas import Overview
+from app.registry.schemas import Overview, Promotion
 from app.schema import Estimate
 from app.tables import body
 from app.tables.json_rows import decode_json
 from app.tables.options import explain, parse_options
-from app.workflows.schemas import Apparent, ExportOptions, Promotion, Summary, ThresholdOptions
+from app.workflows.schemas import Apparent, ExportOptions, Summary, ThresholdOptions
 from app.workflows.upload import Upload
 
 
@@ -49,6 +50,7 @@ def apply_threshold(
         evaluation.metrics.calibration_intercept = Estimate()  # Random folds force it to zero, so it says nothing.
     evaluation.findings += threshold_findings(rule, evaluation.metrics, summary.target.column)
     outdated = summary.evaluation.findings if summary.evaluation else []
+    outdated = outdated + [finding for finding in summary.findings if finding.code == "threshold_inherited"]
     changes = {
         "threshold": terms.threshold,
         "threshold_rule": str(rule) if isinstance(rule, Rule) else None,
@@ -61,13 +63,16 @@ def apply_threshold(
 
 def new_version(
     name: str,
-    promote: bool | None,
+    promotion: Promotion,
     artifact: Artifact,
     summary: Summary,
     sets: dict[str, Scores] | None = None,
     fingerprint: str | None = None,
 ) -> NewVersion:
     evaluation = summary.evaluation
+    summary.findings = weightiest_first(summary.findings)
+    if evaluation is not None:
+        evaluation.findings = weightiest_first(evaluation.findings)
     overview = Overview(
         method=summary.method,
         threshold=summary.threshold,
@@ -79,7 +84,7 @@ def new_version(
     )
     return NewVersion(
         model=model_name(name),
-        promote=promote,
+        promotion=promotion,
         artifact=artifact.model_copy(update={"threshold": summary.threshold}).model_dump_json(),
         summary=summary.model_dump_json(),
         overview=overview.model_dump_json(),
@@ -98,7 +103,7 @@ def rethreshold(stored: Stored, options: ThresholdOptions) -> NewVersion:
         raise InvalidOption("An imported version has no scores to resolve a rule on. Find the number with /evaluate.")
     else:
         summary.threshold = rule
-    made = new_version(stored.model, options.promote, Artifact.model_validate_json(stored.artifact), summary)
+    made = new_version(stored.model, options, Artifact.model_validate_json(stored.artifact), summary)
     return replace(made, parent=stored.version, scores=stored.scores, fingerprint=stored.fingerprint)
 
 
@@ -106,7 +111,9 @@ def import_version(name: str, upload: Upload) -> NewVersion:
     document = decode_json(body.unpack(upload.read(), upload.limits)[1], upload.limits)
     if not isinstance(document, dict):
         raise UnreadableBody("The body must be a JSON object: an exported artifact, or an equation.")
-    promotion = parse_options(Promotion, upload.pairs, {"promote": document.pop("promote", None)})
+    promotion = parse_options(
+        Promotion, upload.pairs, {name: document.pop(name, None) for name in Promotion.model_fields}
+    )
     try:
         if "format" in document:
             artifact = checked_artifact(document)
@@ -122,7 +129,7 @@ def import_version(name: str, upload: Upload) -> NewVersion:
         features=artifact.features,
         coefficients=coefficient_table(Scorer(artifact)),
     )
-    return new_version(name, promotion.promote, artifact, summary)
+    return new_version(name, promotion, artifact, summary)
 
 
 def summary_with_curves(stored: Stored) -> str:

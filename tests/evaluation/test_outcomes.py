@@ -30,7 +30,9 @@ def test_another_definition_of_the_outcome_is_reported(model, sides, reported):
 
 
 def test_a_cost_rule_may_flag_nobody_on_any_scale():
-    found = evaluate(scored().assign(s=lambda table: -10 * table.s), threshold="cost:0.001", **options())
+    found = evaluate(
+        scored().assign(s=lambda table: -10 * table.s), threshold="cost:0.001", direction="higher", **options()
+    )
 
     assert found["confusion"]["tp"] == found["confusion"]["fp"] == 0
 

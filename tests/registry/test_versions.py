@@ -7,14 +7,19 @@ from app.errors import Conflict, NotFound
 from app.registry import aliases, versions
 from app.registry.names import Reference
 from app.registry.records import NewVersion
-from app.registry.schemas import ModelPage, VersionPage
+from app.registry.schemas import ModelPage, Promotion, VersionPage
 
 OVERVIEW = {"method": "mle", "threshold": 0.5, "target": "y", "description": None, "tags": {}, "auc": None}
 
 
+SUMMARY = '{"threshold": 0.5, "target": {"column": "y", "positive": "1", "negative": "0"}}'
+
+
 def add(database, model="m", promote=None, parent=None):
     overview = json.dumps(OVERVIEW | {"warnings": 0})
-    new = NewVersion(model, promote, '{"é": 0.1}', "{}", overview, bytes(range(256)), None, parent)
+    new = NewVersion(
+        model, Promotion(promote=promote), '{"é": 0.1}', SUMMARY, overview, bytes(range(256)), None, parent
+    )
     return database.write(lambda c: versions.add_version(c, new))[0].version
 
 

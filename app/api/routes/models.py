@@ -41,7 +41,9 @@ async def delete_model(call: Call, name: ModelName) -> Response:
 async def move_alias(call: Call, name: ModelName, alias: AliasName) -> Response:
     """Point an alias at a version. Once this answers, every replica serves it."""
     model, which, move = model_name(name), alias_name(alias), await call.options(AliasMove)
-    return from_receipt(await change(call, lambda c: aliases.move_alias(c, model, which, move.version, move.expected)))
+    return from_receipt(
+        await change(call, lambda c: aliases.move_alias(c, model, which, move.version, move.expected, force=move.force))
+    )
 
 
 @router.delete("/{name}/aliases/{alias}", **declared({204: None}, raises=[NotFound]))

@@ -18,6 +18,7 @@ from app.model.row_schema import row_schema
 from app.registry import versions
 from app.registry.names import Reference, model_name
 from app.registry.records import version_document
+from app.registry.schemas import Promotion
 from app.registry.tickets import Receipt
 from app.views import render
 from app.workflows import tasks
@@ -26,7 +27,6 @@ from app.workflows.schemas import (
     CompareOptions,
     Comparison,
     ExportOptions,
-    Promotion,
     ThresholdOptions,
     Version,
     VersionOptions,

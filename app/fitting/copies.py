@@ -1,0 +1,60 @@
+"""Rows that were copied, as when a rare outcome is oversampled, told apart from rows that repeat by nature.
+
+Rows with the same features arise by nature when the features have few values, or describe something that rows share.
+Such rows often differ in outcome. Copies never do, and their features are too particular to have met by chance.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from app.numerics.arrays import Bools, Floats, Ints, sum_by
+
+FIRST_COLUMNS = 3  # If these alone make nearly every row different, the rest need not be looked at.
+LEAST_SHARE = 0.05  # Of one outcome's rows. Fewer copies cannot lift the validation by much.
+LEAST_EXPECTED = 4  # Sets of like rows that chance would give mixed outcomes; with fewer, their absence says nothing.
+MOST_MIXED = 0.25  # Of the number expected.
+MOST_BY_CHANCE = 0.2  # Rows that chance would give the same features.
+
+
+@dataclass(frozen=True)
+class Copies:
+    original: Ints  # For each row, a number that it shares with its copies only.
+    count: int  # The rows that repeat an earlier one.
+
+
+def _hashes(columns: Sequence[Floats | Ints]) -> pl.Series:
+    return pl.DataFrame({str(at): values for at, values in enumerate(columns)}).hash_rows()
+
+
+def _expected_by_chance(columns: Sequence[Floats | Ints], distinct_rows: Ints) -> Floats:
+    """For each of the distinct rows, how many of them would have its features if the columns were independent."""
+    expected = np.full(len(distinct_rows), float(len(distinct_rows)))
+    for values in columns:
+        _, which, sizes = np.unique(values[distinct_rows], return_inverse=True, return_counts=True)
+        expected *= sizes[which] / len(distinct_rows)
+    return expected
+
+
+def find_copies(columns: Sequence[Floats | Ints], outcome: Bools, counts: Floats | None) -> Copies | None:
+    """`columns` holds the features' values. A row with a count stands for that many rows."""
+    mass = np.ones(len(outcome)) if counts is None else counts
+    totals = sum_by(outcome.view(np.uint8), counts, 2)
+    for some in (columns[:FIRST_COLUMNS], columns):
+        hashes = _hashes(some)
+        if totals.sum() - hashes.n_unique() < LEAST_SHARE * totals.min():
+            return None
+
+    _, first_rows, pattern = np.unique(hashes.to_numpy(), return_index=True, return_inverse=True)
+    sizes, positives = sum_by(pattern, mass), sum_by(pattern, mass * outcome)
+    is_mixed = (positives > 0) & (positives < sizes)
+    first_outcome = outcome[first_rows].view(np.uint8)
+    expected_mixed = (1 - (totals[first_outcome] / totals.sum()) ** (sizes - 1)).sum()
+    if expected_mixed < LEAST_EXPECTED or is_mixed.sum() > MOST_MIXED * expected_mixed:
+        return None
+    surplus = np.where(is_mixed | (_expected_by_chance(columns, first_rows) >= MOST_BY_CHANCE), 0, sizes - 1)
+    if (sum_by(first_outcome, surplus, 2) < LEAST_SHARE * totals).all():
+        return None
+    return Copies(2 * first_rows[pattern] + outcome, int(surplus.sum()))

@@ -32,6 +32,7 @@ ID_ROWS_SEARCHED = 50_000
 REPEATED_IDS = 0.01  # The share of rows whose identifier an earlier row has, from which that is worth a warning.
 
 _ID_NAME = re.compile(r"(?i:(?:^|[_ .-])id$)|[a-z]I[dD]$")
+_KEY = r"^\S*[0-9@]\S*$"
 _INDEX_NAME = re.compile(r"(unnamed: ?[0-9]+|\.\.\.[0-9]+)?", re.IGNORECASE)
 _NO_VALUE = "(?i)^(?:nat|none|" + "|".join(map(re.escape, sorted(cells.MISSING_SPELLINGS))) + ")$"
 _INFINITIES = {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")}
@@ -118,7 +119,9 @@ def _identifier(column: Column) -> Ignored:
     sizes = np.bincount(codes, minlength=len(distinct))
     sizes = sizes[_is_filled(distinct)] if distinct.has_text else sizes[~np.isnan(distinct.plain())]
     repeats = sizes.sum() - len(sizes)
-    return Ignored.REPEATED_IDENTIFIER if repeats > REPEATED_IDS * sizes.sum() else Ignored.IDENTIFIER
+    return (
+        Ignored.REPEATED_IDENTIFIER if len(sizes) > 1 and repeats > REPEATED_IDS * sizes.sum() else Ignored.IDENTIFIER
+    )
 
 
 def _is_filled(column: Column) -> Bools:
@@ -132,8 +135,9 @@ def _why_not_levels(column: Column) -> Ignored | None:
     if values and (dates.sum() >= NEARLY_ALL * values or sizes @ dates >= NEARLY_ALL * rows):
         return Ignored.DATES
     if (values >= FEW_SPELLINGS and values >= NEARLY_ALL * rows) or (values > MANY_VALUES and values > rows / 2):
-        # Free text repeats by chance, so only text that is written like a key is taken for one that repeats.
-        return Ignored.IDENTIFIER if distinct.matches(r"\S\s+\S").any() else _identifier(column)
+        # Names and free text repeat by chance, so only text that is written like a key is taken for one that repeats.
+        is_key = distinct.matches(_KEY).sum() >= NEARLY_ALL * values
+        return _identifier(column) if is_key else Ignored.IDENTIFIER
     return None
 
 

@@ -13,10 +13,17 @@ import polars as pl
 from app.numerics.arrays import Bools, Floats, Ints, sum_by
 
 FIRST_COLUMNS = 3  # If these alone make nearly every row different, the rest need not be looked at.
-LEAST_SHARE = 0.05  # Of one outcome's rows. Fewer copies cannot lift the validation by much.
+LEAST_SHARE = 0.1  # Of one outcome's rows. Fewer copies cannot lift the validation by much.
 LEAST_EXPECTED = 4  # Sets of like rows that chance would give mixed outcomes; with fewer, their absence says nothing.
 MOST_MIXED = 0.25  # Of the number expected.
 MOST_BY_CHANCE = 0.2  # Rows that chance would give the same features.
+# One outcome was oversampled if it was not much the commoner before, and repeats this many times as often as the other.
+LARGEST_OVERSAMPLED = 0.6
+ONE_SIDED = 4
+MOST_DISPERSION = 5  # Variance over mean of the copies a row has. Nature piles repeats on a few typical rows.
+# The whole table was copied or resampled if this share of each outcome repeats, in rows that chance would never match.
+RESAMPLED_SHARE = 0.3
+NEVER_BY_CHANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,18 @@ def _expected_by_chance(columns: Sequence[Floats | Ints], distinct_rows: Ints) -
     return expected
 
 
+def _is_oversampled(surplus: Floats, by_chance: Floats, rows: float, other_surplus: Floats, other_rows: float) -> bool:
+    """For one outcome. A surplus has an entry for each set of like rows: how many there are beyond the first."""
+    if surplus[by_chance < MOST_BY_CHANCE].sum() < LEAST_SHARE * rows:
+        return False
+    is_one_sided = surplus.sum() / rows >= ONE_SIDED * other_surplus.sum() / other_rows
+    was_rare = len(surplus) <= LARGEST_OVERSAMPLED * (len(surplus) + len(other_surplus))
+    is_even = surplus.var() <= MOST_DISPERSION * surplus.mean()
+    return bool(is_one_sided and was_rare and is_even)
+
+
 def find_copies(columns: Sequence[Floats | Ints], outcome: Bools, counts: Floats | None) -> Copies | None:
     """`columns` holds the features' values. A row with a count stands for that many rows."""
-    mass = np.ones(len(outcome)) if counts is None else counts
     totals = sum_by(outcome.view(np.uint8), counts, 2)
     for some in (columns[:FIRST_COLUMNS], columns):
         hashes = _hashes(some)
@@ -48,13 +64,20 @@ def find_copies(columns: Sequence[Floats | Ints], outcome: Bools, counts: Floats
             return None
 
     _, first_rows, pattern = np.unique(hashes.to_numpy(), return_index=True, return_inverse=True)
+    mass = np.ones(len(outcome)) if counts is None else counts
     sizes, positives = sum_by(pattern, mass), sum_by(pattern, mass * outcome)
-    is_mixed = (positives > 0) & (positives < sizes)
-    first_outcome = outcome[first_rows].view(np.uint8)
-    expected_mixed = (1 - (totals[first_outcome] / totals.sum()) ** (sizes - 1)).sum()
+    is_mixed, side = (positives > 0) & (positives < sizes), outcome[first_rows].view(np.uint8)
+    expected_mixed = (1 - (totals[side] / totals.sum()) ** (sizes - 1)).sum()
     if expected_mixed < LEAST_EXPECTED or is_mixed.sum() > MOST_MIXED * expected_mixed:
         return None
-    surplus = np.where(is_mixed | (_expected_by_chance(columns, first_rows) >= MOST_BY_CHANCE), 0, sizes - 1)
-    if (sum_by(first_outcome, surplus, 2) < LEAST_SHARE * totals).all():
-        return None
-    return Copies(2 * first_rows[pattern] + outcome, int(surplus.sum()))
+
+    surplus, by_chance = np.where(is_mixed, 0, sizes - 1), _expected_by_chance(columns, first_rows)
+    impossible = sum_by(side, surplus * (by_chance < NEVER_BY_CHANCE), 2)
+    is_resampled = (impossible >= RESAMPLED_SHARE * totals).all()
+    is_oversampled = any(
+        _is_oversampled(
+            surplus[side == own], by_chance[side == own], totals[own], surplus[side != own], totals[1 - own]
+        )
+        for own in (0, 1)
+    )
+    return Copies(2 * first_rows[pattern] + outcome, int(surplus.sum())) if is_resampled or is_oversampled else None

@@ -121,7 +121,8 @@ def _copied_rows(copies: Copies, options: TrainOptions) -> Finding:
     message = (
         f"{plural(copies.count, 'row')} repeat another in every feature and in the outcome, far more often than chance "
         f"allows. {validation}The intervals are too narrow, and if one outcome was copied its probabilities are too "
-        "high. Remove the copies; to flag more rows, lower `threshold` instead."
+        "high. Remove the copies, and lower `threshold` to flag more rows. If they are "
+        "visits of one person or site, name that in `cluster`."
     )
     return warning("copied_rows", message, [options.outcome_column])
 

@@ -25,7 +25,7 @@ DECIMAL_COMMA = Cause(
 
 GLANCE = 2000  # Rows.
 MOST_CODES = 4  # At each end of a column.
-USUAL_CODE = re.compile(r"-9+|-?9+[0-9]|-?(?:8{2,}|7{2,}|6{3,})|9")
+USUAL_CODE = re.compile(r"-9+|-?9+[0-9]|-?(?:8{2,}|7{2,}|6{3,})")
 # How far a code lies from the other values, in multiples of their range.
 FAR_FOR_USUAL_CODE = 1.5
 FAR_FOR_ANY_VALUE = 5

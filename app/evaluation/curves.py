@@ -1,80 +1,87 @@
-"""Curves, thinned to about 200 points."""
+"""Curves, and the counts at up to about 200 thresholds, in the caller's own units."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from app.evaluation import schemas
-from app.evaluation.groups import reference_of
 from app.evaluation.metrics import Terms
-from app.evaluation.scores import Membership, Scores
-from app.evaluation.tally import RATES, Tally, tallies, tally
+from app.evaluation.privacy import MovingRows, count_held, held_still, moving_rows
+from app.evaluation.scores import Scores
+from app.evaluation.stops import are_whole_numbers, round_steps, stops
+from app.evaluation.tally import RATES, tallies, tally
 from app.numerics.intervals import wilson
 
-POINTS = 200
-LEVELS_TRACED = 24
-DENSITY_BINS = 40
+MOST_STOPS = 200
+FEWEST_STOPS = 40
+# Stops times levels. Hundreds of levels get fewer stops, which keeps the answer and the report to a few megabytes.
+MOST_LEVEL_COUNTS = 25_000
+STOPS_UNDER_ALL_SCORES = 20
+DENSITY_BINS = 50
 
 
-def _shortest_between(low: float, high: float) -> float:
-    """The roundest number above `low` and up to `high`. It flags the same rows as `high`, and is nobody's score."""
-    middle = low / 2 + high / 2
-    return next((r for digits in range(1, 17) if low < (r := float(f"{middle:.{digits}g}")) < high), high)
+def _as_posted(score: float, terms: Terms) -> float:
+    """Undoes the negation of scores whose low end means positive. Subtracting from zero never gives -0.0."""
+    return 0.0 - score if terms.direction == "lower" else score
 
 
-def _grid(scores: Scores, threshold: float) -> list[float]:
-    """Spread evenly along the ROC curve, so that the scores of a rare outcome get their share of the points."""
-    runs = scores.runs
-    progress = sum(np.cumsum(side) / side.sum() for side in (runs.positive, runs.negative) if side.any())
-    assert isinstance(progress, np.ndarray)
-    ends = np.arange(len(progress))
-    if len(ends) > POINTS:
-        ends = np.unique(np.searchsorted(progress, np.linspace(0, progress[-1], POINTS, endpoint=False)))
-    inner = [_shortest_between(*runs.score[at : at + 2].tolist()) for at in ends if at + 1 < len(runs.score)]
-    return sorted({0.0 if scores.are_probabilities else float(runs.score[0]), threshold, *inner})
+def _grid(scores: Scores, level_count: int, terms: Terms) -> list[float]:
+    most = int(np.clip(MOST_LEVEL_COUNTS // max(level_count, 1), FEWEST_STOPS, MOST_STOPS))
+    grid = stops(scores, most)
+    if terms.probabilities:
+        # The decision curve starts from 0, however high the lowest score is.
+        under_all = [stop for stop in round_steps(0, 1, STOPS_UNDER_ALL_SCORES) if stop < grid[0]]
+        grid = [*under_all, *(stop for stop in grid if stop <= 1)]
+    return sorted({*grid, terms.threshold})
 
 
-def _traceable(members: Membership, scores: Scores) -> list[int]:
-    """The levels to trace. None is tiny, and neither is what they leave of the table or of a coarser group's level."""
-    sizes = np.bincount(members.codes, scores.counts, len(members.levels))
-    reference = members.levels.index(reference_of(members, scores))
-    ranked = sorted(
-        np.flatnonzero(sizes >= schemas.FEWEST_ROWS).tolist(), key=lambda code: (code != reference, -sizes[code])
-    )
-    chosen, partitions = ranked[:LEVELS_TRACED], [np.zeros(len(sizes), np.intp)]
-    for coarser in scores.groups:
-        if set(coarser.sources) < set(members.sources):
-            partitions.append(np.zeros(len(sizes), np.intp))
-            partitions[-1][members.codes] = coarser.codes
-
-    def is_exposing(code: int) -> bool:
-        hidden = sizes.copy()
-        hidden[chosen] = 0
-        return any(0 < hidden[parent == parent[code]].sum() < schemas.FEWEST_ROWS for parent in partitions)
-
-    while exposing := [code for code in chosen if is_exposing(code)]:
-        chosen.remove(exposing[-1])
-    return chosen
+def _trace(column: str, level: str, rows: Scores, grid: list[float], z: float) -> list[schemas.LevelAtThreshold]:
+    """One level at each stop. Stops with none of its rows between them share their counts."""
+    _, firsts, places = np.unique(np.searchsorted(rows.score, grid), return_index=True, return_inverse=True)
+    held = count_held(rows)
+    distinct = [
+        schemas.LevelAtThreshold(
+            column=column,
+            level=level,
+            confusion=counts.confusion,
+            false_positive_rate=wilson(counts.rate("false_positive_rate"), z),
+            false_negative_rate=wilson(counts.rate("false_negative_rate"), z),
+            held=held,
+        )
+        for counts in tallies(rows, [grid[at] for at in firsts])
+    ]
+    return [distinct[place] for place in places]
 
 
-def _levels_traced(scores: Scores, grid: list[float], z: float) -> list[list[schemas.LevelAtThreshold]]:
-    traced: list[list[schemas.LevelAtThreshold]] = [[] for _ in grid]
-    for members in scores.groups:
-        chosen = _traceable(members, scores)
-        parts = {members.levels[code]: part for code, part in scores.split(members.codes) if code in chosen}
-        for name in parts:
-            for point, counts in zip(traced, tallies(parts[name], grid), strict=True):
-                point.append(
-                    schemas.LevelAtThreshold(
-                        column=members.column,
-                        level=name,
-                        confusion=counts.confusion,
-                        false_positive_rate=wilson(counts.rate("false_positive_rate"), z),
-                        false_negative_rate=wilson(counts.rate("false_negative_rate"), z),
-                    )
-                )
-    return traced
+def _thresholds(scores: Scores, moving: MovingRows, grid: list[float], terms: Terms) -> list[schemas.AtThreshold]:
+    traces = []
+    for members, moving_in_group in zip(scores.groups, moving.by_group, strict=True):
+        rows = held_still(replace(scores, groups=(members,)), moving_in_group, terms.threshold)
+        traces += [
+            _trace(members.column, members.levels[code], part, grid, terms.z)
+            for code, part in rows.split(rows.groups[0].codes)
+            if np.isfinite(part.score).any()
+        ]
+    overall = held_still(_bare(scores), moving.overall, terms.threshold)
+    held = count_held(overall)
+    points = [
+        schemas.AtThreshold(
+            threshold=_as_posted(grid[at], terms),
+            confusion=counts.confusion,
+            rates={rate: counts.share(rate) for rate in RATES},
+            held=held,
+            groups=[trace[at] for trace in traces],
+        )
+        for at, counts in enumerate(tallies(overall, grid))
+    ]
+    return sorted(points, key=lambda point: point.threshold)
+
+
+def _bare(scores: Scores) -> Scores:
+    """Without the groups, folds and clusters, which the overall counts do not need."""
+    return Scores(scores.score, scores.outcome, scores.counts, scores.weights)
 
 
 def _calibration(scores: Scores, z: float) -> list[schemas.CalibrationBin]:
@@ -94,65 +101,50 @@ def _calibration(scores: Scores, z: float) -> list[schemas.CalibrationBin]:
     ]
 
 
-def _density(scores: Scores) -> list[schemas.DensityBin]:
+def _density(scores: Scores, terms: Terms) -> list[schemas.DensityBin]:
     runs = scores.runs
     low, high = float(runs.score[0]), float(runs.score[-1])
-    if scores.are_probabilities:
-        edges = np.linspace(
-            0, next(top for top in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1) if high <= top), DENSITY_BINS + 1
-        )
-    elif high - low <= DENSITY_BINS and not (runs.score % 1).any() and abs(high) < 1e15:
+    if high - low <= DENSITY_BINS and are_whole_numbers(scores):
         edges = np.arange(low - 0.5, high + 1)
     else:
-        margin = 1e-6 * max(abs(low), abs(high), 1e-290)
-        edges = np.linspace(low - margin, high + margin, DENSITY_BINS + 1)
+        edges = np.array(round_steps(low, high, DENSITY_BINS))
     positive, negative = (
         (np.histogram(runs.score, edges, weights=side / side.sum())[0] / np.diff(edges)).tolist()
         if side.any()
         else [None] * (len(edges) - 1)
         for side in (runs.positive, runs.negative)
     )
-    return [
-        schemas.DensityBin(low=start, high=end, positive=yes, negative=no)
-        for (start, end), yes, no in zip(pairwise(edges.tolist()), positive, negative, strict=True)
+    posted = [_as_posted(edge, terms) for edge in edges.tolist()]
+    bins = [
+        schemas.DensityBin(low=min(ends), high=max(ends), positive=yes, negative=no)
+        for ends, yes, no in zip(pairwise(posted), positive, negative, strict=True)
     ]
-
-
-def _net_benefit(threshold: float, counts: Tally) -> schemas.NetBenefitPoint:
-    tn, fn, fp, tp = counts.cells
-    odds, total = threshold / (1 - threshold), sum(counts.cells)
-    return schemas.NetBenefitPoint(
-        threshold=threshold, model=(tp - fp * odds) / total, treat_all=(tp + fn - (fp + tn) * odds) / total
-    )
+    return sorted(bins, key=lambda part: part.low)
 
 
 def curves(scores: Scores, terms: Terms) -> dict[str, Any]:
     """The fields that `curves=true` adds to an evaluation."""
-    grid = _grid(scores, terms.threshold)
-    plain = Scores(scores.score, scores.outcome, scores.counts, scores.weights)
-    points = list(zip(grid, tallies(plain, grid), strict=True))
-    falling = [(threshold, counts.share) for threshold, counts in reversed(points)]
+    moving = moving_rows(scores)
+    # Rows held still would bend the ends of a curve, so the curves and their stops are those of the other rows.
+    drawn = scores if moving.overall.all() else replace(scores, groups=()).take(np.flatnonzero(moving.overall))
+    grid = _grid(drawn, sum(len(members.levels) for members in scores.groups), terms)
+    points = [(_as_posted(t, terms), counts) for t, counts in zip(grid, tallies(_bare(drawn), grid), strict=True)]
+    strictest_first = [(threshold, counts.share) for threshold, counts in reversed(points)]
     roc = [
-        schemas.RocPoint(threshold=t, false_positive_rate=s("false_positive_rate"), recall=s("recall"))
-        for t, s in falling
+        schemas.RocPoint(threshold=t, false_positive_rate=share("false_positive_rate"), recall=share("recall"))
+        for t, share in strictest_first
     ]
     return {
         "roc": [schemas.RocPoint(threshold=None, false_positive_rate=0, recall=0), *roc],
         "precision_recall": [
             schemas.PrecisionRecallPoint(threshold=t, recall=share("recall"), precision=share("precision"))
-            for t, share in falling
+            for t, share in strictest_first
             if share("precision") is not None
         ],
-        "calibration": _calibration(scores, terms.z) if terms.probabilities else [],
-        "score_density": _density(scores),
-        "net_benefit": [_net_benefit(t, counts) for t, counts in points if terms.probabilities and 0 < t < 1],
-        "thresholds": [
-            schemas.AtThreshold(
-                threshold=t,
-                confusion=counts.confusion,
-                rates={rate: counts.share(rate) for rate in RATES},
-                groups=levels,
-            )
-            for (t, counts), levels in zip(points, _levels_traced(scores, grid, terms.z), strict=True)
+        "calibration": _calibration(drawn, terms.z) if terms.probabilities else [],
+        "score_density": _density(drawn, terms),
+        "net_benefit": [
+            schemas.NetBenefitPoint.of(t, counts.confusion) for t, counts in points if terms.probabilities and 0 < t < 1
         ],
+        "thresholds": _thresholds(scores, moving, grid, terms),
     }

@@ -8,10 +8,10 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from app.errors import listing, quote
 from app.evaluation.metrics import Terms, performance
-from app.evaluation.schemas import Gap, Group, Level
+from app.evaluation.schemas import FEWEST_ROWS, Gap, Group, Level
 from app.evaluation.scores import Membership, Scores
 from app.evaluation.tally import Tally, tally
-from app.findings import Finding, info, warning
+from app.findings import Cause, Finding, Note, by_cause
 from app.numerics.intervals import difference, ratio
 from app.numerics.threads import parallel
 
@@ -26,7 +26,20 @@ GAP_RATES = (
 )
 ALPHA = 0.05
 SMALL = 30
+ROUNDING = 1e-12
 NORMAL_SPREAD = 1000  # The deviation of a count from which its distribution is as good as normal.
+MOST_GAPS_SPELT_OUT = 6
+
+GROUP_GAP = Cause(
+    "group_gap",
+    "warning",
+    "Whether that is acceptable is a matter of policy. Compare thresholds in the report, and review the features that "
+    "stand in for the group.",
+)
+SMALL_GROUP = Cause("small_group", "warning", "Go by the intervals, or evaluate more rows or coarser groups.")
+UNDEFINED_RATE = Cause(
+    "undefined_rate", "info", "They are null, and the summaries leave them out. Evaluate more rows or coarser groups."
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +57,7 @@ def reference_of(members: Membership, scores: Scores) -> str:
 
 def _spread(tallies: list[Tally], rate: str) -> float | None:
     shares = [share for tally in tallies if (share := tally.share(rate)) is not None]
-    return max(shares) - min(shares) if shares else None
+    return max(shares) - min(shares) if len(shares) > 1 else None
 
 
 def audit(scores: Scores, members: Membership, terms: Terms) -> Audit:
@@ -109,9 +122,22 @@ def _gap_p(rate: str, pair: tuple[Tally, Tally], tests: int) -> float | None:
     return fisher_p((hits[0], hits[1]), (sizes[0], sizes[1]))
 
 
-def _gap_findings(audits: list[Audit]) -> list[Finding]:
-    """Holm's procedure over both error rates of every level of every group."""
-    pairs = [(a, name, rate) for a in audits for name in a.tallies if name != a.group.reference for rate in ERROR_RATES]
+def _compared_levels(group: Group) -> list[str]:
+    """The levels to test against the reference. A finding gives both rates, so neither may be of a tiny level."""
+    shown = [level.level for level in group.levels if level.n >= FEWEST_ROWS]
+    return [name for name in shown if name != group.reference] if group.reference in shown else []
+
+
+def _percent(share: float) -> str:
+    """A rare error, or a rare success, keeps the digits that tell it from none."""
+    nearest_end = min(share, 1 - share)
+    decimals = max(1, -math.floor(math.log10(100 * nearest_end))) if nearest_end > ROUNDING else 1
+    return f"{share:.{decimals}%}"
+
+
+def _gap_notes(audits: list[Audit]) -> list[Note]:
+    """Holm's procedure over both error rates of every compared level of every group."""
+    pairs = [(a, name, rate) for a in audits for name in _compared_levels(a.group) for rate in ERROR_RATES]
     tested = [
         (p, at)
         for at, (a, name, rate) in enumerate(pairs)
@@ -122,40 +148,32 @@ def _gap_findings(audits: list[Audit]) -> list[Finding]:
         if p * (len(tested) - rank) >= ALPHA:
             break
         found, name, rate = pairs[at]
-        own, base = (found.tallies[level].share(rate) for level in (name, found.group.reference))
+        own, base = (_percent(found.tallies[level].share(rate) or 0) for level in (name, found.group.reference))
         shown.setdefault(found.group.column, []).append(
-            f"the {rate.replace('_', ' ')} is {own:.1%} for {quote(name)} against {base:.1%}"
+            f"the {rate.replace('_', ' ')} is {own} for {quote(name)} against {base}"
         )
-    return [
-        warning(
-            "group_gap",
-            f"By {quote(a.group.column)}, errors differ from those of {quote(a.group.reference)} by more than chance: "
-            + "; ".join(gaps[:6])
-            + (f"; and {len(gaps) - 6} more" if len(gaps) > 6 else "")
-            + ". Whether that is acceptable is a matter of policy. Compare thresholds in the report, and review the "
-            "features that stand in for the group.",
-            a.sources,
-        )
-        for a in audits
-        if (gaps := shown.get(a.group.column))
-    ]
+    by_column = {found.group.column: found for found in audits}
+    return [_gap_note(by_column[column], gaps) for column, gaps in shown.items()]  # The surest gap comes first.
+
+
+def _gap_note(found: Audit, gaps: list[str]) -> Note:
+    listed, rest = gaps[:MOST_GAPS_SPELT_OUT], gaps[MOST_GAPS_SPELT_OUT:]
+    if rest:
+        listed.append(f"and {len(rest)} more")
+    column, reference = quote(found.group.column), quote(found.group.reference)
+    fact = f"By {column}, errors differ from those of {reference} by more than chance: {'; '.join(listed)}."
+    return Note(GROUP_GAP, found.sources, fact)
 
 
 def group_findings(audits: list[Audit]) -> list[Finding]:
-    findings = _gap_findings(audits)
+    notes = _gap_notes(audits)
     for found in audits:
         column, levels = quote(found.group.column), found.group.levels
         sizes = {name: [s.size for rate in ERROR_RATES if (s := t.rate(rate))] for name, t in found.tallies.items()}
         if small := [name for name, own in sizes.items() if min(own) < SMALL]:
-            message = (
-                f"In {column}, an error rate of {listing(small)} rests on fewer than {SMALL} rows. Go by the "
-                "intervals, or evaluate more rows or coarser groups."
-            )
-            findings.append(warning("small_group", message, found.sources))
+            fact = f"In {column}, an error rate of {listing(small)} rests on fewer than {SMALL} rows."
+            notes.append(Note(SMALL_GROUP, found.sources, fact))
         if empty := [v.level for v in levels if any(getattr(v.metrics, rate).value is None for rate in GAP_RATES)]:
-            message = (
-                f"In {column}, some rates of {listing(empty)} have no rows to divide by. They are null, and the "
-                "summaries leave them out. Evaluate more rows or coarser groups."
-            )
-            findings.append(info("undefined_rate", message, found.sources))
-    return findings
+            fact = f"In {column}, some rates of {listing(empty)} have no rows to divide by."
+            notes.append(Note(UNDEFINED_RATE, found.sources, fact))
+    return by_cause(notes)

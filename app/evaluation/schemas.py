@@ -240,6 +240,14 @@ class NetBenefitPoint(Schema):
     treat_all: float
     """That of flagging every row. Flagging none gives 0."""
 
+    @classmethod
+    def of(cls, threshold: float, cells: Confusion) -> "NetBenefitPoint":
+        """From the counts at a threshold between 0 and 1."""
+        positives, negatives = cells.tp + cells.fn, cells.fp + cells.tn
+        odds, total = threshold / (1 - threshold), positives + negatives
+        model, treat_all = (cells.tp - cells.fp * odds) / total, (positives - negatives * odds) / total
+        return cls(threshold=threshold, model=model, treat_all=treat_all)
+
 
 class LevelAtThreshold(Schema):
     """One level's errors at one threshold."""
@@ -254,6 +262,8 @@ class LevelAtThreshold(Schema):
     """FP / (FP + TN)."""
     false_negative_rate: Estimate
     """FN / (FN + TP)."""
+    held: int = 0
+    """Its rows that keep their label from the threshold in force, because they would reveal a tiny level's scores."""
 
 
 class AtThreshold(Schema):
@@ -265,8 +275,11 @@ class AtThreshold(Schema):
     """Its counts."""
     rates: dict[str, float | None]
     """Every rate, by its name under `metrics`."""
+    held: int = 0
+    """The few rows that keep their label from the threshold in force, where subtracting the levels from these counts
+    would otherwise reveal the scores of under 5 rows. The other curves leave them out."""
     groups: list[LevelAtThreshold]
-    """Up to 24 levels of each group, the reference and the largest, but none that would reveal under 5 rows."""
+    """Every level of every group that has 5 rows or more, besides any that are held."""
 
 
 class Evaluation(Performance):

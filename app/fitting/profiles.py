@@ -12,6 +12,7 @@ from app.numerics.intervals import Proportion, critical_value, wilson
 
 MOST_FEATURES = 9
 MOST_BINS = 12
+MOST_LEVELS = 60
 LEAST_ROWS = 10
 PROFILE_ROWS = 100_000
 
@@ -43,7 +44,7 @@ def feature_profiles(scorer: Scorer, sample: Sample, fitted: Floats, ranked: lis
         sizes, total, hits, predicted, spread, centre = (
             sum_by(bins, vector) for vector in (labels.counts, mass, events, expected, squares, mass * values)
         )
-        largest = [at for at in np.argsort(-sizes, kind="stable") if at and sizes[at] >= LEAST_ROWS][:MOST_BINS]
+        largest = [at for at in np.argsort(-sizes, kind="stable") if at and sizes[at] >= LEAST_ROWS][:MOST_LEVELS]
         return FeatureProfile(
             column=feature.column,
             bins=[

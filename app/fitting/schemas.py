@@ -96,4 +96,4 @@ class FeatureProfile(Schema):
     column: str
     """The feature."""
     bins: list[ProfileBin]
-    """In rising order of value; or the largest levels, in their own order."""
+    """In rising order of value; or the 60 largest levels of ten rows or more, in their own order."""

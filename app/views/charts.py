@@ -7,14 +7,24 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from app.evaluation.schemas import DensityBin, Evaluation
-from app.fitting.schemas import CoefficientRow, FeatureProfile
+from app.fitting.schemas import CoefficientRow, FeatureProfile, ProfileBin
 from app.model.artifact import INTERCEPT
 from app.schema import Estimate
 from app.views import axes
 from app.views.axes import Axis, Span
+from app.views.effects import Effect
 from app.workflows.schemas import Version
 
 Point = tuple[float | None, float | None]
+
+# The long interval of a small level may stretch the profiles' scale to this many times the highest rate, and no more.
+INTERVAL_ROOM = 1.5
+LEVELS_IN_A_PANEL = 20
+# The most characters that a level's name, and one word of it, can have in a narrow panel.
+LONG_LABEL = 24
+LONG_WORD = 16
+# Flagging at a loss can cost without limit, so the decision curve shows only this much under zero, against its top.
+LOSS_SHOWN = 0.25
 
 
 @dataclass(frozen=True)
@@ -62,10 +72,30 @@ def forest(version: Version) -> tuple[Axis, list[Tree]]:
     return axis, [_tree(row, axis) for row in rows]
 
 
+def effect_axis(effects: list[Effect]) -> Axis:
+    """Centred on no effect."""
+    ends = (x for effect in effects for _, x in effect.change)
+    reach = 1.05 * max((abs(x) for x in ends if x), default=0.01)
+    return axes.linear("Percentage points", -reach, reach, lambda share: f"{share * 100:.3g}")
+
+
+def has_long_labels(feature: FeatureProfile) -> bool:
+    labels = [part.label for part in feature.bins if part.label]
+    return any(len(label) > LONG_LABEL or any(len(word) > LONG_WORD for word in label.split()) for label in labels)
+
+
+def level_panels(feature: FeatureProfile) -> list[list[ProfileBin]]:
+    """Many levels are set side by side, in panels of equal length."""
+    size = math.ceil(len(feature.bins) / math.ceil(len(feature.bins) / LEVELS_IN_A_PANEL))
+    return [feature.bins[start : start + size] for start in range(0, len(feature.bins), size)]
+
+
 def profile_axis(profiles: list[FeatureProfile]) -> Axis:
     """One scale for every feature, so that a steeper curve means a stronger feature."""
     bins = [part for profile in profiles for part in profile.bins]
-    return axes.shares("Share positive", (x for part in bins for x in (part.fitted, part.observed.high)))
+    highest = max(x or 0 for part in bins for x in (part.fitted, part.observed.value))
+    widest = max(part.observed.high or 0 for part in bins)
+    return axes.shares("Share positive", [highest, min(widest, INTERVAL_ROOM * highest)])
 
 
 def profile(feature: FeatureProfile, rate: Axis) -> Plot:
@@ -111,10 +141,25 @@ def calibration(evaluation: Evaluation) -> Plot:
     return plot
 
 
+def net_benefit(evaluation: Evaluation) -> Plot:
+    """The decision curve, over the thresholds that the scores reach."""
+    reach = (evaluation.score_density or [])[-1].high
+    points = [point for point in evaluation.net_benefit or () if point.threshold <= reach]
+    top = 1.05 * (evaluation.metrics.prevalence.value or 1)
+    upright = axes.linear("Net benefit per 100 rows", -LOSS_SHOWN * top, top, lambda share: f"{share * 100:.6g}")
+    plot = Plot(axes.linear("Threshold", 0, min(reach, 1)), upright)
+    plot.trace("axis", [(0, 0), (reach, 0)])
+    plot.trace("guide", ((point.threshold, point.treat_all) for point in points if point.treat_all >= upright.low))
+    plot.trace("curve", ((point.threshold, point.model) for point in points))
+    return plot
+
+
 def boundary(evaluation: Evaluation, threshold: float) -> float:
     """Where to draw a threshold. Whole-number scores have a bar each, which must lie wholly on one side."""
     first = (evaluation.score_density or [])[0]
-    return math.ceil(threshold) - 0.5 if first.high - first.low == 1 and first.low % 1 == 0.5 else threshold
+    if first.high - first.low != 1 or first.low % 1 != 0.5:
+        return threshold
+    return math.floor(threshold) + 0.5 if evaluation.direction == "lower" else math.ceil(threshold) - 0.5
 
 
 def score_axis(evaluation: Evaluation) -> Axis:

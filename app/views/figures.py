@@ -1,10 +1,14 @@
 """Numbers as people read them. What is undefined is a dash, never a zero."""
 
+import math
 from collections.abc import Callable
 
 from app.schema import Estimate
 
 ABSENT = "–"
+THRESHOLD_DIGITS = 4
+TYPED_DIGITS = 10
+FLOAT_DIGITS = 17
 Format = Callable[[float | None], str]
 
 
@@ -28,7 +32,7 @@ def log_odds(value: float | None) -> str:
 def odds_ratio(value: float | None) -> str:
     """A ratio near 1, as for one dollar of income, keeps the digits that tell it from 1."""
     if value is not None and 0 < abs(value - 1) < 0.001:
-        return f"{value:.6f}"
+        return f"{value:.{min(max(6, math.ceil(-math.log10(abs(value - 1)))), 10)}f}"
     return number(value)
 
 
@@ -47,8 +51,23 @@ def percent(share: float | None) -> str:
     return f"{abs(share):.1%}"
 
 
-def points(difference: float | None) -> str:
-    return ABSENT if difference is None else f"{difference * 100:+.1f}"
+def fine_percent(share: float | None) -> str:
+    """For a mean or a base rate, which may lie very near 0 or 1: two digits of its distance from that end."""
+    if share is None or not 1e-9 < min(share, 1 - share) < 0.01:
+        return percent(share)
+    return f"{share:.{1 - math.floor(math.log10(100 * min(share, 1 - share)))}%}"
+
+
+def fraction(value: float | None) -> str:
+    """A measure whose best is 1, such as the AUC, reads as 1.000 only if it is perfect."""
+    return ">0.999" if value is not None and 0.9995 <= value < 1 - 1e-12 else number(value)
+
+
+def per_hundred(share: float | None) -> str:
+    """Percentage points, or rows in a hundred."""
+    if share is None:
+        return ABSENT
+    return f"{100 * share + 0.0:.2f}" if share == 0 or 0.001 <= abs(share) < 1 else number(100 * share)
 
 
 def count(value: float) -> str:
@@ -62,9 +81,29 @@ def p_value(value: float | None) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
+def in_full(value: float) -> str:
+    """Sent back to the service, it is the very same number."""
+    return repr(value + 0.0).removesuffix(".0")
+
+
 def threshold(value: float) -> str:
-    """In full if it is a number that a person might have typed."""
-    return f"{value:.7g}" if float(f"{value:.7g}") == value else f"{value:.4g}"
+    """In full if a person might have typed it. Otherwise rounded, but never so that it passes for a round number."""
+    typed = float(f"{value:.{TYPED_DIGITS}g}")
+    if typed == value or (math.isclose(typed, value, rel_tol=1e-15) and typed != 1):
+        return in_full(typed)
+    leading_nines = math.floor(-math.log10(1 - value)) if 0.99 < value < 1 else 0
+    whole_digits = len(f"{abs(value):.0f}") if abs(value) < 10**TYPED_DIGITS else 0
+    for digits in range(max(THRESHOLD_DIGITS + leading_nines, whole_digits + 1), FLOAT_DIGITS):
+        rounded = f"{value:.{digits - 1}e}"
+        if not rounded.partition("e")[0].endswith("0"):
+            return in_full(float(rounded))
+    return in_full(value)
+
+
+def marked_threshold(value: float) -> str:
+    """For the report, where a rounded threshold stands among exact ones."""
+    shown = threshold(value)
+    return shown if float(shown) == value else f"≈{shown}"
 
 
 def level(confidence: float) -> str:

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from app.evaluation.schemas import Evaluation
+from app.evaluation.schemas import FEWEST_ROWS, Evaluation, Group, NetBenefitPoint
 from app.findings import Finding, plural
+from app.fitting.schemas import CoefficientRow
 from app.views import figures
 from app.workflows.schemas import Version
 
@@ -22,6 +23,12 @@ SOURCES = {
     "holdout": "On {rows} held out of the fit",
     "training": "Not validated: on the {rows} it was fitted to",
 }
+INTERVALS = {"wald": "Wald", "profile": "profile"}
+CALIBRATION_PAIR = (
+    "The calibration intercept is fitted with the slope held at 1. It and the calibration slope are separate checks, "
+    "and do not make one line."
+)
+MOST_NAMES_LISTED = 10
 
 
 class Measure(NamedTuple):
@@ -38,16 +45,19 @@ AT_THRESHOLD = [
     Measure("false_negative_rate", "False negative rate", "Positive rows that are missed", figures.percent),
     Measure("selection_rate", "Selection rate", "Rows that are flagged", figures.percent),
     Measure("accuracy", "Accuracy", "Rows that get the right label", figures.percent),
-    Measure("f1", "F1", "Harmonic mean of recall and precision", figures.number),
+    Measure("f1", "F1", "Harmonic mean of recall and precision", figures.fraction),
 ]
 OF_SCORES = [
-    Measure("auc", "AUC", "0.5 is chance and 1 is perfect", figures.number),
-    Measure("average_precision", "Average precision", "Chance gives the share of positives", figures.number),
-    Measure("ks", "KS distance", "Between the two outcomes' scores", figures.number),
+    Measure("auc", "AUC", "0.5 is chance and 1 is perfect", figures.fraction),
+    Measure("average_precision", "Average precision", "Chance gives the share of positives", figures.fraction),
+    Measure("ks", "KS distance", "Between the two outcomes' scores", figures.fraction),
     Measure("brier", "Brier score", "Mean squared error; lower is better", figures.number),
     Measure("log_loss", "Log loss", "Lower is better", figures.number),
+    Measure("prevalence", "Share positive", "What was observed", figures.fine_percent),
+    Measure("mean_probability", "Mean probability", "Ideally the share positive", figures.fine_percent),
+    Measure("observed_expected", "Observed / expected", "Ideally 1; over 1, risk is understated", figures.number),
+    Measure("calibration_intercept", "Calibration intercept", "With the slope held at 1; ideally 0", figures.number),
     Measure("calibration_slope", "Calibration slope", "Ideally 1; under 1 is overconfident", figures.number),
-    Measure("calibration_intercept", "Calibration intercept", "Ideally 0; over 0 is too low", figures.number),
 ]
 
 
@@ -69,6 +79,42 @@ def source(evaluation: Evaluation) -> str:
 def threshold(version: Version) -> str:
     rule = f" (chosen by {version.threshold_rule})" if version.threshold_rule else ""
     return figures.threshold(version.threshold) + rule
+
+
+def flagged_side(evaluation: Evaluation) -> str:
+    return "at most" if evaluation.direction == "lower" else "at least"
+
+
+def evaluated_at(evaluation: Evaluation) -> str:
+    return f"{evaluation.created_at:%Y-%m-%d %H:%M} UTC" if evaluation.created_at else ""
+
+
+def net_benefit(evaluation: Evaluation) -> NetBenefitPoint | None:
+    """At the threshold in force, if that is a probability."""
+    if evaluation.metrics.brier.value is None or not 0 < evaluation.threshold < 1:
+        return None
+    return NetBenefitPoint.of(evaluation.threshold, evaluation.confusion)
+
+
+def withheld(group: Group) -> list[str]:
+    """The levels whose rates would describe individuals."""
+    return [level.level for level in group.levels if level.n < FEWEST_ROWS]
+
+
+def mixes_intervals(rows: list[CoefficientRow]) -> bool:
+    return len({row.interval_method for row in rows if row.interval_method}) > 1
+
+
+def interval_methods(rows: list[CoefficientRow]) -> str:
+    if mixes_intervals(rows):
+        return (
+            "Intervals and p-values marked “profile” are from the profile penalised likelihood. Those marked “Wald” "
+            "are from the standard error, and are less exact where rows are few."
+        )
+    methods = {row.interval_method for row in rows}
+    if "profile" in methods:
+        return "Intervals and p-values are from the profile penalised likelihood."
+    return "Intervals and p-values are Wald's." if "wald" in methods else ""
 
 
 def fit_statistics(version: Version) -> str:
@@ -95,4 +141,5 @@ def is_weighted(evaluation: Evaluation) -> bool:
 
 
 def warnings_first(findings: list[Finding]) -> list[Finding]:
+    """Findings come weightiest first, and keep that order among the warnings and among the notes."""
     return sorted(findings, key=lambda finding: finding.severity != "warning")

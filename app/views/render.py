@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from app.evaluation.schemas import Evaluation
 from app.registry.schemas import ModelDetail
-from app.views import charts, figures, prose, slider, text
+from app.views import charts, effects, figures, names, prose, slider, text
 from app.workflows.schemas import Comparison, Version
 
 if TYPE_CHECKING:
@@ -25,7 +25,8 @@ def _templates() -> "Environment":
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.globals.update(charts=charts, figures=figures, prose=prose, slider=slider)
+    templates.globals.update(charts=charts, effects=effects, figures=figures, prose=prose, slider=slider)
+    templates.filters["name"] = names.name
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates
 
@@ -42,14 +43,18 @@ def comparison_text(document: bytes) -> str:
     return text.of_comparison(Comparison.model_validate_json(document))
 
 
+def _report(version: Version | None, evaluation: Evaluation | None) -> str:
+    sentences = names.Sentences(names.in_version(version))
+    return _templates().get_template("report.html").render(version=version, evaluation=evaluation, sentences=sentences)
+
+
 def version_report(document: bytes) -> str:
     version = Version.model_validate_json(document)
-    return _templates().get_template("report.html").render(version=version, evaluation=version.evaluation)
+    return _report(version, version.evaluation)
 
 
 def evaluation_report(document: bytes) -> str:
-    evaluation = Evaluation.model_validate_json(document)
-    return _templates().get_template("report.html").render(version=None, evaluation=evaluation)
+    return _report(None, Evaluation.model_validate_json(document))
 
 
 def index_page(models: list[ModelDetail], more: str | None, base_url: str) -> str:

@@ -8,93 +8,141 @@ from typing import NamedTuple, TypedDict
 
 from app.evaluation.schemas import FEWEST_ROWS, AtThreshold, Evaluation, Group, Level, LevelAtThreshold
 from app.schema import Estimate
-from app.views import axes, charts, figures
+from app.views import axes, charts, figures, prose
 
 RATES_SHOWN = ("selection_rate", "recall", "precision", "specificity", "false_positive_rate", "false_negative_rate")
 RATE_AXIS = axes.linear("Rate", 0, 1, lambda share: f"{share:.0%}")
 
+Place = tuple[float, float]
 
-class Rate(NamedTuple):
+
+class Reading(NamedTuple):
+    """One error rate of one level."""
+
     span: axes.Span
     text: str
     counts: str
 
 
 class Frame(TypedDict):
+    threshold: str
+    """In full, so that sending it to the service gives these very counts."""
     text: dict[str, str]
-    points: dict[str, tuple[float, float] | None]
+    points: dict[str, Place | None]
     """The marker on each curve, in percent from the top left."""
     cut: float
     """The threshold's place on the axis of scores."""
-    rates: list[Rate]
-    """The false positive and then the false negative rate of each moving level."""
+    rates: list[int]
+    """The false positive and then the false negative rate of each moving level, as positions among the readings."""
+
+
+class MovingLevel(NamedTuple):
+    level: Level
+    position: int
+    """Of its first rate in a frame."""
+    held: int
 
 
 class Panel(NamedTuple):
     """A group's levels, by how the report shows them."""
 
     group: Group
-    moving: list[tuple[Level, int]]
-    """With the position of its first rate in a frame."""
+    moving: list[MovingLevel]
     fixed: list[Level]
-    withheld: list[Level]
 
 
 class Slider(NamedTuple):
     frames: list[Frame]
+    readings: list[Reading]
     start: int
     panels: list[Panel]
+    held: int
+    """The rows that are held still in the overall counts."""
 
 
-def _rate(estimate: Estimate, errors: float, correct: float) -> Rate:
-    counts = f"{figures.count(errors)} of {figures.count(round(errors + correct, 6))}"
-    return Rate(RATE_AXIS.span(estimate), figures.with_bounds(estimate, figures.percent), counts)
+class _Readings:
+    """Most stops leave a small level's rates as they were, so each distinct reading is formatted and sent once."""
+
+    def __init__(self) -> None:
+        self.listed: list[Reading] = []
+        self._positions: dict[tuple[float | None, ...], int] = {}
+
+    def _position(self, estimate: Estimate, errors: float, correct: float) -> int:
+        key = (errors, correct, estimate.low, estimate.high)
+        if key not in self._positions:
+            self._positions[key] = len(self.listed)
+            counts = f"{figures.count(errors)} of {figures.count(round(errors + correct, 6))}"
+            self.listed.append(
+                Reading(RATE_AXIS.span(estimate), figures.with_bounds(estimate, figures.percent), counts)
+            )
+        return self._positions[key]
+
+    def positions(self, level: LevelAtThreshold) -> tuple[int, int]:
+        cells = level.confusion
+        alarms = self._position(level.false_positive_rate, cells.fp, cells.tn)
+        return alarms, self._position(level.false_negative_rate, cells.fn, cells.tp)
 
 
-def _rates(level: LevelAtThreshold) -> tuple[Rate, Rate]:
-    cells = level.confusion
-    return _rate(level.false_positive_rate, cells.fp, cells.tn), _rate(level.false_negative_rate, cells.fn, cells.tp)
+def _place(plot: charts.Plot, x: float | None, y: float | None) -> Place | None:
+    if x is None or y is None or x > plot.x.high:
+        return None
+    return plot.x.at(x), round(100 - plot.y.at(y), 2)
 
 
-def _point(x: float | None, y: float | None, upright: axes.Axis) -> tuple[float, float] | None:
-    return None if x is None or y is None else (RATE_AXIS.at(x), round(100 - upright.at(y), 2))
-
-
-def _frame(at: AtThreshold, in_force: float, cut: float, precision: axes.Axis, moving: list[int]) -> Frame:
-    # Any other threshold is shown in full, so that sending it to the service gives these very counts.
-    label = figures.threshold(in_force) if at.threshold == in_force else repr(at.threshold).removesuffix(".0")
-    rates = at.rates
-    text = {cell: figures.count(value) for cell, value in at.confusion} | {"threshold": label}
-    text |= {name: figures.percent(rates[name]) for name in RATES_SHOWN}
-    return Frame(
-        text=text,
-        points={
-            "roc": _point(rates["false_positive_rate"], rates["recall"], RATE_AXIS),
-            "precision": _point(rates["recall"], rates["precision"], precision),
+def _markers(evaluation: Evaluation) -> dict[str, dict[float | None, Place | None]]:
+    """Each threshold's place on each curve."""
+    roc, precision = charts.roc(evaluation), charts.precision_recall(evaluation)
+    markers: dict[str, dict[float | None, Place | None]] = {
+        "roc": {at.threshold: _place(roc, at.false_positive_rate, at.recall) for at in evaluation.roc or ()},
+        "precision": {
+            at.threshold: _place(precision, at.recall, at.precision) for at in evaluation.precision_recall or ()
         },
-        cut=cut,
-        rates=[rate for position in moving for rate in _rates(at.groups[position])],
-    )
+    }
+    if evaluation.net_benefit:
+        benefit = charts.net_benefit(evaluation)
+        markers["benefit"] = {at.threshold: _place(benefit, at.threshold, at.model) for at in evaluation.net_benefit}
+    return markers
+
+
+def _text(evaluation: Evaluation, at: AtThreshold) -> dict[str, str]:
+    if at.threshold == evaluation.threshold:
+        label, benefit = figures.marked_threshold(at.threshold), prose.net_benefit(evaluation)
+    else:
+        label = figures.in_full(at.threshold)
+        benefit = next((point for point in evaluation.net_benefit or () if point.threshold == at.threshold), None)
+    return {
+        "threshold": label,
+        "benefit": figures.per_hundred(benefit.model if benefit else None),
+        "benefit_of_all": figures.per_hundred(benefit.treat_all if benefit else None),
+        **{cell: figures.count(value) for cell, value in at.confusion},
+        **{name: figures.percent(at.rates[name]) for name in RATES_SHOWN},
+    }
+
+
+def _panel(group: Group, traced: list[LevelAtThreshold]) -> Panel:
+    places = {level.level: place for place, level in enumerate(traced) if level.column == group.column}
+    panel = Panel(group, [], [])
+    for level in group.levels:
+        if (place := places.get(level.level)) is not None:
+            panel.moving.append(MovingLevel(level, 2 * place, traced[place].held))
+        elif level.n >= FEWEST_ROWS:
+            panel.fixed.append(level)
+    return panel
 
 
 def of(evaluation: Evaluation) -> Slider:
     thresholds = evaluation.thresholds or []
     start = [at.threshold for at in thresholds].index(evaluation.threshold)
-    traced = {(level.column, level.level): position for position, level in enumerate(thresholds[start].groups)}
-    moving: list[int] = []
-    panels = [Panel(group, [], [], []) for group in evaluation.groups]
-    for panel in panels:
-        for level in panel.group.levels:
-            if level.n < FEWEST_ROWS:
-                panel.withheld.append(level)
-            elif (key := (panel.group.column, level.level)) in traced:
-                panel.moving.append((level, 2 * len(moving)))
-                moving.append(traced[key])
-            else:
-                panel.fixed.append(level)
-    scores, precision = charts.score_axis(evaluation), charts.precision_axis(evaluation)
+    readings, markers, scores = _Readings(), _markers(evaluation), charts.score_axis(evaluation)
     frames = [
-        _frame(at, evaluation.threshold, scores.at(charts.boundary(evaluation, at.threshold)), precision, moving)
+        Frame(
+            threshold=figures.in_full(at.threshold),
+            text=_text(evaluation, at),
+            points={curve: places.get(at.threshold) for curve, places in markers.items()},
+            cut=scores.at(charts.boundary(evaluation, at.threshold)),
+            rates=[position for level in at.groups for position in readings.positions(level)],
+        )
         for at in thresholds
     ]
-    return Slider(frames, start, panels)
+    panels = [_panel(group, thresholds[start].groups) for group in evaluation.groups]
+    return Slider(frames, readings.listed, start, panels, thresholds[start].held)

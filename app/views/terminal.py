@@ -5,12 +5,16 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
+from app.views.names import JOINT, RIGHT_TO_LEFT
+
 WIDTH = 100
 GUTTER = 2
 NARROWEST = 8
 ESCAPE = re.compile(r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
 # It widens the character before it, in some terminals only.
 EMOJI_SELECTOR = "\ufe0f"
+RIGHT_TO_LEFT_WORDS = re.compile(f"[{RIGHT_TO_LEFT}]+(?:[ _-][{RIGHT_TO_LEFT}]+)*")
+LEFT_TO_RIGHT_MARK = "\u200e"
 
 
 def printable(text: str) -> str:
@@ -30,11 +34,14 @@ def width(text: str) -> int:
 
 
 def _pieces(word: str, room: int) -> Iterator[str]:
+    """A word too long for its column is broken at a joint, if it has one."""
+    joints = {found.start() for found in JOINT.finditer(word)}
     start = used = 0
     for at, size in enumerate(map(_char_width, word)):
-        if used + size > room:
-            yield word[start:at]
-            start, used = at, 0
+        while used + size > room:
+            end = max(joints.intersection(range(start + 1, at + 1)), default=at)
+            yield word[start:end]
+            start, used = end, width(word[end:at])
         used += size
     yield word[start:]
 
@@ -84,4 +91,6 @@ def table(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
 
 
 def document(*blocks: list[str]) -> str:
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    """Unseen marks keep a right-to-left name from drawing the figures beside it into its own order."""
+    text = "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    return RIGHT_TO_LEFT_WORDS.sub(rf"{LEFT_TO_RIGHT_MARK}\g<0>{LEFT_TO_RIGHT_MARK}", text)

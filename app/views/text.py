@@ -1,14 +1,18 @@
 """What `Accept: text/plain` answers."""
 
-from app.evaluation.schemas import Evaluation, Group, Metrics
+from itertools import zip_longest
+
+from app.errors import listing
+from app.evaluation.schemas import FEWEST_ROWS, Evaluation, Group, Metrics
 from app.findings import Finding
-from app.views import figures, prose
+from app.views import effects, figures, prose
 from app.views.terminal import document, paragraph, table
 from app.workflows.schemas import Comparison, Version
 
 
 def _coefficients(version: Version) -> list[str]:
     heading = ["Term", "Estimate", "Std. error", "p", "Odds ratio", f"{figures.level(version.confidence)} interval"]
+    is_mixed = prose.mixes_intervals(version.coefficients)
     rows = [
         [
             row.term,
@@ -17,11 +21,24 @@ def _coefficients(version: Version) -> list[str]:
             "" if row.p_value is None else figures.p_value(row.p_value),
             figures.odds_ratio(row.odds_ratio.value),
             figures.bounds(row.odds_ratio, figures.odds_ratio),
+            prose.INTERVALS[row.interval_method] if is_mixed and row.interval_method else "",
         ]
         for row in version.coefficients
     ]
-    statistics = prose.fit_statistics(version)
-    return table([heading, *rows], "<>>>>>") + (paragraph(statistics) if statistics else [])
+    notes = [prose.interval_methods(version.coefficients), prose.fit_statistics(version)]
+    lines = table([[*heading, "Method"], *rows], "<>>>>><")
+    return lines + [line for note in notes if note for line in paragraph(note)]
+
+
+def _marginal_effects(version: Version) -> list[str]:
+    if not version.marginal_effects:
+        return []
+    heading = ["Average marginal effect", "Percentage points", f"{figures.level(version.confidence)} interval"]
+    rows = [
+        [term + per, figures.per_hundred(change.value), figures.bounds(change, figures.per_hundred)]
+        for term, per, change in effects.of(version)
+    ]
+    return table([heading, *rows], "<>>")
 
 
 def _confusion(evaluation: Evaluation) -> list[str]:
@@ -33,10 +50,14 @@ def _confusion(evaluation: Evaluation) -> list[str]:
     ]
     weighted = "; counts are weighted" if prose.is_weighted(evaluation) else ""
     heading = f"{prose.source(evaluation)}, at threshold {figures.threshold(evaluation.threshold)}{weighted}"
+    if evaluation.direction == "lower":
+        heading += "; a row is flagged when its score is at most that"
     return paragraph(heading) + table(rows, "<>>")
 
 
-def _measure(metrics: Metrics, measure: prose.Measure) -> list[str]:
+def _measure(metrics: Metrics, measure: prose.Measure | None) -> list[str]:
+    if measure is None:
+        return ["", "", ""]
     estimate = getattr(metrics, measure.field)
     return [measure.name, measure.show(estimate.value), figures.bounds(estimate, measure.show)]
 
@@ -45,9 +66,16 @@ def _metrics(evaluation: Evaluation) -> list[str]:
     interval = f"{figures.level(evaluation.confidence)} interval"
     rows = [
         _measure(evaluation.metrics, left) + _measure(evaluation.metrics, right)
-        for left, right in zip(prose.AT_THRESHOLD, prose.OF_SCORES, strict=True)
+        for left, right in zip_longest(prose.AT_THRESHOLD, prose.OF_SCORES)
     ]
     lines = table([["At the threshold", "", interval, "At any threshold", "", interval], *rows], "<>><>>")
+    if evaluation.metrics.calibration_intercept.value is not None:
+        lines += paragraph(prose.CALIBRATION_PAIR)
+    if benefit := prose.net_benefit(evaluation):
+        lines += paragraph(
+            f"Net benefit per 100 rows: {figures.per_hundred(benefit.model)}, against "
+            f"{figures.per_hundred(benefit.treat_all)} for flagging all and 0 for flagging none"
+        )
     if elsewhere := evaluation.at_prevalence:
         lines += paragraph(
             f"At a prevalence of {figures.percent(elsewhere.prevalence)}: precision "
@@ -67,8 +95,15 @@ def _group(group: Group) -> list[str]:
             figures.with_bounds(level.metrics.false_negative_rate, figures.percent),
         ]
         for level in group.levels
+        if level.n >= FEWEST_ROWS
     ]
-    return table([[group.column, "Rows", "Flagged", "False positive rate", "False negative rate"], *rows], "<>>>>")
+    lines = table([[group.column, "Rows", "Flagged", "False positive rate", "False negative rate"], *rows], "<>>>>")
+    if withheld := prose.withheld(group):
+        lines += paragraph(
+            f"Levels of {group.column} with under {FEWEST_ROWS} rows are not shown, because their rates would "
+            f"describe individuals: {listing(withheld, prose.MOST_NAMES_LISTED)}"
+        )
+    return lines
 
 
 def _performance(evaluation: Evaluation | None) -> list[list[str]]:
@@ -93,11 +128,16 @@ def of_version(version: Version) -> str:
         *(paragraph(version.description) if version.description else []),
         *paragraph(f"{prose.origin(version)}; threshold {prose.threshold(version)}"),
     ]
-    return document(heading, _coefficients(version), *_performance(version.evaluation), _findings(version.findings))
+    model = [_coefficients(version), _marginal_effects(version)]
+    return document(heading, *model, *_performance(version.evaluation), _findings(version.findings))
 
 
 def of_evaluation(evaluation: Evaluation) -> str:
     heading = paragraph(f"How {prose.subject(evaluation)} predicts {evaluation.target} = {evaluation.positive}")
+    if evaluation.created_at:
+        heading.append(f"Evaluated {prose.evaluated_at(evaluation)}")
+    if evaluation.sha256:
+        heading.append(f"SHA-256 of the table: {evaluation.sha256}")
     return document(heading, *_performance(evaluation), _findings(evaluation.findings))
 
 
@@ -109,7 +149,7 @@ def of_comparison(comparison: Comparison) -> str:
             str(one.terms),
             figures.tenths(one.aic),
             figures.tenths(one.bic),
-            figures.number(one.auc),
+            figures.fraction(one.auc),
         ]
         for one in comparison.models
     ]

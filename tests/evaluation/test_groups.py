@@ -77,19 +77,35 @@ def test_the_gap_test_holds_for_huge_counts():
     assert fisher_p((size // 2, size // 2 + 10**7), (size, size)) == pytest.approx(0.1573, abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("sizes", "groups", "expected"),
-    [
-        ({"pu": 50, "qu": 20, "ru": 5}, "g", {"p", "q", "r"}),
-        ({"pu": 50, "qu": 20, "ru": 3, "su": 3}, "g", {"p", "q"}),
-        ({"pu": 50, "qu": 20, "ru": 1}, "g", {"p"}),
-        ({"pu": 2, "qu": 1}, "g", set()),
-        ({"pu": 50, "pv": 9, "qu": 20, "qv": 1}, "g,g*h", {"p", "q", "p, u"}),
-    ],
-)
-def test_curves_reveal_no_tiny_level_even_by_subtraction(sizes, groups, expected):
-    cells = [cell for cell, size in sizes.items() for _ in range(size)]
-    table = scored(len(cells)).assign(g=[cell[0] for cell in cells], h=[cell[1] for cell in cells])
-    found = evaluate(table, groups=groups, curves="true", **options())
+def test_a_gap_summary_needs_two_levels_with_that_rate():
+    table = scored()
+    one_level = evaluate(table.assign(g="p"), groups="g", **options())["groups"][0]
+    one_with_positives = evaluate(table.assign(y=table.y * (table.g == "p")), groups="g", **options())["groups"][0]
 
-    assert {level["level"] for at in found["thresholds"] for level in at["groups"]} == expected
+    assert [value for name, value in one_level.items() if name.endswith("_difference")] == [None] * 3
+    assert one_with_positives["equal_opportunity_difference"] is None
+    assert one_with_positives["demographic_parity_difference"] > 0
+
+
+def gap_messages(rows_in_island, **extra):
+    """Every negative row of the island is flagged, and one in 4,000 of the others."""
+    table = pd.DataFrame(
+        [(0.1, 0, "main", 3999), (0.9, 0, "main", 1), (0.9, 1, "main", 50), (0.9, 0, "island", rows_in_island)],
+        columns=["s", "y", "g", "counts"],
+    )
+    findings = evaluate(table, groups="g", **options(["counts"]), **extra)["findings"]
+    return [finding["message"] for finding in findings if finding["code"] == "group_gap"]
+
+
+def test_a_finding_gives_no_rate_of_a_level_under_five_rows():
+    assert gap_messages(4) == gap_messages(4, reference="g:island") == []
+    assert "100.0% for 'island' against 0.03%" in gap_messages(5)[0]
+
+
+def test_each_cause_is_reported_once_for_all_its_groups():
+    table = scored(150)
+    table["s"] = table.s.where((table.g != "q") & (table.h != "v"), 0.9)
+    findings = evaluate(table, groups="g,h,g*h", direction="higher", **options())["findings"]
+
+    for code in ("group_gap", "small_group", "undefined_rate"):
+        assert [sorted(finding["columns"]) for finding in findings if finding["code"] == code] == [["g", "h"]]

@@ -14,6 +14,12 @@ def customers(n=600, seed=0, intercept=-0.5):
     return pd.DataFrame({"hours": hours, "plan": plan, "region": region, "risk": risk, "y": (rng.random(n) < risk) * 1})
 
 
+def separated():
+    """One level has no positives, and the table is large enough that only that level gets a profile interval."""
+    table = customers(3000).assign(shop=[f"s{at % 12}" for at in range(3000)])
+    return table.assign(y=table.y * (table.shop != "s5"))
+
+
 def post(client, path, table, headers=None, **options):
     response = client.post(path, params=options, content=table.to_csv(index=False), headers=headers)
     assert response.is_success, response.text

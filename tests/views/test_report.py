@@ -1,52 +1,13 @@
+import hashlib
 import re
 
 import numpy as np
 import pytest
 
-from tests.views.samples import HTML, audit, customers, post, report, train
-
-PHONE = {"width": 360, "height": 700}
-
-
-def confusion(page):
-    return {cell: shown(page, cell) for cell in ("tp", "fp", "fn", "tn")}
-
-
-def shown(page, name):
-    return float(page.locator(f"#confusion [data-text={name}]").inner_text().replace(",", ""))
-
-
-def percents(mark, *names):
-    return [float(mark.get_attribute(name).rstrip("%")) / 100 for name in names]
-
-
-def slide(page, share):
-    slider = page.get_by_role("slider")
-    slider.fill(str(round(share * int(slider.get_attribute("max")))))
-
-
-def charts(page):
-    return [chart.get_attribute("aria-label") for chart in page.locator("svg[role=img]").all()]
-
-
-def assert_sound(page):
-    text = page.locator("main").inner_text()
-    assert not re.search(r"\b(None|nan|NaN|inf|undefined)\b", text)
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-def assert_groups_match(page, evaluation):
-    levels = evaluation["groups"][0]["levels"]
-    for row, level in zip(page.locator(".rates tbody tr").all(), levels, strict=True):
-        assert row.locator("th").inner_text().startswith(level["level"])
-        rates = [("false_positive_rate", "fp", "tn"), ("false_negative_rate", "fn", "tp")]
-        for cell, (rate, wrong, right) in zip(row.locator("td").all(), rates, strict=True):
-            counts, estimate = level["confusion"], level["metrics"][rate]
-            drawn = percents(cell.locator(".dot"), "cx") + percents(cell.locator(".whisker"), "x1", "x2")
-            assert cell.locator("small").inner_text() == f"{counts[wrong]} of {counts[wrong] + counts[right]}"
-            assert f"{estimate['value']:.1%}" in cell.inner_text()
-            # Positions are rounded to a hundredth of a percent.
-            assert drawn == pytest.approx([estimate["value"], estimate["low"], estimate["high"]], abs=1e-4)
+from app.findings import info, warning
+from app.views import prose
+from tests.views.pages import PHONE, assert_groups_match, assert_sound, charts, confusion, percents, shown, slide
+from tests.views.samples import HTML, TEXT, audit, customers, post, report, separated, train
 
 
 def test_the_slider_shows_what_evaluate_gives_at_that_threshold(client, name, show):
@@ -88,7 +49,7 @@ def test_the_page_is_complete_without_javascript(client, name, show):
     assert confusion(page) == version["evaluation"]["confusion"]
     assert_groups_match(page, version["evaluation"])
     assert page.locator(".forest tbody th").all_inner_texts() == ["hours", "plan[pro]"]
-    assert len(charts(page)) == 5
+    assert len(charts(page)) == 6
     assert page.locator(".levels tbody th").all_inner_texts() == ["basic", "pro"]
     assert not page.locator("#control").is_visible()
 
@@ -126,7 +87,7 @@ def test_the_report_holds_no_row(client):
 
     assert "person-" not in page
     assert [score for score in table.risk if f"{score:.12f}"[:-1] in page] == []
-    assert page.count("data-rate=") == 2 * 2  # A third moving level would give the island away by subtraction.
+    assert page.count("data-rate=") == 3 * 2
     assert "individuals: island" in page
 
 
@@ -190,13 +151,64 @@ def test_weighted_counts_keep_their_fractions(client, show):
     assert_sound(page)
 
 
-def test_levels_that_the_slider_cannot_move_are_listed_apart(client, show):
-    table = customers().assign(shop=[f"shop {at % 30}" for at in range(600)])
-    page = show(audit(client, table, HTML, groups="shop"), viewport=PHONE)
-    slide(page, 0.3)
+def test_marginal_effects_are_shown_in_percentage_points(client, name, show):
+    effects = train(client, name, customers(), formula="y ~ ns(hours, 3) + plan").json()["marginal_effects"]
+    page = show(report(client, name))
 
-    assert [page.locator(f"{kind} tbody tr").count() for kind in (".rates", ".fixed")] == [24, 6]
+    assert page.locator(".effects tbody th").all_inner_texts() == ["hours", "plan[pro]"]
+    for cell, effect in zip(page.locator(".effects tbody .number").all_inner_texts(), effects, strict=True):
+        assert cell == "{:.2f} ({:.2f} to {:.2f})".format(*(100 * x for x in effect["average"].values()))
+
+
+def test_the_page_says_which_levels_and_features_it_leaves_out(client, name, show):
+    table = customers(3000).assign(state=[f"s{at % 50}" for at in range(3000)], shop=np.arange(3000) // 40)
+    noise = {f"x{at}": np.random.default_rng(at).normal(0, 1, 3000) for at in range(1, 9)}
+    train(client, name, table.assign(**noise), categorical="shop")
+    page = show(report(client, name))
+    states, shops = (page.locator("#profiles figure", has_text=column) for column in ("state", "shop"))
+
+    assert "9 of 13 features" in page.locator("#profiles").inner_text()
+    assert (states.locator("tbody tr").count(), states.locator("figcaption").inner_text()) == (50, "state")
+    assert shops.locator("figcaption").inner_text() == "shop: the 60 largest of 75 levels"
+
+
+def test_each_interval_is_marked_where_two_kinds_are_mixed(client, name, show):
+    rows = train(client, name, separated()).json()["coefficients"]
+    page = show(report(client, name), viewport=PHONE)
+    expected = [row["interval_method"] for row in rows]
+
+    assert set(expected[1:]) == {"wald", "profile"}
+    assert [mark.lower() for mark in page.locator(".forest .method").all_inner_texts()] == expected[1:]
+    assert [mark.lower() for mark in page.locator("#coefficients .method").all_inner_texts()] == expected
     assert_sound(page)
+
+
+def test_a_threshold_near_one_is_never_printed_as_one(client, name):
+    train(client, name, customers(), threshold=0.99997312345678)
+    text = client.get(f"/models/{name}/versions/1", headers=TEXT).text
+
+    for view in (report(client, name).text, client.get(f"/?after={name[:-1]}&limit=1").text, text):
+        assert "0.9999731" in view
+    assert not re.search(r"threshold (of )?1\b", text)
+
+
+def test_an_evaluation_has_its_date_fingerprint_and_calibration(client, show):
+    table = customers()
+    response = audit(client, table, HTML)
+    digest = hashlib.sha256(response.request.content).hexdigest()
+
+    for view in (show(response).locator("main").inner_text(), audit(client, table, TEXT).text):
+        assert digest in view
+        assert re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d UTC", view)
+        assert re.search(rf"Mean probability\D+{table.risk.mean():.1%}", view)
+        assert f"{table.y.sum() / table.risk.sum():.3f}" in view.partition("Observed / expected")[2][:80]
+        assert "slope held at 1" in view
+
+
+def test_findings_keep_their_order_among_warnings_and_among_notes():
+    findings = [info("d", ""), warning("c", ""), info("a", ""), warning("b", "")]
+
+    assert [finding.code for finding in prose.warnings_first(findings)] == ["c", "b", "d", "a"]
 
 
 @pytest.mark.parametrize(
@@ -204,7 +216,8 @@ def test_levels_that_the_slider_cannot_move_are_listed_apart(client, show):
 )
 def test_scores_of_any_size_are_drawn_inside_their_chart(client, show, scale, shift, threshold):
     table = customers(60)
-    page = show(audit(client, table.assign(risk=table.risk * scale + shift), HTML, threshold=threshold))
+    scaled = table.assign(risk=table.risk * scale + shift)
+    page = show(audit(client, scaled, HTML, threshold=threshold, direction="lower" if scale < 0 else "higher"))
     points = " ".join(line.get_attribute("points") for line in page.locator(".plot polyline").all())
 
     assert all(0 <= float(at) <= 100 for at in re.split("[ ,]", points))

@@ -1,9 +1,7 @@
 """From the bytes of a request to a table. The format is told from the bytes, never from the content type."""
 
-import gzip
 import hashlib
-import io
-import zlib
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -11,30 +9,16 @@ from typing import Any
 
 import msgspec
 
-from app.errors import NoRows, UnreadableBody
+from app.errors import InvalidOption, NoRows
+from app.tables.archives import ZIP, gunzipped, unzipped
 from app.tables.columns import Needs, Table
 from app.tables.json_rows import LOOKS_LIKE_JSON, decode_json, json_table, split_envelope
 from app.tables.limits import Limits
 
-GZIP = b"\x1f\x8b"
 Reader = Callable[[bytes, Needs, Limits], Table]
 # Magic bytes, and the module of this package whose read_<name> takes the format. Each is imported on first use.
-BINARY_FORMATS = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
-
-
-def gunzipped(data: bytes, limits: Limits) -> bytes:
-    if not data.startswith(GZIP):
-        return data
-    out = io.BytesIO()
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
-            while chunk := stream.read(2**20):
-                limits.check_body(out.tell() + len(chunk), "The body, once decompressed,")
-                limits.check_memory(out.tell())
-                out.write(chunk)
-    except (OSError, EOFError, zlib.error):
-        raise UnreadableBody("The body begins as gzip, but is damaged or cut short.") from None
-    return out.getvalue()
+# PAR1 with more text after it is the name of a column.
+BINARY_FORMATS = {re.compile(rb"PAR1[^\t\r\n -~]"): "parquet", re.compile(ZIP): "xlsx"}
 
 
 def _as_utf8(data: bytes) -> bytes:
@@ -48,8 +32,10 @@ def _as_utf8(data: bytes) -> bytes:
 def unpack(data: bytes, limits: Limits) -> tuple[str, bytes]:
     """The name of the format, and its bytes: decompressed and, if they are text, in UTF-8."""
     data = gunzipped(data, limits)
+    if (member := unzipped(data, limits)) is not data:
+        data = gunzipped(member, limits)
     for magic, name in BINARY_FORMATS.items():
-        if data.startswith(magic):
+        if magic.match(data):
             return name, data
     data = _as_utf8(data)
     return ("json" if LOOKS_LIKE_JSON.match(data) else "delimited"), data
@@ -80,7 +66,9 @@ class Body:
 
     def table(self, needs: Needs) -> Table:
         if self.format == "json":
-            table = json_table(self.rows, self.columns, self.limits)
+            table = json_table(self.rows, self.columns, needs, self.limits)
+        elif needs.names and self.format != "delimited":
+            raise InvalidOption(f"`columns` has no effect on {self.format}: it is for delimited text with no header.")
         elif not self.data or self.data.isspace():
             raise NoRows("The body is empty. Send a file, or JSON with `rows`.")
         else:

@@ -6,16 +6,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from app.errors import DuplicateColumn, UnknownColumn, listing, quote, suggestion
+from app.errors import DuplicateColumn, UnknownColumn, UnreadableBody, listing, quote, suggestion
 from app.findings import Finding
 from app.numerics.arrays import Bools, Floats, Ints
-from app.tables.cells import Cell, Odd, fold
+from app.tables.cells import Cell, Odd, as_text, fold
+from app.tables.lines import is_number
 
 Replacements = Sequence[tuple[str, str]]
+ROWS_GLANCED = 200  # For a hint in an error.
 
 
 class Column(ABC):
@@ -98,6 +100,34 @@ class ListColumn(Column):
         return ListColumn(self.name, list(position)), codes
 
 
+class UnreadableColumn(Column):
+    """A column whose cells cannot be had. It refuses the table only if it is used."""
+
+    has_text = False
+
+    def __init__(self, name: str, height: int, reason: str) -> None:
+        self.name, self._height, self._reason = name, height, reason
+
+    def __len__(self) -> int:
+        return self._height
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise UnreadableBody(f"The column {quote(self.name)} cannot be read: {self._reason}")
+
+    cells = take = plain = matches = rewritten = _distinct = _refuse
+
+
+def first_cells(column: Column) -> list[str]:
+    """The first cells as text, for a hint in an error."""
+    if isinstance(column, UnreadableColumn):
+        return []
+    return [as_text(cell) or "" for cell in column.take(np.arange(min(len(column), ROWS_GLANCED))).cells()]
+
+
+def _are_twins(column: Column, other: Column) -> bool:
+    return list(map(as_text, column.cells())) == list(map(as_text, other.cells()))
+
+
 @dataclass(frozen=True)
 class Needs:
     """What a request wants of a table, which is how its header is found."""
@@ -108,6 +138,7 @@ class Needs:
     decimal_comma: bool = False
     names: Sequence[str] | None = None  # The option `columns`: the names of a delimited file that has no header.
     percent: Sequence[str] = ()  # The columns of features whose unit is %.
+    scoring: bool = False  # Whether each row is owed an answer, which the rows beside it must not change.
 
     @cached_property
     def folded(self) -> frozenset[str]:
@@ -120,6 +151,7 @@ class Table:
     height: int
     separator: str | None = None  # Of a delimited file with several columns.
     findings: list[Finding] = field(default_factory=list)  # On how it was read, such as the lines skipped.
+    has_header: bool = False  # Whether the names are a line of a file, which may have been mistaken.
     _by_name: dict[str, list[Column]] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -127,9 +159,14 @@ class Table:
             self._by_name.setdefault(fold(column.name), []).append(column)
 
     def find(self, name: str) -> Column | None:
+        """The column of this name. One that is repeated cell for cell, as a join leaves it, counts once."""
         found = self._by_name.get(fold(name), [])
         if len(found) > 1:
-            raise DuplicateColumn(f"{len(found)} columns are named {quote(name)}. Rename or remove all but one.")
+            if not all(_are_twins(found[0], other) for other in found[1:]):
+                raise DuplicateColumn(
+                    f"{len(found)} columns are named {quote(name)}, and they differ. Rename or remove all but one."
+                )
+            del found[1:]
         return found[0] if found else None
 
     def __getitem__(self, name: str) -> Column:
@@ -140,10 +177,18 @@ class Table:
 
     def hint(self, name: str) -> str:
         names = [column.name for column in self.columns]
-        return suggestion(name, names) or f" Its columns are {listing(names, 20) or 'none'}."
+        nearest = suggestion(name, names) or f" Its columns are {listing(names, 20) or 'none'}."
+        return nearest + self.missing_header_hint()
+
+    def missing_header_hint(self) -> str:
+        """A sentence, if the names look like a row: one is a number, or is also a cell of its column."""
+        if self.has_header and any(
+            is_number(column.name) or (column.name and column.name in first_cells(column)) for column in self.columns
+        ):
+            return " The names look like a row, so the file may have no header. Add one, or for text, send `columns`."
+        return ""
 
     def without(self, names: Iterable[str]) -> list[Column]:
         taken = set(map(fold, names))
-        return [
-            self[column.name] if column.name else column for column in self.columns if fold(column.name) not in taken
-        ]
+        others = [column for column in self.columns if fold(column.name) not in taken]
+        return [column for column in others if not column.name or self[column.name] is column]

@@ -9,8 +9,11 @@ import polars as pl
 from app.numerics.arrays import Bools, Floats, Ints
 from app.tables.cells import Cell, Odd, tidy
 from app.tables.columns import Column, ListColumn, Replacements, Table
+from app.tables.narrow_floats import shortest_decimals
 
 GLANCE = 2000
+TICKS_A_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
+FARTHEST_DAY = 365 * 200_000  # From 1970.
 
 
 class SeriesColumn(Column):
@@ -72,7 +75,18 @@ class SeriesColumn(Column):
         return SeriesColumn(self.name, values.extend_constant(None, int(self._series.has_nulls()))), codes
 
 
-def _column(name: str, series: pl.Series) -> Column:
+def _dates_as_text(series: pl.Series) -> pl.Series:
+    """Databases store `infinity` as the largest number, which is no date, and on which polars would panic."""
+    ticks_a_day = TICKS_A_DAY[series.dtype.time_unit] if isinstance(series.dtype, pl.Datetime) else 1
+    days = series.to_physical().cast(pl.Float64) / ticks_a_day
+    endless = (days.abs() > FARTHEST_DAY).fill_null(False)
+    if not endless.any():
+        return series.cast(pl.String)
+    text = pl.select(pl.when(~endless).then(series)).to_series().cast(pl.String)
+    return text.set(endless, "infinity").set(endless & (days < 0), "-infinity")
+
+
+def column_of(name: str, series: pl.Series) -> Column:
     kind = series.dtype
     if kind.is_nested() or kind in (pl.Binary, pl.Object):
         return ListColumn(name, [None if blank else Odd.NESTED for blank in series.is_null()])
@@ -80,6 +94,10 @@ def _column(name: str, series: pl.Series) -> Column:
         series = series.cast(pl.Int64)
     elif kind == pl.Duration:
         series = series.dt.to_string()
+    elif kind in (pl.Date, pl.Datetime):
+        series = _dates_as_text(series)
+    elif kind == pl.Float16:
+        series = pl.Series(shortest_decimals(series.to_numpy()), nan_to_null=True)
     elif kind not in (pl.Float64, pl.String) and not kind.is_integer():
         # Going through text reads a 32-bit 0.1 as 0.1, as a CSV of the same table would.
         # A whole decimal stays text, since it may be an id with more digits than a float has.
@@ -94,16 +112,20 @@ def _is_blank(name: str, kind: pl.DataType) -> pl.Expr:
     return cell.is_null() | (cell.str.strip_chars() == "") if kind == pl.String else cell.is_null()
 
 
-def without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
+def empty_rows(frame: pl.DataFrame) -> Bools:
     blanks = [_is_blank(name, kind) for name, kind in frame.schema.items()]
     if not blanks or not frame.select(blanks[0].any()).item():
-        return frame
-    empty = frame.select(pl.all_horizontal(blanks)).to_series()
+        return np.zeros(frame.height, np.bool_)
+    return frame.select(pl.all_horizontal(blanks)).to_series().to_numpy()
+
+
+def without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    empty = empty_rows(frame)
     return frame.filter(~empty) if empty.any() else frame
 
 
 def table_of(frame: pl.DataFrame, names: Sequence[str], separator: str | None = None) -> Table:
     """The frame's columns under these names. Padding, which has neither a name nor a value, is no column."""
     named = [(tidy(name), series) for name, series in zip(names, frame.iter_columns(), strict=True)]
-    columns = [_column(name, series) for name, series in named if name or series.null_count() < len(series)]
+    columns = [column_of(name, series) for name, series in named if name or series.null_count() < len(series)]
     return Table(columns, frame.height, separator)

@@ -1,33 +1,67 @@
-"""Finding the header among the first lines of a sheet or a delimited file."""
+"""Rules for the header, which a sheet and a delimited file share."""
 
 import re
 from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
 
+from app.findings import Finding, info, plural
 from app.tables.cells import fold
 from app.tables.columns import Needs
+from app.tables.lines import Line, filled, is_number
 
 LINES_SEARCHED = 200
-FULL = 2
-_NUMBER = re.compile(r"\s*-?[0-9]+(?:[.,][0-9]+)?\s*")
+ROWS_SAMPLED = 10  # Below the header, to show what a row looks like.
+SURVEY_HEADER_LINES = 2  # That Qualtrics writes below the names: the questions, and their import ids.
+_IMPORT_ID = re.compile(r"""\s*\{\s*["']ImportId["']\s*:""")
 
 
-def header_rank(cells: Sequence[str], needs: Needs) -> tuple[int, int]:
-    """How much a line looks like the header; the first of the best is taken.
+class Naming(IntEnum):
+    """How many of its columns a line names."""
 
-    Holding the needed columns comes first. A title can hold them too ("churned,,,"), so among those that do, a
-    header names several columns, and at best (FULL) all, or all but an index.
-    """
-    names = [name for name in map(fold, cells) if name]
-    return len(needs.folded.intersection(names)), (len(names) >= 2) + (len(names) >= max(2, len(cells) - 1))
+    ONE = 0
+    SEVERAL = 1
+    ALL = 2  # Or all but an index.
 
 
-def is_caption(line: Sequence[str], later: Sequence[str], needs: Needs) -> bool:
+class HeaderRank(NamedTuple):
+    """How much a line looks like the header. A title can hold the needed columns too, as "churned,,," does."""
+
+    needed_held: int
+    naming: Naming
+
+
+def header_rank(line: Line, needs: Needs) -> HeaderRank:
+    names = [name for name in map(fold, line) if name]
+    naming = Naming.ONE if len(names) < 2 else Naming.SEVERAL if len(names) < len(line) - 1 else Naming.ALL
+    return HeaderRank(len(needs.folded.intersection(names)), naming)
+
+
+def best_rank(needs: Needs) -> HeaderRank:
+    return HeaderRank(len(needs.folded), Naming.ALL)
+
+
+def is_caption(line: Line, later: Line, needs: Needs) -> bool:
     """Whether a line that ranks as a header, such as "Outcome,churned,", only stands above the real one.
 
     The real one holds the needed columns too, has no numbers, and names a column that this line leaves unnamed.
     """
     return (
         any(name.strip() and not cell.strip() for cell, name in zip(line[1:], later[1:], strict=False))
-        and not any(map(_NUMBER.fullmatch, later))
-        and header_rank(later, needs) >= max(header_rank(line, needs), (len(needs.folded), FULL))
+        and not any(map(is_number, later))
+        and header_rank(later, needs) == best_rank(needs)
     )
+
+
+def survey_header_lines(below: Sequence[Line]) -> int:
+    """How many of the lines below the names belong to a Qualtrics header, which ends in a line of import ids."""
+    for count, line in enumerate(below[:SURVEY_HEADER_LINES], 1):
+        if filled(line) and all(map(_IMPORT_ID.match, filled(line))):
+            return count
+    return 0
+
+
+def skipped_survey_header(count: int) -> list[Finding]:
+    if not count:
+        return []
+    return [info("skipped_lines", f"Skipped {plural(count, 'line')} below the names: the rest of a Qualtrics header.")]

@@ -102,7 +102,8 @@ def parse_options(schema: type[S], pairs: Iterable[tuple[str, str]], body: Mappi
         texts.setdefault(name, []).append(text)
     for name in [*texts, *(body or ())]:
         if name not in known:
-            raise InvalidOption(f"{quote(name)} is not an option here.{suggestion(name, known, cutoff=0)}")
+            options = f" The options are {', '.join(sorted(known))}." if known else " This request takes none."
+            raise InvalidOption(f"{quote(name)} is not an option here.{suggestion(name, known) or options}")
     values = {name: value for name, value in (body or {}).items() if value is not None}
     if twice := [name for name in texts if name in values]:
         raise InvalidOption(f"`{twice[0]}` is given twice: in the body and in the query.")

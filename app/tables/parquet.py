@@ -1,19 +1,26 @@
 """Parquet files."""
 
 import io
+import json
 import uuid
 from contextlib import suppress
+from functools import cache
+from zoneinfo import available_timezones
 
+import numpy as np
 import polars as pl
 import pyarrow
 import pyarrow.parquet
 
-from app.errors import DuplicateColumn, UnreadableBody, quote
-from app.tables.columns import Needs, Table
-from app.tables.frames import table_of
+from app.errors import UnreadableBody
+from app.tables.cells import Odd, fold, tidy
+from app.tables.columns import Column, ListColumn, Needs, Table, UnreadableColumn
+from app.tables.frames import column_of
 from app.tables.limits import Limits
 
 PANDAS_INDEX = "__index_level_"
+DAMAGED = (pyarrow.ArrowException, OSError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_time_zones = cache(available_timezones)
 
 
 def _is_unusual(field: pyarrow.Field) -> bool:
@@ -26,7 +33,10 @@ def _is_unusual(field: pyarrow.Field) -> bool:
         or types.is_large_binary(kind)
         or types.is_fixed_size_binary(kind)
         or types.is_decimal256(kind)
-        or (types.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-")))
+        or types.is_list_view(kind)
+        or types.is_large_list_view(kind)
+        or (types.is_timestamp(kind) and kind.tz not in (None, "UTC") and kind.tz not in _time_zones())
+        or any(_is_unusual(kind.field(at)) for at in range(kind.num_fields))
     )
 
 
@@ -51,33 +61,64 @@ def _made_usual(column: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
     return column
 
 
-def _frame(data: bytes, schema: pyarrow.Schema) -> pl.DataFrame:
-    if not any(map(_is_unusual, schema)):
-        return pl.read_parquet(io.BytesIO(data))
+def _shown(name: str) -> str:
+    return "" if name.startswith(PANDAS_INDEX) else tidy(name)
+
+
+def _converted(field: pyarrow.Field, cells: pyarrow.ChunkedArray) -> Column:
+    name = _shown(field.name)
+    try:
+        usual = _made_usual(cells) if _is_unusual(field) else cells
+        if pyarrow.types.is_nested(usual.type):
+            return ListColumn(name, [None if blank else Odd.NESTED for blank in usual.is_null().to_pylist()])
+        usual.validate(full=True)
+        return column_of(name, pl.Series(usual))
+    except DAMAGED:
+        reason = f"its cells are no valid {field.type}. Convert it, or name the columns to use in `features`."
+        return UnreadableColumn(name, len(cells), reason)
+
+
+def _columns(data: bytes, schema: pyarrow.Schema) -> list[Column]:
+    """polars is faster, but takes all the columns or none. pyarrow gives them one by one."""
+    if len(set(schema.names)) == len(schema) and not any(map(_is_unusual, schema)):
+        with suppress(*DAMAGED):
+            return [column_of(_shown(series.name), series) for series in pl.read_parquet(io.BytesIO(data))]
     text = [f.name for f in schema if f.type in (pyarrow.string(), pyarrow.large_string(), pyarrow.binary())]
     # As dictionaries, a long text that many rows repeat is held once.
     table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data), read_dictionary=text).read()
-    columns = [_made_usual(c) if _is_unusual(f) else c for f, c in zip(schema, table.columns, strict=True)]
-    return pl.DataFrame(pyarrow.table(columns, names=schema.names))
+    return [_converted(field, cells) for field, cells in zip(schema, table.columns, strict=True)]
+
+
+def _range_index(schema: pyarrow.Schema, height: int, needs: Needs) -> list[Column]:
+    """pandas keeps an index that counts as its name, start and step. It is a column if the request names it."""
+    wanted = set(map(fold, [*needs.columns, *needs.text])) - set(map(fold, schema.names))
+    with suppress(ValueError, LookupError, TypeError, OverflowError, RecursionError):  # Then it is not pandas' own.
+        index = json.loads(schema.metadata[b"pandas"])["index_columns"][0]
+        name, labels = str(index["name"] or ""), range(index["start"], index["stop"], index["step"])
+        if fold(name) in wanted and len(labels) == height:
+            return [column_of(tidy(name), pl.Series(np.arange(labels.start, labels.stop, labels.step, dtype=np.int64)))]
+    return []
+
+
+def _check_size(footer: pyarrow.parquet.FileMetaData, held_bytes: int, limits: Limits) -> None:
+    """The footer, which pyarrow shows and polars does not, says how far the file expands."""
+    groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
+    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+    expanded = sum(chunk.total_uncompressed_size for chunk in chunks)
+    limits.check_table(max(footer.num_rows, sum(group.num_rows for group in groups)), footer.num_columns, held_bytes)
+    limits.check_memory(expanded + 8 * sum(chunk.num_values for chunk in chunks))
+    # Numbers take the room that the table's size allows for. Text can take any.
+    text = sum(chunk.total_uncompressed_size for chunk in chunks if chunk.physical_type == "BYTE_ARRAY")
+    limits.check_body(text, "The text in the Parquet file")
 
 
 def read_parquet(data: bytes, needs: Needs, limits: Limits) -> Table:
-    """The footer, which pyarrow shows and polars does not, says how far the file expands."""
     try:
         footer = pyarrow.parquet.read_metadata(pyarrow.BufferReader(data))
-        groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
-        chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-        expanded = sum(chunk.total_uncompressed_size for chunk in chunks)
-        limits.check_table(max(footer.num_rows, sum(group.num_rows for group in groups)), footer.num_columns, len(data))
-        limits.check_memory(expanded + 8 * sum(chunk.num_values for chunk in chunks))
-        # Numbers take the room that the table's size allows for. Text can take any.
-        text = sum(chunk.total_uncompressed_size for chunk in chunks if chunk.physical_type == "BYTE_ARRAY")
-        limits.check_body(text, "The text in the Parquet file")
+        _check_size(footer, len(data), limits)
         schema = footer.schema.to_arrow_schema()
-        names = schema.names
-        if repeated := [name for at, name in enumerate(names) if name in names[:at]]:
-            raise DuplicateColumn(f"Several columns are named {quote(repeated[0])}. Rename or remove all but one.")
-        frame = _frame(data, schema)
-        return table_of(frame, ["" if name.startswith(PANDAS_INDEX) else name for name in frame.columns])
-    except (pyarrow.ArrowException, OSError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        columns = _columns(data, schema)
+    except DAMAGED:
         raise UnreadableBody("The body begins as a Parquet file, but is damaged or cut short.") from None
+    height = len(columns[0]) if columns else 0
+    return Table(columns + _range_index(schema, height, needs), height)

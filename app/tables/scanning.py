@@ -9,11 +9,11 @@ from app.numerics.threads import parallel
 
 CHUNK = 2**18  # Stays in the processor's cache.
 STRETCH = 2**24
+FEW_BYTES = 4096  # Too few to repay a call to numpy.
+Bytes = NDArray[np.uint8]
 
 
-def count_where(
-    data: bytes, test: Callable[[NDArray[np.uint8]], NDArray[np.bool_]], start: int = 0, overlap: int = 0
-) -> int:
+def count_where(data: bytes, test: Callable[[Bytes], NDArray[np.bool_]], start: int = 0, overlap: int = 0) -> int:
     """How often `test` holds. It is given chunks that run `overlap` bytes into the next."""
     view = np.frombuffer(data, np.uint8)
 
@@ -25,4 +25,6 @@ def count_where(
 
 
 def count_byte(data: bytes, byte: bytes, start: int = 0) -> int:
-    return data.count(byte, start) if len(data) < 4096 else count_where(data, lambda chunk: chunk == byte[0], start)
+    return (
+        data.count(byte, start) if len(data) < FEW_BYTES else count_where(data, lambda chunk: chunk == byte[0], start)
+    )

@@ -1,58 +1,43 @@
-"""Excel workbooks."""
+"""Excel workbooks: choosing the sheet, and giving each cell its value."""
 
-import io
-import re
-import zipfile
-import zlib
+from decimal import Decimal
+from xml.etree.ElementTree import ParseError
 
 import fastexcel
+import numpy as np
 import polars as pl
 
 from app.errors import NoRows, UnreadableBody
-from app.tables.cells import tidy
-from app.tables.columns import Column, ListColumn, Needs, Table
-from app.tables.frames import SeriesColumn, table_of, without_empty_rows
-from app.tables.header import FULL, LINES_SEARCHED, header_rank, is_caption
+from app.tables.archives import DAMAGED_ZIP
+from app.tables.cells import fold, tidy
+from app.tables.columns import Column, ListColumn, Needs, Table, UnreadableColumn
+from app.tables.frames import SeriesColumn
+from app.tables.header import Naming, skipped_survey_header
 from app.tables.limits import Limits
+from app.tables.sheet import MARKS, Sheet, SheetLayout, SheetRank
+from app.tables.sheet_xml import NUMBER_MARK, UNCALCULATED_MARK, cell_address
+from app.tables.workbook import Workbook
 
-_COLUMN_LETTERS = re.compile(rb"""\br=["']([A-Z]{1,3})[0-9]""")
-_ROW_NUMBER = re.compile(rb"""\br=["'][A-Z]*([0-9]{4,9})["']""")
-DAMAGED = (
-    zipfile.BadZipFile,
-    zlib.error,
-    fastexcel.FastExcelError,
-    EOFError,
-    NotImplementedError,
-    RuntimeError,
-    ValueError,
+DAMAGED = (*DAMAGED_ZIP, fastexcel.FastExcelError, ParseError, RuntimeError, LookupError)
+TEXT_PERCENTAGE = r"^[^A-Za-z]*[0-9]\s*%\)?\s*$"
+UNCALCULATED = (
+    "the formula in {} has no stored result, as when a program writes a workbook and no spreadsheet opens it. "
+    "Recalculate and save it in Excel or LibreOffice, or write values in place of formulas."
 )
 
 
-def _check_size(data: bytes, limits: Limits) -> None:
-    """A sheet is held as a full grid, so one far cell costs as much as all those before it."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        expanded = sum(member.file_size for member in archive.infolist())
-        limits.check_body(expanded, "The workbook, once unpacked,")
-        limits.check_memory(3 * expanded)
-        for member in archive.infolist():
-            xml = archive.read(member)  # Fails if the member is longer than it claimed.
-            if b"sheetData" in xml:
-                letters = max(set(_COLUMN_LETTERS.findall(xml)), key=lambda name: (len(name), name), default=b"A")
-                width = sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
-                limits.check_table(max(map(int, set(_ROW_NUMBER.findall(xml))), default=1000), width, expanded)
-
-
-def _header(text: pl.DataFrame, needs: Needs) -> tuple[tuple[int, int, bool], int]:
-    """The best line's rank and place. One under a line as full ranks lower: it may be a row of a data dictionary."""
-    lines = [[cell or "" for cell in cells] for cells in text.head(LINES_SEARCHED).iter_rows()]
-    if not lines:
-        return (-1, 0, False), 0
-    at = max(range(len(lines)), key=lambda at: header_rank(lines[at], needs))
-    for later in range(at + 1, len(lines) - 1):
-        if is_caption(lines[at], lines[later], needs):
-            at = later
-    is_first = all(line.count("") > lines[at].count("") for line in lines[:at])
-    return (*header_rank(lines[at], needs), is_first), at
+def _best_sheet(book: Workbook, needs: Needs) -> Sheet:
+    """The first sheet that holds the needed columns; a hidden one only if no other does."""
+    best = None
+    for title in book.cells.sheet_names:
+        sheet = Sheet(book, title, needs)
+        if not sheet.is_empty and (best is None or sheet.rank > best.rank):
+            best = sheet
+            if best.rank == SheetRank(len(needs.folded), True, Naming.ALL, True):
+                break
+    if best is None:
+        raise NoRows("The workbook holds no table.")
+    return best
 
 
 def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
@@ -63,8 +48,12 @@ def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
     return numbers.cast(pl.String).zip_with(rounded.fill_null(False), text) if rounded.any() else text
 
 
-def _typed(name: str, text: pl.Series, stored: pl.Series) -> Column:
-    """Stored numbers as numbers, so that no decimal mark applies to them."""
+def _typed(name: str, text: pl.Series, numbers: pl.Series, truths: pl.Series) -> Column:
+    """Stored numbers as numbers, so that no decimal mark applies to them.
+
+    Only a stored number or Boolean has a truth value, which tells the number 1.234 from that text.
+    """
+    stored = numbers.set(truths.is_null(), None)
     if not stored.count():
         return SeriesColumn(name, text)
     if stored.count() == text.count():
@@ -72,45 +61,85 @@ def _typed(name: str, text: pl.Series, stored: pl.Series) -> Column:
     return ListColumn(name, [cell if number is None else number for cell, number in zip(text, stored, strict=True)])
 
 
-def _typed_table(text: pl.DataFrame, numbers: pl.DataFrame, truths: pl.DataFrame, names: list[str]) -> Table:
-    """Only a stored number or Boolean has a truth value, which tells the number 1.234 from that text."""
-    stored = [
-        number.set(truth.is_null(), None).alias(f"stored {number.name}")
-        for number, truth in zip(numbers, truths, strict=True)
-    ]
-    rows = without_empty_rows(text.hstack(stored))
-    parts = [(tidy(name), rows.to_series(at), rows.to_series(text.width + at)) for at, name in enumerate(names)]
-    return Table([_typed(name, cells, values) for name, cells, values in parts if name or cells.count()], rows.height)
+def _as_percentage(fraction: float) -> str:
+    """25.5% for 0.255. Three decimals get a fourth, so that the point cannot pass for a mark of thousands."""
+    digits = f"{Decimal(repr(fraction)).scaleb(2):f}"
+    return f"{digits}0%" if len(digits.partition(".")[2]) == 3 else f"{digits}%"
+
+
+def _percent_places(text: pl.DataFrame, names: list[str], needs: Needs) -> list[int]:
+    """The columns whose cells count as shown: those of a feature in %, and those that hold percentages as text."""
+    in_percent = set(map(fold, needs.percent))
+
+    def has_text_percentages(cells: pl.Series) -> bool:
+        return not needs.scoring and cells.str.contains(TEXT_PERCENTAGE).any()
+
+    return [at for at, cells in enumerate(text) if fold(names[at]) in in_percent or has_text_percentages(cells)]
+
+
+def _uncalculated(book: Workbook, sheet: Sheet, layout: SheetLayout, text: pl.DataFrame) -> dict[int, str]:
+    """For each column with a formula that has no result, the address of one such cell."""
+    if not book.has_marks:
+        return {}
+    rows = np.flatnonzero(layout.rows)
+    found: dict[int, str] = {}
+    for area in sheet.within(book.uncalculated_arrays(sheet.title)):
+        if layout.rows[area.top : area.bottom].any():
+            found |= dict.fromkeys(range(area.left, area.right), cell_address(area.top, sheet.first_column + area.left))
+    for place, cells in enumerate(text):
+        if layout.names[place] == UNCALCULATED_MARK:
+            found[place] = cell_address(layout.header_row, sheet.first_column + place)
+        elif len(marked := (cells == UNCALCULATED_MARK).arg_true()):
+            found[place] = cell_address(int(rows[marked[0]]), sheet.first_column + place)
+    return found
+
+
+def _columns(book: Workbook, sheet: Sheet, layout: SheetLayout, needs: Needs) -> list[Column]:
+    def rows_of(frame: pl.DataFrame) -> pl.DataFrame:
+        return sheet.unmerged(frame).filter(layout.rows)
+
+    def read_as(kind: "fastexcel.DType", cells: fastexcel.ExcelReader = book.cells) -> pl.DataFrame:
+        return rows_of(cells.load_sheet(sheet.title, header_row=None, skip_rows=0, dtypes=kind).to_polars())
+
+    text, numbers = rows_of(sheet.text), read_as("float")
+    uncalculated = _uncalculated(book, sheet, layout, text)
+    if book.has_marks:
+        text = text.with_columns(pl.all().replace(MARKS, None))
+    # Reading the sheet once more is worth it only where a comma could be a decimal mark.
+    has_commas = needs.decimal_comma or any(cells.str.contains("[0-9],[0-9]").any() for cells in text)
+    truths = read_as("boolean") if has_commas else None
+    percent_places = _percent_places(text, layout.names, needs)
+    marked = book.with_percentages_marked() if percent_places else None
+    formats = None if marked is None else read_as("string", marked)
+
+    columns: list[Column] = []
+    for place, name in enumerate(map(tidy, layout.names)):
+        cells, values = text.to_series(place), numbers.to_series(place)
+        if formats is not None and place in percent_places:
+            shown = ((formats.to_series(place) == NUMBER_MARK) & values.is_finite()).arg_true()
+            cells = cells.scatter(shown, pl.Series(map(_as_percentage, values.gather(shown)), dtype=pl.String))
+            values = values.scatter(shown, None)
+        if place in uncalculated:
+            name = f"(formula in {uncalculated[place]})" if name == UNCALCULATED_MARK else name
+            columns.append(UnreadableColumn(name, len(cells), UNCALCULATED.format(uncalculated[place])))
+        elif not name and not cells.count():
+            continue  # Padding.
+        elif truths is None:
+            columns.append(SeriesColumn(name, _exact(cells, values)))
+        else:
+            columns.append(_typed(name, cells, values, truths.to_series(place)))
+    return columns
 
 
 def read_xlsx(data: bytes, needs: Needs, limits: Limits) -> Table:
-    """Read the first sheet that holds the needed columns; a hidden one only if no other does."""
     try:
-        _check_size(data, limits)
-        book = fastexcel.read_excel(data)
-
-        def load(sheet: str, kind: "fastexcel.DType") -> pl.DataFrame:
-            return book.load_sheet(sheet, header_row=None, dtypes=kind).to_polars()
-
-        best = None
-        for sheet in book.sheet_names:
-            loaded = book.load_sheet(sheet, header_row=None, dtypes="string")
-            text = loaded.to_polars()
-            (held, named, is_first), at = _header(text, needs)
-            rank = held, loaded.visible == "visible", named, is_first
-            if best is None or rank > best[0]:
-                best = rank, at, sheet, text
-            if rank == (len(needs.folded), True, FULL, True):
-                break
-        if best is None or best[3].is_empty():
-            raise NoRows("The workbook holds no table.")
-        _, at, sheet, text = best
-        names = [cell or "" for cell in text.row(at)]
-        text, numbers = text.slice(at + 1), load(sheet, "float").slice(at + 1)
-        # Reading the sheet once more is worth it only where a comma could be a decimal mark.
-        if needs.decimal_comma or any(cells.str.contains("[0-9],[0-9]").any() for cells in text):
-            return _typed_table(text, numbers, load(sheet, "boolean").slice(at + 1), names)
-        frame = pl.DataFrame([_exact(*pair) for pair in zip(text, numbers, strict=True)], schema=text.columns)
+        book = Workbook(data, limits)
+        sheet = _best_sheet(book, needs)
+        layout = sheet.layout()
+        columns = _columns(book, sheet, layout, needs)
     except DAMAGED:
         raise UnreadableBody("The body is a zip archive, but not an xlsx workbook that can be read.") from None
-    return table_of(without_empty_rows(frame), names)
+    height = int(layout.rows.sum())
+    layout.footer.check_count(height)
+    findings = skipped_survey_header(layout.survey_lines) + layout.footer.findings()
+    return Table(columns, height, findings=findings, has_header=True)

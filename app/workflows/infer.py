@@ -13,12 +13,13 @@ from app.model.artifact import Feature
 from app.numerics.arrays import Bools, Floats, Ints
 from app.registry.records import Served
 from app.schema import Schema, omitted
-from app.tables.body import gunzipped
+from app.tables.archives import gunzipped
 from app.tables.cells import Cell, fold
 from app.tables.columns import Column, ListColumn, Replacements, Table
 from app.tables.faults import Faults
 from app.tables.json_rows import decode_json
 from app.tables.limits import Limits
+from app.tables.narrow_floats import shortest_decimals
 from app.tables.options import explain
 from app.workflows.predict import Answer, score_table
 from app.workflows.upload import Upload
@@ -26,6 +27,7 @@ from app.workflows.upload import Upload
 NUMERIC_TYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
     f"{name}{8 * size}": f"<{code}{size}" for name, code in (("INT", "i"), ("UINT", "u")) for size in (1, 2, 4, 8)
 }
+NARROW_FLOATS = ("FP16", "FP32")
 BYTES_PER_TEXT_BYTE = 16  # Short strings, as Python objects.
 Output = Literal["probability", "label"]
 OUTPUTS: dict[Output, str] = {"probability": "FP64", "label": "INT64"}
@@ -84,7 +86,7 @@ class InferenceResponse(Schema):
 
 
 class ArrayColumn(Column):
-    """Numbers from a binary tensor, which never become Python objects."""
+    """The numbers of a tensor, as an array."""
 
     has_text = False
 
@@ -136,6 +138,21 @@ def _from_binary(data: memoryview, datatype: str) -> Elements:
     return found
 
 
+def _widened(elements: Elements, datatype: str) -> Elements:
+    """Narrow floats as the decimals that they stand for. In JSON, clients write 0.1 as 0.10000000149011612."""
+    if not isinstance(elements, list):
+        return shortest_decimals(elements)
+    are_floats = set(map(type, elements)) == {float}
+    given = np.array(elements if are_floats else [cell for cell in elements if isinstance(cell, float)], np.float64)
+    with np.errstate(over="ignore"):
+        narrow = given.astype(NUMERIC_TYPES[datatype])
+    decimals = np.where(np.isinf(narrow), given, shortest_decimals(narrow))
+    if are_floats:
+        return decimals
+    in_turn = iter(decimals.tolist())
+    return [next(in_turn) if isinstance(cell, float) else cell for cell in elements]
+
+
 def _elements(tensor: Tensor, binary: memoryview | None) -> Elements:
     elements: Elements
     if tensor.datatype != "BYTES" and tensor.datatype not in NUMERIC_TYPES:
@@ -151,7 +168,7 @@ def _elements(tensor: Tensor, binary: memoryview | None) -> Elements:
         raise UnreadableBody(
             f"The input {quote(tensor.name)} has {len(elements)} elements, which its shape must match."
         )
-    return elements
+    return _widened(elements, tensor.datatype) if tensor.datatype in NARROW_FLOATS else elements
 
 
 def _table(request: InferenceRequest, tail: memoryview, features: list[Feature], limits: Limits) -> Table:

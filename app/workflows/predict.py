@@ -1,6 +1,6 @@
 """Scoring a table, and writing the answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import msgspec
@@ -8,11 +8,12 @@ import numpy as np
 
 from app.model.scorer import Explanation
 from app.model.terms import Inputs
-from app.numerics.arrays import LARGEST_LOG_ODDS, Bools, Floats, Ints, logistic
+from app.numerics.arrays import Bools, Floats, Ints, logistic
 from app.registry.records import Served
 from app.tables import cells
-from app.tables.columns import Needs, Table
+from app.tables.columns import Table
 from app.tables.faults import Faults
+from app.tables.hints import header_hints
 from app.tables.numbers import Mark
 from app.tables.options import parse_options
 from app.workflows.schemas import PredictOptions
@@ -27,6 +28,7 @@ class Answer(NamedTuple):
     body: bytes
     rows: int  # Scored.
     positives: int
+    skipped: int | None = None  # With on_error=skip, the rows that were not scored.
 
 
 @dataclass
@@ -40,7 +42,10 @@ class Scored:
 
     @property
     def odds(self) -> Floats:
-        return np.exp(np.minimum(self.log_odds, LARGEST_LOG_ODDS))
+        """NaN, which is written as null, where they are too large for a float."""
+        with np.errstate(over="ignore"):
+            odds = np.exp(self.log_odds)
+        return np.where(np.isinf(odds), np.nan, odds)
 
 
 def score_inputs(served: Served, inputs: Inputs, faults: Faults, unseen: dict[str, Bools]) -> Scored:
@@ -168,8 +173,9 @@ def write_answer(served: Served, scored: Scored, options: PredictOptions, media_
     else:
         rows = _as_objects(served, scored, labels, why)
         body = _encoder.encode_lines(rows) if media_type == NDJSON else envelope(served, threshold, rows)
-    skipped = np.count_nonzero(np.isnan(scored.probability)) if scored.faults.found else 0
-    return Answer(body, len(labels) - int(skipped), int(np.count_nonzero(labels)))
+    skipped = int(np.count_nonzero(np.isnan(scored.probability))) if scored.faults.found else 0
+    positives = int(np.count_nonzero(labels))
+    return Answer(body, len(labels) - skipped, positives, skipped if options.on_error == "skip" else None)
 
 
 def _ids(table: Table, name: str, faults: Faults) -> list[str | None]:
@@ -184,15 +190,22 @@ def predict(upload: Upload, served: Served, media_type: str) -> Answer:
     body = upload.open()
     options = parse_options(PredictOptions, upload.pairs, body.options)
     own, ids = served.scorer.reader.needs, [options.id_column] if options.id_column else []
-    table = body.table(
-        Needs([*own.columns, *ids], [*own.text, *ids], False, own.decimal_comma or options.decimal == ",")
+    needs = replace(
+        own,
+        columns=[*own.columns, *ids],
+        text=[*own.text, *ids],
+        decimal_comma=own.decimal_comma or options.decimal == ",",
+        names=options.columns,
+        scoring=True,
     )
+    table = body.table(needs)
     del body
     faults = Faults()
     echoed = _ids(table, options.id_column, faults) if options.id_column else None
     scored = score_table(table, served, options.decimal, faults)
-    if options.on_error == "fail":
-        faults.raise_any()
+    if options.on_error == "fail" and faults.found:
+        with header_hints(table):
+            faults.raise_any()
     objects = table.height * (1 + options.explain * len(served.artifact.terms))
     objects += sum(len(rows) for *_, rows in scored.warnings) // 8 + 4 * sum(len(fault.rows) for fault in faults.found)
     upload.limits.check_memory(objects * (BYTES_PER_OBJECT if media_type in (JSON, NDJSON) else 64))

@@ -15,7 +15,7 @@ from app.model.clean_rows import CleanRows
 from app.numerics.arrays import logistic
 from app.registry.records import Served
 from app.tables.faults import Faults
-from app.tables.json_rows import estimated_bytes
+from app.tables.json_rows import estimated_bytes, has_more_keys_than
 from app.tables.options import Pairs, parse_options
 from app.tables.scanning import count_byte
 from app.workflows.predict import BYTES_PER_OBJECT, JSON, Answer, envelope, score_inputs, write_answer
@@ -125,18 +125,19 @@ def _one(decoded: Any, options: PredictOptions, served: Served, reader: CleanRow
     values = inputs.values
     if outside := [column for column, low, high in scorer.ranges if not low <= values[column] <= high]:
         row["warnings"] = [{"code": "extrapolation", "column": column} for column in outside]
-    return Answer(envelope(served, threshold, [{"id": name, **row} if options.id_column else row]), 1, label)
+    body = envelope(served, threshold, [{"id": name, **row} if options.id_column else row])
+    return Answer(body, 1, label, 0 if options.on_error == "skip" else None)
 
 
 def answer(request: QuickRequest, served: Served, media_type: str) -> Answer | None:
     options = request.options
     decoded = _readers(served, options.id_column).decode(request)
-    if decoded is None:
+    if decoded is None or options.columns:
         return None
     reader, rows = decoded
     # The decoder lets a repeated key replace the first. Counting the keys shows that none is repeated.
-    data, keys = request.data, request.outer_keys + (len(rows) * reader.width if request.columns is None else 0)
-    if not 0 < len(rows) <= request.count or (count_byte(data, b":") != keys and data.count(b'":') != keys):
+    keys = request.outer_keys + (len(rows) * reader.width if request.columns is None else 0)
+    if not 0 < len(rows) <= request.count or has_more_keys_than(request.data, keys):
         return None
     if len(rows) == 1 and media_type == JSON and not options.explain:
         return _one(rows[0], options, served, reader)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from app.errors import DuplicateColumn, NoRows, OddsmithError, TooLarge, UnknownColumn, UnreadableBody
 from tests.direct import train
-from tests.tables.writers import WRITERS
+from tests.tables.writers import WRITERS, zipped
 
 FRAME = pd.DataFrame({"x": [0.5] * 4 + [1.5] * 4, "c": list("abababba"), "y": [1, 0, 0, 0, 1, 1, 1, 0]})
 ROWS = "0,1\n0,0\n0,0\n0,0\n1,1\n1,1\n1,1\n1,0\n"
@@ -27,7 +27,7 @@ MODEL = train(FRAME, target="y")
     ("body", "kind", "words"),
     [
         (f"x,y\n{ROWS}1\n", UnreadableBody, "Row 8 .* 1 cell,"),
-        (f"x,y\n{ROWS},\n1\n", UnreadableBody, "Row 8"),
+        (f"x,y\n{ROWS},\n1\n0,1\n", UnreadableBody, "Row 8"),
         (f"x,y\n{ROWS}1,0,5\n", UnreadableBody, "Row 8 .* 3 cells"),
         (f"x,y\n1\n{ROWS}", UnreadableBody, "Row 0"),
         (f"x,y,\n{ROWS}1\n", UnreadableBody, "Row 8"),
@@ -102,6 +102,7 @@ def _far_cell():
 def _zip_bomb():
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("xl/workbook.xml", "")
         archive.writestr("xl/sharedStrings.xml", bytes(2**26))
     return out.getvalue()
 
@@ -109,6 +110,7 @@ def _zip_bomb():
 EXPANDING = {
     "gzip": lambda: gzip.compress(bytes(2**24), 1) * 64,
     "zip": _zip_bomb,
+    "zip of a table": lambda: zipped({"table.csv": b"1" * 2**26}),
     "far cell": _far_cell,
     "parquet rows": lambda: WRITERS["parquet polars"](pd.DataFrame({"y": pd.Series([True]).repeat(4_000_000).array})),
     "parquet text": lambda: WRITERS["parquet polars"](pd.DataFrame({"y": ["a" * 2**26]})),

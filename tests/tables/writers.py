@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import zipfile
 
 import polars as pl
 
@@ -44,6 +45,23 @@ def _workbook(frame, out):
         book.sheets["Data"].write(0, 1, "Quarterly report")
 
 
+def zipped(files):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return out.getvalue()
+
+
+def psql(frame):
+    """psql's aligned output, which pads cells and quotes none."""
+    lines = [list(frame), *(["" if cell is None else str(cell) for cell in row.values()] for row in _records(frame))]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    texts = ["|".join(f" {cell:{width}} " for cell, width in zip(line, widths, strict=True)) for line in lines]
+    texts.insert(1, "+".join("-" * (width + 2) for width in widths))
+    return "\n".join([*texts, f"({len(frame)} rows)", "", ""]).encode()
+
+
 WRITERS = {
     "csv": lambda f: f.to_csv(index=False).encode(),
     "csv with index": lambda f: f.to_csv().encode(),
@@ -51,6 +69,10 @@ WRITERS = {
     "csv with title": lambda f: b"Report on y, all branches\n\n" + f.to_csv(index=False).encode() + b"\n\n",
     "csv old mac": lambda f: f.to_csv(index=False, lineterminator="\r").encode(),
     "csv gzip": lambda f: gzip.compress(f.to_csv(index=False).encode()),
+    "csv zip": lambda f: zipped({"data/": "", "data/t.csv": f.to_csv(index=False), "__MACOSX/data/._t.csv": "\0"}),
+    "csv with backslashes": lambda f: (
+        f.to_csv(index=False, quoting=csv.QUOTE_ALL).replace('""hi""', r"\"hi\"").encode()
+    ),
     "excel utf-8": lambda f: f.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig"),
     "excel german": lambda f: f.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n").encode("cp1252"),
     "excel unicode text": lambda f: f.to_csv(index=False, sep="\t").encode("utf-16"),
@@ -62,6 +84,9 @@ WRITERS = {
     "json array": lambda f: json.dumps(_records(f), indent=1, ensure_ascii=False).encode(),
     "json with NaN": lambda f: json.dumps(f.to_dict("records")).encode(),
     "json by column": lambda f: f.to_json().encode(),
+    "json split": lambda f: f.to_json(orient="split").encode(),
+    "json table": lambda f: f.to_json(orient="table").encode(),
+    "json by index": lambda f: f.to_json(orient="index").encode(),
     "json lines": lambda f: "\n".join(map(json.dumps, _records(f))).encode(),
     "parquet pandas": _binary(lambda f, out: f.to_parquet(out)),
     "parquet polars": _binary(lambda f, out: pl.from_pandas(f).write_parquet(out)),

@@ -1,0 +1,71 @@
+"""gzip and zip, unpacked within the limits."""
+
+import gzip
+import io
+import re
+import zipfile
+import zlib
+
+from app.errors import NoRows, UnreadableBody, listing, quote
+from app.tables.limits import Limits
+
+GZIP = b"\x1f\x8b"
+ZIP = b"PK\x03\x04"
+EMPTY_ZIP = b"PK\x05\x06"
+ENCRYPTED = 0x1  # Among a member's flags.
+WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "META-INF/manifest.xml"}
+DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OverflowError, ValueError)
+_SYSTEM_FILE = re.compile(r"(?i)(?:^|/)(?:__MACOSX/|\.[^/]*$|thumbs\.db$|desktop\.ini$)|/$")
+_DOCUMENT = re.compile(r"(?i)(?:^|/)(?:readme|licen[cs]e)(?:\.txt)?$|\.(?:md|pdf|html?|docx?)$")
+
+
+def gunzipped(data: bytes, limits: Limits) -> bytes:
+    if not data.startswith(GZIP):
+        return data
+    out = io.BytesIO()
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
+            while chunk := stream.read(2**20):
+                limits.check_body(out.tell() + len(chunk), "The body, once decompressed,")
+                limits.check_memory(out.tell())
+                out.write(chunk)
+    except (OSError, EOFError, zlib.error):
+        raise UnreadableBody("The body begins as gzip, but is damaged or cut short.") from None
+    return out.getvalue()
+
+
+def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """No more than the size that the member declares, which the caller has held against the limits."""
+    if member.flag_bits & ENCRYPTED:
+        raise UnreadableBody(f"{quote(member.filename)} in the zip archive has a password. Send it without one.")
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # Others expand without bound.
+        raise UnreadableBody(f"{quote(member.filename)} in the zip archive is not compressed with deflate. Use that.")
+    with archive.open(member) as stream:
+        return stream.read(member.file_size)
+
+
+def _only_table(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    files = [member for member in archive.infolist() if not _SYSTEM_FILE.search(member.filename)]
+    tables = [member for member in files if not _DOCUMENT.search(member.filename)]
+    if not tables:
+        raise NoRows("The zip archive holds no table.")
+    if len(tables) > 1:
+        names = listing(member.filename for member in tables)
+        raise UnreadableBody(f"The zip archive holds {len(tables):,} files: {names}. Send one table.")
+    return tables[0]
+
+
+def unzipped(data: bytes, limits: Limits) -> bytes:
+    """The one table in a zip archive. A workbook, which is a zip archive too, stays as it is."""
+    if not data.startswith((ZIP, EMPTY_ZIP)):
+        return data
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if WORKBOOK_PARTS.intersection(archive.namelist()):
+                return data
+            member = _only_table(archive)
+            limits.check_body(member.file_size, "The body, once unzipped,")
+            limits.check_memory(len(data) + 2 * member.file_size)
+            return read_member(archive, member)
+    except DAMAGED_ZIP:
+        raise UnreadableBody("The body begins as a zip archive or an xlsx file, but is damaged or cut short.") from None

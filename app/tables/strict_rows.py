@@ -1,0 +1,89 @@
+"""Delimited text read row by row, which is slower than polars but can say where a file goes wrong."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+
+from app.findings import plural
+from app.tables.footer import Footer
+from app.tables.layout import Layout
+from app.tables.lines import is_empty
+from app.tables.quoting import swallows_rows
+from app.tables.records import Record, csv_reader, split_aligned
+
+QUOTING_REMEDY = 'Put the whole cell in quotes, and double each quote inside it: "5"" pipe".'
+
+
+class Malformed(Exception):
+    """Text that cannot be read under one convention for quotes. Another may yet read it."""
+
+    def __init__(self, record: Record, row: int | None, fault: str) -> None:
+        super().__init__(f"{'The header' if row is None else f'Row {row}'} (line {record.start + 1}) {fault}")
+        self.line = record.start
+
+
+def check_quotes(record: Record, row: int | None, layout: Layout) -> None:
+    """Refuse a row, or with `row` None the header, whose quotes are malformed or take in other rows."""
+    if not record.is_well_formed:
+        raise Malformed(record, row, f"has a quote that is not closed, or text after a closing one. {QUOTING_REMEDY}")
+    if record.end - record.start > 1 and any(
+        swallows_rows(cell, place, len(layout.names), layout.separator, layout.number_columns)
+        for place, cell in enumerate(record.cells)
+    ):
+        raise Malformed(
+            record,
+            row,
+            f"opens a quote that closes only on line {record.end}, and the lines it takes in look like rows. "
+            f"{QUOTING_REMEDY} If they are one cell, send the table as JSON, Parquet or xlsx.",
+        )
+
+
+def _wrong_width(record: Record, row: int, layout: Layout) -> Malformed:
+    source = "the header has" if layout.lines_above else "`columns` names"
+    remedy = "Quote any cell that holds the separator, and put an empty line above any notes."
+    if record.end - record.start > 1:
+        remedy = f"A quote in it closes only on line {record.end}. {QUOTING_REMEDY}"
+    return Malformed(
+        record, row, f"has {plural(len(record.cells), 'cell')}, but {source} {len(layout.names)}. {remedy}"
+    )
+
+
+def _records(lines: list[bytes], layout: Layout) -> Iterator[Record]:
+    """Every record below the header, empty ones too, up to the first that is malformed."""
+    start = layout.lines_above
+    texts = map(bytes.decode, lines[start:])
+    if layout.is_aligned:
+        yield from (Record(split_aligned(text), at, at + 1) for at, text in enumerate(texts, start))
+        return
+    reader = csv_reader(texts, layout.separator)
+    try:
+        for cells in reader:
+            end = layout.lines_above + reader.line_num
+            yield Record(cells, start, end)
+            start = end
+    except csv.Error:
+        yield Record([], start, start + 1, is_well_formed=False)
+
+
+def regular_csv(data: bytes, layout: Layout, footers: Sequence[Footer]) -> tuple[bytes, Footer]:
+    """The rows alone as well-formed CSV, and the footer at which they ended."""
+    lines, width = data.splitlines(keepends=True), len(layout.names)
+    footer_at = {len(lines) - footer.length: footer for footer in footers}
+    # Some programs end every row, or the header alone, with a separator.
+    named_width = max((at + 1 for at, name in enumerate(layout.names) if name.strip()), default=width)
+    is_padded = all(len(record.cells) > width for record in layout.below)
+    out, row = io.StringIO(), 0
+    writer = csv.writer(out)
+    for record in _records(lines, layout):
+        if record.start in footer_at:
+            return out.getvalue().encode(), footer_at[record.start]
+        check_quotes(record, row, layout)
+        cells = record.cells
+        is_quoted_blank = width == 1 and cells == [""] and lines[record.start].startswith(b'""')
+        if is_empty(cells) and not is_quoted_blank:
+            continue
+        if len(cells) < named_width or (len(cells) > width and not (is_padded and is_empty(cells[width:]))):
+            raise _wrong_width(record, row, layout)
+        writer.writerow(cells[:width] + [""] * (width - len(cells)))
+        row += 1
+    return out.getvalue().encode(), Footer()

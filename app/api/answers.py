@@ -37,9 +37,11 @@ class Bytes(Response):
 class Scored(Bytes):
     """The answer of /predict, with its headers ready-made: Starlette would spend as long on them as scoring takes."""
 
-    def __init__(self, body: bytes, media_type: str, label: str) -> None:
+    def __init__(self, body: bytes, media_type: str, label: str, skipped: int | None) -> None:
         self.status_code, self.body = 200, body
         self.raw_headers = [(b"content-length", b"%d" % len(body)), *_scored_headers(media_type, label)]
+        if skipped is not None:
+            self.raw_headers.append((b"oddsmith-skipped", b"%d" % skipped))
 
 
 @lru_cache(maxsize=1024)

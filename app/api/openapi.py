@@ -45,6 +45,8 @@ ROWS = {
 HEADERS = {
     "Idempotency-Key": "For 24 hours, the same key with the same request returns the first answer.",
     "Prefer": "`respond-async` answers 202 at once, with a job to follow.",
+    "Oddsmith-Model": "The version that scored, such as `churn@3`.",
+    "Oddsmith-Skipped": "With `on_error=skip`, the number of rows that were not scored.",
 }
 
 
@@ -61,10 +63,11 @@ class Declaration:
         table: type[Schema] | None = None,
         raises: Errors = (),
         headers: Sequence[str] = (),
+        answer_headers: Sequence[str] = (),
     ) -> None:
         self.answers, self.also, self.query, self.body, self.table = answers, also, query or table, body, table
         self.raises = [*ANY_ROUTE, *raises, *(ANY_BODY if body or table else ()), *(ANY_TABLE if table else ())]
-        self.headers = headers
+        self.headers, self.answer_headers = headers, answer_headers
 
     @property
     def schemas(self) -> list[type[Schema]]:
@@ -130,6 +133,10 @@ def _responses(own: Declaration, path: str) -> dict[str, Any]:
                 "schema": {"type": "object"} if kind == JSON else {"type": "string"} if "text/" in kind else BINARY
             }
         responses[str(status)] = {"description": HTTPStatus(status).phrase} | ({"content": content} if content else {})
+        if own.answer_headers:
+            responses[str(status)]["headers"] = {
+                name: {"description": HEADERS[name], "schema": {"type": "string"}} for name in own.answer_headers
+            }
     is_protocol = path.startswith("/v2")
     codes: dict[int, dict[str, None]] = {}
     for error in own.raises:

@@ -69,7 +69,7 @@ def test_a_matrix_of_any_numeric_type_holds_the_features_in_order(peer, numeric,
 
     result = peer.infer(numeric, tensors(input=matrix), model_version="1")
 
-    expected = 1 / (1 + np.exp(1 - matrix.astype(float) @ [0.5, -0.25]))
+    expected = 1 / (1 + np.exp(1 - matrix.astype(float).round(1) @ [0.5, -0.25]))
     assert result.as_numpy("probability") == pytest.approx(expected, abs=1e-15)
 
 
@@ -142,3 +142,14 @@ def test_damaged_binary_framing_is_400(client, numeric, datatype, size, tail, le
 
     assert (answer.status_code, list(answer.json())) == (400, ["error"])
     assert reason in answer.json()["error"]
+
+
+@pytest.mark.parametrize("binary", [True, False])
+@pytest.mark.parametrize("kind", ["float32", "float16"])
+def test_narrow_floats_are_the_decimals_that_they_stand_for(peer, client, name, kind, binary):
+    equation = {"coefficients": {"Intercept": 0, "a": 1, "dose[0.1]": 2}, "reference": {"dose": "0.3"}}
+    client.post(f"/models/{name}/versions", json=equation).raise_for_status()
+
+    result = peer.infer(name, tensors(binary, dose=np.array([0.1, 0.3], kind), a=np.array([0.7, -1.1], kind)))
+
+    assert result.as_numpy("probability") == pytest.approx(1 / (1 + np.exp([-2.7, 1.1])), rel=1e-14)

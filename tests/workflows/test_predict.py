@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 
 import polars as pl
 import pytest
@@ -69,6 +70,14 @@ def test_a_batch_of_any_size_with_the_model_named_last(client, model, count, las
     [
         ('{"x": 0, "x": 1}', "duplicate_column"),
         ('{"x": 0, "X": 1}', "duplicate_column"),
+        ('{"x": 0, "x" : 1}', "duplicate_column"),
+        ('{"x"\n:0, "\\u0078": 1, "at": "10:30"}', "duplicate_column"),
+        ('{"x"\t: 0, "x" : 1, "a": "\\":"}', "duplicate_column"),
+        pytest.param(
+            "[" + '{"x": 0, "at": "10:30"},' * 500 + '{"x": 0, "at": "", "x"\r: 1}]', "duplicate_column", id="long"
+        ),
+        ('{"rows": [{"x": 0}], "threshold": 0.1, "threshold" : 0.2}', "invalid_option"),
+        ('{"rows": [[0]], "columns" : ["z"], "columns": ["x"]}', "invalid_option"),
         ('{"rows": [{"x": 0}], "treshold": 0.1}', "invalid_option"),
         ('{"rows": [{"x": 0}], "threshold": 0.1, "threshold": 0.2}', "invalid_option"),
         ('{"rows": [{"x": 0}], "model": "other"}', "invalid_option"),
@@ -105,3 +114,51 @@ def test_only_the_first_hundred_faults_are_listed(client, model):
 
     assert [error["row"] for error in problem["errors"]] == list(range(100))
     assert "250 cells" in problem["detail"]
+
+
+@pytest.mark.parametrize(("rows", "count"), [(ROWS, "1"), ([{"x": 0}], "0"), ([{"x": 0}, {"x": 1}], "0")])
+@pytest.mark.parametrize("kind", ["application/json", "text/csv"])
+def test_a_header_counts_the_skipped_rows(client, model, rows, count, kind):
+    answer = client.post("/predict", json={"model": model, "on_error": "skip", "rows": rows}, headers={"Accept": kind})
+
+    assert answer.headers["Oddsmith-Skipped"] == count
+    assert "Oddsmith-Skipped" not in client.post("/predict", json={"model": model, "rows": [{"x": 0}]}).headers
+
+
+def test_odds_are_true_or_null(client, name):
+    client.post(f"/models/{name}/versions", json={"coefficients": {"Intercept": 0, "x": 1}}).raise_for_status()
+    request = {"model": name, "explain": True, "rows": [{"x": 705}, {"x": 710}]}
+
+    rows = client.post("/predict", json=request).json()["predictions"]
+    table = pl.read_csv(client.post("/predict", json=request, headers={"Accept": "text/csv"}).content)
+
+    assert [row["odds"] for row in rows] == table["odds"].to_list() == [pytest.approx(math.exp(705)), None]
+
+
+def test_only_a_near_option_is_offered(client, model):
+    def detail(option):
+        return client.post("/predict", params={"model": model, option: "1"}, content='{"x": 1}').json()["detail"]
+
+    assert "Did you mean 'threshold'?" in detail("treshold")
+    assert "Did you mean" not in detail("verbose")
+    assert "explain, id_column" in detail("verbose")
+
+
+def test_columns_names_a_file_with_no_header_in_the_query_or_the_form(client, model):
+    options = {"model": model, "columns": "ref,x"}
+    answers = [
+        client.post("/predict", params=options, content="a,0\nb,1\n"),
+        client.post("/predict", data=options, files={"data": b"a,0\nb,1\n"}),
+        client.post("/predict", params=options, json=[["a", 0], ["b", 1]]),
+    ]
+
+    assert [[row["label"] for row in answer.json()["predictions"]] for answer in answers] == [[0, 1]] * 3
+    for body in ({"x": 1}, {"columns": ["x"], "rows": [[1]]}):
+        assert client.post("/predict", params=options, json=body).json()["code"] == "invalid_option"
+
+
+@pytest.mark.parametrize("count", [1, 20_000])
+def test_options_go_beside_the_split_layout(client, model, count):
+    body = {"columns": ["x"], "index": list(range(count)), "data": [[1]] * count, "model": model, "threshold": 0.9}
+
+    assert [row["label"] for row in client.post("/predict", json=body).json()["predictions"]] == [0] * count

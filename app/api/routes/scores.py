@@ -63,23 +63,30 @@ async def _scored(call: Exchange, upload: Upload, media_type: str) -> tuple[Serv
         served = await call.model_of(upload, PredictOptions)
         if served is None:
             raise errors.InvalidOption("`model` is required.")
-        rows = data.count(b"{") + data.count(b"[") if isinstance(data, bytes) and is_small_json(upload) else 0
-    if inline and is_small_json(upload) and _is_light(served, rows):
-        return served, predict(upload, served, media_type)
+    if inline and isinstance(data, bytes) and is_small_json(upload):
+        most_rows = data.count(b"{") + data.count(b"[")
+        if _is_light(served, most_rows):
+            return served, predict(upload, served, media_type)
     return served, await call.run(tasks.score, upload, served, media_type)
 
 
 @router.post(
     "/predict",
     operation_id="predict",
-    **declared({200: Predictions}, also=[CSV, NDJSON, PARQUET], table=PredictOptions, raises=[errors.NotFound]),
+    **declared(
+        {200: Predictions},
+        also=[CSV, NDJSON, PARQUET],
+        table=PredictOptions,
+        raises=[errors.NotFound],
+        answer_headers=["Oddsmith-Model", "Oddsmith-Skipped"],
+    ),
 )
 async def predict_rows(call: Call) -> Response:
     """Score rows. With `model` in the query, the body may also be one bare row, or any file."""
     media_type = call.accepts(JSON, CSV, NDJSON, PARQUET)
     served, answer = await _scored(call, await call.body(), media_type)
     metrics.count_predictions(served.name, served.version, answer.rows, answer.positives)
-    return Scored(answer.body, media_type, served.label)
+    return Scored(answer.body, media_type, served.label, answer.skipped)
 
 
 @router.post(

@@ -14,10 +14,10 @@ from app.tables.frames import table_of, without_empty_rows
 from app.tables.header import skipped_survey_header
 from app.tables.layout import HEAD_BYTES, MARKS, Layout, find_layout
 from app.tables.limits import Limits
-from app.tables.quoting import is_well_quoted, swallows_rows, with_doubled_quotes
+from app.tables.quoting import is_well_quoted, likeness_to_rows, swallows_rows, with_doubled_quotes
 from app.tables.records import split_line
 from app.tables.scanning import Bytes, count_byte, count_where
-from app.tables.strict_rows import Malformed, check_quotes, regular_csv
+from app.tables.strict_rows import Malformed, check_header, regular_csv
 
 TAIL_BYTES = 2**16  # Searched for a footer.
 R_MISSING = "NA"
@@ -26,6 +26,8 @@ DIGITS_AND_COMMA = "[0-9],[0-9]"
 ZLIB_MAGIC = (b"x\x01", b"x^", b"x\xda")
 _PLAIN = re.compile(r"(?:-?[0-9]{1,15}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?")
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
+_JSON_LINE = re.compile(rb'(?m)^[\s\[]*+\{\s*"[^"\n]*"\s*:')
+JSON_BYTES = 2000  # Searched for JSON that follows a comment or a code fence.
 _EMPTY_LINE = re.compile(rb"\n(?=\r?\n)")
 
 
@@ -126,14 +128,14 @@ def _accounts_for_lines(frame: pl.DataFrame, lines: int, layout: Layout) -> bool
         return True
     if frame.height + _count_in_cells(frame, "\n") != lines:
         return False
+    likenesses, spanning_cells = [], 0
     for place, column in enumerate(frame):
         if column.dtype == pl.String:
             spanning = column.filter(column.str.contains("\n", literal=True))
             suspects = spanning.filter(spanning.str.count_matches(layout.separator, literal=True) >= frame.width - 1)
-            numbers = layout.number_columns
-            if any(swallows_rows(cell, place, frame.width, layout.separator, numbers) for cell in suspects.unique()):
-                return False
-    return True
+            likenesses += [likeness_to_rows(cell, place, layout) for cell in suspects]
+            spanning_cells += len(spanning)
+    return not swallows_rows(likenesses, spanning_cells)
 
 
 def _read_directly(data: bytes, start: int, line_ends: int, layout: Layout, needs: Needs) -> pl.DataFrame | None:
@@ -184,7 +186,7 @@ def _check_row_names(labels: pl.Series, layout: Layout) -> None:
 
 def _read(data: bytes, layout: Layout, needs: Needs, limits: Limits) -> Table:
     if layout.header:
-        check_quotes(layout.header, None, layout)
+        check_header(layout.header, layout)
     frame, footer = _read_rows(data, layout, needs, limits)
     footer.check_count(frame.height)
     if layout.has_row_names and not data.startswith(b'"', _line_offset(data, layout.lines_above)):
@@ -232,5 +234,9 @@ def read_delimited(data: bytes, needs: Needs, limits: Limits) -> Table:
             return _read_with_backslashes(data, layout, needs, limits)
         except Malformed as fault:
             faults.append(fault)
+    if _JSON_LINE.search(data, 0, JSON_BYTES):
+        raise UnreadableBody(
+            "The body looks like JSON below other text, such as a comment or a code fence. Remove that."
+        )
     # The reading that got further is the likelier one.
     raise UnreadableBody(str(max(faults, key=lambda fault: fault.line)))

@@ -1,7 +1,10 @@
-"""Likely causes, added to an error about cells when the fault may lie in the header."""
+"""Likely causes, added to an error about cells when the fault may lie in the table's first or last line."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+import numpy as np
 
 from app.errors import AmbiguousPositive, InvalidRows, quote
 from app.tables.columns import Table, first_cells
@@ -9,6 +12,7 @@ from app.tables.lines import is_missing, is_number
 
 MOST_EXTRA_LINES = 3
 FEWEST_ROWS_BELOW = 2
+_TOTAL = re.compile(r"(?i)\s*(?:(?:grand |sub)?totals?|sum)\b")
 
 
 def _extra_header_hint(table: Table) -> str:
@@ -27,17 +31,25 @@ def _extra_header_hint(table: Table) -> str:
     return ""
 
 
+def _totals_hint(table: Table) -> str:
+    last = np.array([table.height - 1])
+    labels = [column.take(last).cells()[0] for column in table.columns if column.has_text]
+    if any(isinstance(label, str) and _TOTAL.match(label) for label in labels):
+        return f" Row {table.height - 1}, the last, looks like a line of totals. Remove it."
+    return ""
+
+
 @contextmanager
-def header_hints(table: Table) -> Iterator[None]:
-    """Add to an error about this table's cells or outcomes that it may have a header too few or too many."""
+def likely_causes(table: Table) -> Iterator[None]:
+    """Add to an error about this table's cells or outcomes that it may lack a header, or have a line that is no row."""
     try:
         yield
     except (InvalidRows, AmbiguousPositive) as error:
-        lacks_column = any(cell.code == "missing_column" for cell in error.errors)
-        begins_at_the_top = not error.errors or error.errors[0].row == 0
+        rows = {cell.row for cell in error.errors}  # Empty, if the error is about the outcomes as a whole.
         hint = ""
-        if lacks_column:
+        if any(cell.code == "missing_column" for cell in error.errors):
             hint = table.missing_header_hint()
-        elif begins_at_the_top and table.has_header:
-            hint = _extra_header_hint(table)
+        elif table.has_header:
+            hint += _extra_header_hint(table) if not rows or 0 in rows else ""
+            hint += _totals_hint(table) if not rows or table.height - 1 in rows else ""
         raise type(error)(error.detail + hint, error.errors) from None

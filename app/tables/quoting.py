@@ -1,11 +1,13 @@
 """Rules for quotes in delimited text."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Sequence
+from enum import IntEnum
 
 import numpy as np
 
 from app.numerics.arrays import Bools
+from app.tables.layout import Layout
 from app.tables.lines import is_missing, is_number
 from app.tables.scanning import CHUNK, Bytes
 
@@ -13,6 +15,8 @@ QUOTE, LINE_FEED, RETURN = b'"\n\r'
 # How many lines of a quoted cell must look like rows, with and without a column of numbers to judge them by.
 SWALLOWED_WITH_NUMBERS = 2
 SWALLOWED_WITHOUT_NUMBERS = 4
+SWALLOWED_BEYOND_DOUBT = 20
+TELLING_WIDTH = 3  # In a narrower table, one comma makes a line look like a row.
 _ESCAPE = re.compile(rb'\\(["\\])')
 _UNESCAPED = {b'"': b'""', b"\\": b"\\"}
 
@@ -56,15 +60,19 @@ def with_doubled_quotes(data: bytes, separator: str) -> bytes:
     return quoted_cell.sub(rewrite, data)
 
 
-def swallows_rows(cell: str, place: int, width: int, separator: str, numbers: Collection[int]) -> bool:
-    """Whether a quoted cell is really rows, between a stray quote and a later one that happens to close it.
+class Likeness(IntEnum):
+    """How much a quoted cell looks like rows, between a stray quote and a later one that happens to close it."""
 
-    It is, if most of its lines have a row's count of cells, with numbers in the columns (`numbers`) that hold them.
-    """
-    splitter = None if separator == " " else separator
+    NONE = 0
+    FAINT = 1  # Prose with a comma on each line looks as much like them.
+    CLEAR = 2
+
+
+def likeness_to_rows(cell: str, place: int, layout: Layout) -> Likeness:
+    """A cell is like rows if most of its lines have a row's count of cells, with numbers where rows have them."""
+    width, numbers = len(layout.names), layout.number_columns
+    splitter = None if layout.separator == " " else layout.separator
     lines = [line.split(splitter) for line in re.split(r"\r\n|[\r\n]", cell)]
-    if len(lines) == 1:
-        return False
     # The cells of the first row before the opening quote, and of the last row after the closing one, lie outside.
     lines[0] = [""] * place + lines[0]
     lines[-1] = lines[-1] + [""] * (width - place - 1)
@@ -72,5 +80,16 @@ def swallows_rows(cell: str, place: int, width: int, separator: str, numbers: Co
     rows = [line for line in lines if len(line) == width]
     rows = [row for row in rows if all(is_number(row[at]) or is_missing(row[at]) for at in numbers if at != place)]
     has_numbers = any(is_number(row[at]) for row in rows for at in numbers)
-    enough = SWALLOWED_WITH_NUMBERS if has_numbers else SWALLOWED_WITHOUT_NUMBERS
-    return len(rows) >= enough and len(rows) > len(lines) / 2
+    if (
+        len(rows) < (SWALLOWED_WITH_NUMBERS if has_numbers else SWALLOWED_WITHOUT_NUMBERS)
+        or len(rows) <= len(lines) / 2
+    ):
+        return Likeness.NONE
+    is_clear = (has_numbers and width >= TELLING_WIDTH) or len(rows) >= SWALLOWED_BEYOND_DOUBT
+    return Likeness.CLEAR if is_clear else Likeness.FAINT
+
+
+def swallows_rows(likenesses: Sequence[Likeness], spanning_cells: int) -> bool:
+    """Whether one of a file's cells that span lines is rows. A faint likeness is chance if most of them have none."""
+    faint = likenesses.count(Likeness.FAINT)
+    return Likeness.CLEAR in likenesses or (faint > 0 and faint >= spanning_cells / 2)

@@ -29,8 +29,11 @@ def csv_reader(lines: Iterable[str], separator: str, *, strict: bool = True) -> 
 
 
 def split_line(line: str, separator: str) -> list[str]:
-    """The cells of one line on its own, whatever its quotes."""
-    return next(csv_reader([line], separator, strict=False), [])
+    """The cells of one line on its own. Malformed quotes join nothing, since the line may be part of a row."""
+    try:
+        return next(csv_reader([line], separator), [])
+    except csv.Error:
+        return line.split(separator)
 
 
 def split_aligned(line: str) -> list[str]:
@@ -45,7 +48,8 @@ def split_records(lines: list[str], separator: str) -> Iterator[Record]:
         try:
             record = Record(next(reader), start, start + reader.line_num)
         except csv.Error:
-            record = Record(split_line(lines[start], separator), start, start + 1, is_well_formed=False)
+            cells = next(csv_reader([lines[start]], separator, strict=False))
+            record = Record(cells, start, start + 1, is_well_formed=False)
         if not is_empty(record.cells):
             yield record
         start = record.end

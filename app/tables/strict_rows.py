@@ -3,15 +3,17 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from app.findings import plural
 from app.tables.footer import Footer
 from app.tables.layout import Layout
 from app.tables.lines import is_empty
-from app.tables.quoting import swallows_rows
+from app.tables.quoting import Likeness, likeness_to_rows, swallows_rows
 from app.tables.records import Record, csv_reader, split_aligned
 
 QUOTING_REMEDY = 'Put the whole cell in quotes, and double each quote inside it: "5"" pipe".'
+BAD_QUOTE = f"has a quote that is not closed, or text after a closing one. {QUOTING_REMEDY}"
 
 
 class Malformed(Exception):
@@ -22,20 +24,34 @@ class Malformed(Exception):
         self.line = record.start
 
 
-def check_quotes(record: Record, row: int | None, layout: Layout) -> None:
-    """Refuse a row, or with `row` None the header, whose quotes are malformed or take in other rows."""
-    if not record.is_well_formed:
-        raise Malformed(record, row, f"has a quote that is not closed, or text after a closing one. {QUOTING_REMEDY}")
-    if record.end - record.start > 1 and any(
-        swallows_rows(cell, place, len(layout.names), layout.separator, layout.number_columns)
-        for place, cell in enumerate(record.cells)
-    ):
+class Spanning(NamedTuple):
+    """A cell that spans lines."""
+
+    likeness: Likeness
+    record: Record
+    row: int | None
+
+
+def _spanning_cells(record: Record, row: int | None, layout: Layout) -> list[Spanning]:
+    cells = ((place, cell) for place, cell in enumerate(record.cells) if "\n" in cell or "\r" in cell)
+    return [Spanning(likeness_to_rows(cell, place, layout), record, row) for place, cell in cells]
+
+
+def _check_swallowing(cells: Sequence[Spanning]) -> None:
+    if swallows_rows([cell.likeness for cell in cells], len(cells)):
+        worst = max(cells, key=lambda cell: cell.likeness)
         raise Malformed(
-            record,
-            row,
-            f"opens a quote that closes only on line {record.end}, and the lines it takes in look like rows. "
+            worst.record,
+            worst.row,
+            f"opens a quote that closes only on line {worst.record.end}, and the lines it takes in look like rows. "
             f"{QUOTING_REMEDY} If they are one cell, send the table as JSON, Parquet or xlsx.",
         )
+
+
+def check_header(header: Record, layout: Layout) -> None:
+    if not header.is_well_formed:
+        raise Malformed(header, None, BAD_QUOTE)
+    _check_swallowing(_spanning_cells(header, None, layout))
 
 
 def _wrong_width(record: Record, row: int, layout: Layout) -> Malformed:
@@ -72,12 +88,17 @@ def regular_csv(data: bytes, layout: Layout, footers: Sequence[Footer]) -> tuple
     # Some programs end every row, or the header alone, with a separator.
     named_width = max((at + 1 for at, name in enumerate(layout.names) if name.strip()), default=width)
     is_padded = all(len(record.cells) > width for record in layout.below)
-    out, row = io.StringIO(), 0
+    out, row, footer = io.StringIO(), 0, Footer()
+    spanning: list[Spanning] = []
     writer = csv.writer(out)
     for record in _records(lines, layout):
         if record.start in footer_at:
-            return out.getvalue().encode(), footer_at[record.start]
-        check_quotes(record, row, layout)
+            footer = footer_at[record.start]
+            break
+        if not record.is_well_formed:
+            raise Malformed(record, row, BAD_QUOTE)
+        if record.end - record.start > 1:
+            spanning += _spanning_cells(record, row, layout)
         cells = record.cells
         is_quoted_blank = width == 1 and cells == [""] and lines[record.start].startswith(b'""')
         if is_empty(cells) and not is_quoted_blank:
@@ -86,4 +107,5 @@ def regular_csv(data: bytes, layout: Layout, footers: Sequence[Footer]) -> tuple
             raise _wrong_width(record, row, layout)
         writer.writerow(cells[:width] + [""] * (width - len(cells)))
         row += 1
-    return out.getvalue().encode(), Footer()
+    _check_swallowing(spanning)
+    return out.getvalue().encode(), footer

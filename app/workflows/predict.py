@@ -13,7 +13,7 @@ from app.registry.records import Served
 from app.tables import cells
 from app.tables.columns import Table
 from app.tables.faults import Faults
-from app.tables.hints import header_hints
+from app.tables.hints import likely_causes
 from app.tables.numbers import Mark
 from app.tables.options import parse_options
 from app.workflows.schemas import PredictOptions
@@ -204,7 +204,7 @@ def predict(upload: Upload, served: Served, media_type: str) -> Answer:
     echoed = _ids(table, options.id_column, faults) if options.id_column else None
     scored = score_table(table, served, options.decimal, faults)
     if options.on_error == "fail" and faults.found:
-        with header_hints(table):
+        with likely_causes(table):
             faults.raise_any()
     objects = table.height * (1 + options.explain * len(served.artifact.terms))
     objects += sum(len(rows) for *_, rows in scored.warnings) // 8 + 4 * sum(len(fault.rows) for fault in faults.found)

@@ -157,6 +157,16 @@ def test_a_line_of_units_is_named_as_the_cause():
         MODEL.predict(f"x,y\nmany,1\n{ROWS}")
 
 
+def test_a_line_of_totals_is_named_as_the_cause():
+    with pytest.raises(InvalidRows, match="Row 2, the last, looks like a line of totals"):
+        MODEL.predict("ref,x\na,0\nb,1\nTotal,\n")
+
+
+def test_text_above_json_is_named_as_the_cause():
+    with pytest.raises(UnreadableBody, match="JSON below other text"):
+        train("// export\n" + FRAME.to_json(orient="records", indent=1), target="y")
+
+
 def twinned(second):
     rows = [[x, y, other] for (x, y), other in zip(CELLS, second, strict=True)]
     out = io.BytesIO()

@@ -81,6 +81,13 @@ def test_rows_are_swallowed_neither_by_a_header_nor_among_words(text):
         table(text, "y")
 
 
+@pytest.mark.parametrize("last", ["", '5" pipe,1\n'])
+def test_prose_that_looks_like_rows_by_chance_is_one_cell_among_others_that_span_lines(last):
+    text = 'review,y\n"Good.\nThanks",1\n"March 3, 2020\nDear Sir",0\n"Bad.\nVery",0\n' + last
+
+    assert table(text, "y")["review"].cells()[1] == "March 3, 2020\nDear Sir"
+
+
 def test_an_address_over_two_lines_is_one_cell():
     assert table('id,address\n1,"12 Main St\nSpringfield, IL"\n2,here\n', "id").height == 2
 
@@ -95,6 +102,10 @@ def test_a_last_cell_with_an_empty_line_is_no_footer():
     found = table('y,note\n1,a\n0,"b\n\nc"\n', "y")
 
     assert (found["note"].cells(), found.findings) == (["a", "b\n\nc"], [])
+
+
+def test_a_last_row_that_begins_with_a_line_break_is_no_footer():
+    assert table('note,x,y\na,1,0\n"\n",2,1\n', "y")["y"].cells() == ["0", "1"]
 
 
 def test_a_well_quoted_file_takes_the_fast_path(monkeypatch):

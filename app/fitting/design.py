@@ -12,7 +12,7 @@ from app.model.artifact import Feature, Term
 from app.model.terms import Inputs, Layout
 from app.numerics import linear
 from app.numerics.arrays import Bools, Floats, Ints
-from app.numerics.matrix import Coded, Matrix
+from app.numerics.matrix import EXTREME, Coded, Matrix
 from app.numerics.threads import parallel
 from app.tables.limits import Limits
 
@@ -21,6 +21,8 @@ DENSE_LEVELS = 3
 DENSE_INTERACTION = 2 * 10**7  # Cells. Dense columns can be centred, which an interaction with a number may need.
 WELL_CONDITIONED = 1e-6  # The share of a column's variance that earlier columns leave.
 SMALLEST_DEVIATION = 1e-100  # Much below this, the variance of a coefficient overflows.
+GLANCE = 1000  # Rows.
+ROUNDING = 1e-9  # Values that differ by less than this share of their size count as the same.
 ALIASED_LENGTH = 1e-9
 ALIASED_VARIANCE = 1e-10
 
@@ -32,7 +34,7 @@ class Design:
     matrix: Matrix
     term: Ints
     position: Ints  # Among the term's columns.
-    mean: Floats
+    mean: Floats  # Or the median, if extreme values would drag the mean far from all other rows.
     deviation: Floats
     scale: Floats  # What the column was divided by.
     whitening: Floats | None = None  # If the dense columns were then made orthogonal: the matrix that did it.
@@ -116,6 +118,33 @@ def _coded(layout: Layout, inputs: Inputs) -> list[tuple[Coded, Ints, float]]:
     return parts
 
 
+def _middle_and_spread(column: Floats) -> tuple[float, float]:
+    """The median of some rows, and the median distance from it among those that differ from it, or else 0."""
+    glance = np.sort(column[:: max(1, len(column) // GLANCE)])
+    middle = glance[len(glance) // 2]
+    distances = np.sort(np.abs(glance[glance != middle] - middle))
+    return float(middle), float(distances[(len(distances) - 1) // 2]) if len(distances) else 0.0
+
+
+def _standardise(column: Floats, mass: Floats | None, out: Floats) -> tuple[float, float, float]:
+    """Write the column centred and scaled, and give its centre, standard deviation and scale.
+
+    Where a few extreme values make up the deviation, it would squeeze all the others into rounding error. The column
+    is then centred and scaled by those others.
+    """
+    total = len(column) if mass is None else mass.sum()
+    centre = float((column.sum() if mass is None else column @ mass) / total)
+    np.subtract(column, centre, out=out)
+    deviation = float(np.sqrt(out @ (out if mass is None else out * mass) / total))
+    scale = deviation = deviation or float(np.abs(out).max())  # Squares can underflow.
+    middle, spread = _middle_and_spread(column)
+    if ROUNDING * abs(middle) < spread < deviation / EXTREME and spread > SMALLEST_DEVIATION:
+        centre, scale = middle, spread
+        np.subtract(column, centre, out=out)
+    out *= 1 / max(scale or 1, SMALLEST_DEVIATION)
+    return centre, deviation, scale or 1.0
+
+
 def _standardised(
     terms: list[Term], features: dict[str, Feature], inputs: Inputs, mass: Floats, limits: Limits
 ) -> Design:
@@ -126,22 +155,18 @@ def _standardised(
     limits.check_memory(8 * (height * (starts[-1] + len(features) + 20) + 20 * width * width))
     dense, means, deviations = np.empty((starts[-1], height)), np.ones(starts[-1]), np.zeros(starts[-1])
     dense[0] = 1
-    even = bool((mass == 1).all())
+    scales, uneven_mass = np.ones(starts[-1]), None if (mass == 1).all() else mass
 
     def fill(job: tuple[int, int]) -> None:
         layout = layouts[job[0]]
         plain = not layout.categorical and layout.width == 1
         for row, column in enumerate(layout.columns(inputs) if plain else layout.dense(inputs, height), job[1]):
-            means[row] = (column.sum() if even else column @ mass) / total
-            centred = np.subtract(column, means[row], out=dense[row])
-            deviations[row] = np.sqrt(centred @ (centred if even else centred * mass) / total)
-            deviations[row] = deviations[row] or np.abs(centred).max()  # Squares can underflow.
-            centred *= 1 / max(deviations[row] or 1, SMALLEST_DEVIATION)
+            means[row], deviations[row], scales[row] = _standardise(column, uneven_mass, dense[row])
 
     parallel(fill, zip(dense_terms, starts.tolist(), strict=False), height)
     term = [[-1], *([at] * layouts[at].width for at in dense_terms)]
     position: list[Ints] = [np.zeros(1, np.intp), *(np.arange(layouts[at].width) for at in dense_terms)]
-    mean, deviation, scale, coded = [means], [deviations], [np.where(deviations > 0, deviations, 1.0)], []
+    mean, deviation, scale, coded = [means], [deviations], [scales], []
     for at in sorted(set(range(len(terms))) - set(dense_terms)):
         for part, positions, size in _coded(layouts[at], inputs):
             first, second = part.sums(mass) / total, part.sums(part.scaled(mass)) / total
@@ -152,7 +177,8 @@ def _standardised(
             deviation.append(np.sqrt(np.maximum(second - first**2, 0)) * size)
             scale.append(np.full(part.width, size))
     join = np.concatenate
-    design = Design(Matrix(dense, tuple(coded)), join(term), join(position), join(mean), join(deviation), join(scale))
+    matrix = Matrix(dense, tuple(coded), has_extremes=bool((scales < deviations).any()))
+    design = Design(matrix, join(term), join(position), join(mean), join(deviation), join(scale))
     if (overflowing := design.term[~np.isfinite(design.deviation)]).size:
         raise InvalidOption(f"The values of {quote(terms[overflowing[0]].name)} are too large. Rescale the column.")
     if (vanishing := design.term[design.scale < SMALLEST_DEVIATION]).size:
@@ -161,25 +187,45 @@ def _standardised(
 
 
 def _is_well_conditioned(matrix: Matrix) -> bool:
-    """If a subsample's columns are, those of all the rows are too."""
+    """If a subsample's columns are, those of all the rows are too, unless it misses an extreme row."""
     stride = matrix.height // max(2000, 10 * matrix.width)
-    for some in [matrix.take(np.arange(0, matrix.height, stride)), matrix] if stride > 4 else [matrix]:
+    is_sampled = stride > 4 and not matrix.has_extremes
+    for some in [matrix.take(np.arange(0, matrix.height, stride)), matrix] if is_sampled else [matrix]:
         gram = some.gram(np.ones(some.height))
         if linear.is_well_determined(gram, WELL_CONDITIONED * gram.diagonal() * matrix.height / some.height):
             return True
     return False
 
 
+def _confine_extremes(dense: Floats, mixing: Floats) -> None:
+    """Subtract columns from each other until no row is extreme in two, and do the same to the columns of `mixing`.
+
+    Such a row, as under an interaction, would make those columns look identical. This is Gaussian elimination.
+    """
+    rows, free = np.flatnonzero(np.abs(dense).max(axis=0) > EXTREME), np.arange(1, len(dense))
+    while len(free) > 1 and (sizes := np.abs(dense[np.ix_(free, rows)])).max(initial=0) > EXTREME:
+        place, row = np.unravel_index(sizes.argmax(), sizes.shape)
+        pivot, free = free[place], np.delete(free, place)
+        shares = dense[free, rows[row]] / dense[pivot, rows[row]]
+        dense[free] -= np.outer(shares, dense[pivot])
+        mixing[:, free] -= np.outer(mixing[:, pivot], shares)
+
+
 def _whitened(design: Design) -> Design:
     """Make nearly dependent columns, such as powers of a year, orthogonal, so that the Hessian can be inverted."""
     matrix = design.matrix
-    upper = linear.triangle(matrix.dense) / np.sqrt(matrix.height)
-    if (upper.diagonal() ** 2).min() > WELL_CONDITIONED:
+    upper = linear.triangle(matrix.tamed.dense) / np.sqrt(matrix.height)
+    if (upper.diagonal() ** 2).min() <= WELL_CONDITIONED:
+        whitening = np.linalg.inv(upper * np.sign(upper.diagonal())[:, None])
+    elif matrix.has_extremes:
+        whitening = np.eye(len(upper))
+    else:
         return design
-    whitening = np.linalg.inv(upper * np.sign(upper.diagonal())[:, None])
+    whitening[0, 0] = 1
     dense = whitening.T @ matrix.dense
-    dense[0] = whitening[0, 0] = 1
-    return replace(design, matrix=Matrix(dense, matrix.coded), whitening=whitening)
+    if matrix.has_extremes:
+        _confine_extremes(dense, whitening)
+    return replace(design, matrix=replace(matrix, dense=dense), whitening=whitening)
 
 
 def _without_aliased(design: Design) -> Design:
@@ -187,10 +233,10 @@ def _without_aliased(design: Design) -> Design:
     # A column far from zero was rounded before it was centred, so less of it can be trusted.
     floor = (ALIASED_LENGTH + 1e-15 * np.abs(design.mean / design.scale)[:count]) * np.sqrt(matrix.height)
     kept = np.ones(matrix.width, np.bool_)
-    kept[:count] = ~linear.dependent_by_projection(linear.triangle(matrix.dense), floor)
+    kept[:count] = ~linear.dependent_by_projection(linear.triangle(matrix.tamed.dense), floor)
     design = design.keep(kept)
     if design.matrix.coded:
-        gram = _whitened(design).matrix.gram(np.ones(matrix.height))
+        gram = _whitened(design).matrix.tamed.gram(np.ones(matrix.height))
         design = design.keep(~design.dependent(gram, ALIASED_VARIANCE * gram.diagonal()))
     return design
 

@@ -1,9 +1,11 @@
 """Cross-validation: each fold's fit, started from the full one."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from app.errors import InvalidOption, NotConverged
 from app.findings import Finding, info, plural
 from app.fitting.data import TrainingData
 from app.fitting.methods import Fit, Problem, converged, fit_penalised
@@ -12,7 +14,7 @@ from app.model.artifact import Method
 from app.numerics.arrays import Bools, Floats, Ints, logistic
 from app.numerics.firth import fit_firth, refit_intercept
 from app.numerics.likelihood import Likelihood
-from app.numerics.linear import dependent_by_projection, is_well_determined
+from app.numerics.linear import Solver, dependent_by_projection, is_well_determined, solver
 from app.numerics.newton import Optimum
 from app.numerics.separation import fit_unless_separated
 
@@ -23,23 +25,32 @@ AMPLE = 1e-4  # A column that keeps this share of its information in a fold is s
 UNSEEN = 1e-10  # One that keeps less of its sum of squares than this, after regression on earlier ones, is not.
 
 
-def _estimate(
-    problem: Problem, method: Method, likelihood: Likelihood, start: Floats, information: Floats | None
-) -> tuple[Floats, bool]:
-    """The coefficients, and whether separation forced `flic` on this fold alone."""
-    found = None
-    if method in ("mle", "gee"):
-        found = fit_unless_separated(likelihood, start, information, finish=False, tolerance=TOLERANCE, name=False)
-    if isinstance(found, Optimum):
-        beta = converged(found)
-        if method == "gee" and problem.labels.clusters is not None:
-            from app.fitting.gee import fit_gee
+class FoldFit(NamedTuple):
+    beta: Floats
+    fallback: Method | None = None  # The method used instead, if that of the full fit has no estimate on this fold.
 
-            beta = fit_gee(likelihood, problem.labels.clusters, beta)[0]
-        return beta, False
+
+def _by_gee(likelihood: Likelihood, clusters: Ints, independent: Floats) -> FoldFit:
+    """The fit that takes the rows as `independent` estimates the same coefficients, so it can stand in."""
+    from app.fitting.gee import fit_gee  # It imports statsmodels, which takes seconds.
+
+    try:
+        return FoldFit(fit_gee(likelihood, clusters, independent).beta)
+    except (InvalidOption, NotConverged):
+        return FoldFit(independent, "mle")
+
+
+def _estimate(problem: Problem, method: Method, likelihood: Likelihood, start: Floats, solve: Solver | None) -> FoldFit:
+    is_firth = method in ("firth", "flic")
+    if not is_firth:
+        found = fit_unless_separated(likelihood, start, solve, finish=False, tolerance=TOLERANCE, name=False)
+        if isinstance(found, Optimum):
+            if method == "gee" and problem.labels.clusters is not None:
+                return _by_gee(likelihood, problem.labels.clusters, converged(found))
+            return FoldFit(converged(found))
     tolerance = LARGE_TOLERANCE if likelihood.matrix.height > LARGE else TOLERANCE / 10
     centre = converged(fit_firth(likelihood, start, tolerance))
-    return centre if method == "firth" else refit_intercept(likelihood, centre), found is not None
+    return FoldFit(centre if method == "firth" else refit_intercept(likelihood, centre), None if is_firth else "flic")
 
 
 def _without_baseline(data: TrainingData, training: Bools) -> list[int]:
@@ -66,18 +77,16 @@ def _to_zero(terms: Ints, left_out: Bools, free: Floats, rebased: list[int]) -> 
     return chosen
 
 
-def _refit_without_unseen(
-    problem: Problem, full: Fit, likelihood: Likelihood, rebased: list[int]
-) -> tuple[Floats, bool]:
+def _refit_without_unseen(problem: Problem, full: Fit, likelihood: Likelihood, rebased: list[int]) -> FoldFit:
     """For a fold whose rows may not determine every column. Those that they do not get a coefficient of zero."""
     design, matrix = problem.design, likelihood.matrix
-    gram = matrix.gram(np.sign(likelihood.frequencies))
+    gram = matrix.tamed.gram(np.sign(likelihood.frequencies))
     kept = ~design.dependent(gram, UNSEEN * np.maximum(gram.diagonal(), 1))
     # Each column left out is this combination of the others, on the fold's rows.
     stand_ins = np.linalg.solve(gram[np.ix_(kept, kept)], gram[np.ix_(kept, ~kept)])
     start = full.centre[kept] + stand_ins @ full.centre[~kept]
     beta = np.zeros(len(kept))
-    beta[kept], separated = _estimate(problem, full.method, replace(likelihood, matrix=matrix.keep(kept)), start, None)
+    beta[kept], fallback = _estimate(problem, full.method, replace(likelihood, matrix=matrix.keep(kept)), start, None)
     if (rebased or design.whitening is not None) and not kept.all():
         # Whitened columns are mixtures, so it is in original units that the coefficients must be made zero.
         idle = np.eye(len(kept))[:, ~kept]
@@ -88,14 +97,14 @@ def _refit_without_unseen(
             zeroed = _to_zero(design.term[design.order], zeroed, free, rebased)
         unseen = design.to_centred[zeroed] * design.scale[design.order][zeroed, None]
         beta -= idle @ np.linalg.lstsq(unseen @ idle, unseen @ beta, rcond=None)[0]
-    return beta, separated
+    return FoldFit(beta, fallback)
 
 
-def _refit(data: TrainingData, problem: Problem, full: Fit, training: Bools, held: Likelihood) -> tuple[Floats, bool]:
-    """As `_estimate`, without the held-out rows."""
+def _refit(data: TrainingData, problem: Problem, full: Fit, training: Bools, held: Likelihood) -> FoldFit:
+    """The fit without the held-out rows."""
     likelihood = problem.likelihood.weighted(training)
     if full.method in PENALISED:
-        return fit_penalised(problem, likelihood, training, full.beta)[0], False
+        return FoldFit(fit_penalised(problem, likelihood, training, full)[0])
 
     # The fold's information is the whole less that of the held-out rows, to the accuracy of the fit.
     lost = held(full.centre, True)
@@ -106,26 +115,36 @@ def _refit(data: TrainingData, problem: Problem, full: Fit, training: Bools, hel
     if full.method == "mle":
         step = np.linalg.solve(information, lost.gradient)  # Newton's first step needs no pass over the rows.
         start = start - step if np.abs(step).max() < 1 else start
-    return _estimate(problem, full.method, likelihood, start, information)
+    return _estimate(problem, full.method, likelihood, start, solver(information))
+
+
+def _fallback_findings(data: TrainingData, fallbacks: list[Method | None]) -> list[Finding]:
+    findings = []
+    if count := fallbacks.count("flic"):
+        message = (
+            f"In {plural(count, 'fold')} the remaining rows were separated, so flic was used there. The stored model "
+            "is not affected. Pooling rare levels with `min_level_count` usually avoids this."
+        )
+        columns = [feature.column for feature in data.features if feature.levels] or [data.target.column]
+        findings.append(info("separated_folds", message, columns))
+    if count := fallbacks.count("mle"):
+        message = (
+            f"In {plural(count, 'fold')} GEE found no valid correlation within a cluster, so mle was used there. The "
+            "stored model is not affected, but compare it with method=mle."
+        )
+        findings.append(info("uncorrelated_folds", message, [data.target.column]))
+    return findings
 
 
 def out_of_fold(data: TrainingData, problem: Problem, full: Fit) -> tuple[Floats, list[Finding]]:
     """Each row's probability from the fit that left out its fold."""
     folds = problem.labels.folds
     assert folds is not None
-    scores = np.empty(len(folds))
-
-    def validate(fold: int) -> bool:
+    scores, fallbacks = np.empty(len(folds)), []
+    for fold in np.flatnonzero(np.bincount(folds)).tolist():
         rows = np.flatnonzero(folds == fold)
         held = problem.likelihood.take(rows)
-        beta, separated = _refit(data, problem, full, folds != fold, held)
+        beta, fallback = _refit(data, problem, full, folds != fold, held)
         scores[rows] = logistic(held.matrix.times(beta))
-        return separated
-
-    separated = sum(map(validate, np.flatnonzero(np.bincount(folds)).tolist()))
-    message = (
-        f"In {plural(separated, 'fold')} the remaining rows were separated, so flic was used there. The stored model "
-        "is not affected. Pooling rare levels with `min_level_count` usually avoids this."
-    )
-    columns = [feature.column for feature in data.features if feature.levels] or [data.target.column]
-    return scores, [info("separated_folds", message, columns)] if separated else []
+        fallbacks.append(fallback)
+    return scores, _fallback_findings(data, fallbacks)

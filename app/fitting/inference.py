@@ -9,40 +9,48 @@ from app.fitting.data import TrainingData
 from app.fitting.methods import Fit, Problem
 from app.fitting.schemas import Collinearity, FitStatistics
 from app.model.artifact import Artifact, Coefficient
-from app.numerics.arrays import Bools, finite
-from app.numerics.firth import profile
+from app.numerics.arrays import finite
 from app.numerics.intervals import critical_value
 from app.numerics.linear import invert
+from app.numerics.profile import Budget, Profile, profiles
 
 ALL_PROFILED = 300_000  # Rows times columns squared, up to which every term gets a profile interval.
+AUTO_PROFILE_WORK = 10**8  # For a larger problem: under a second.
+ASKED_PROFILE_WORK = 10**9  # If the caller asked for Firth's fit.
 
 
-def _profiled(problem: Problem, fit: Fit) -> Bools:
-    """Which rows of the coefficient table get profile intervals: all on a small problem, or else the separating."""
-    design, separation = problem.design, fit.separation
+def _profile_intervals(problem: Problem, fit: Fit) -> dict[int, Profile]:
+    """By row of the coefficient table: all on a small problem, or else the separating, as far as the budget goes."""
+    if fit.method not in ("firth", "flic") or fit.covariance is None:
+        return {}
+    design, separation, options = problem.design, fit.separation, problem.options
     height, width = design.matrix.height, design.matrix.width
-    chosen = np.full(width, fit.method in ("firth", "flic") and height * width * width <= ALL_PROFILED)
-    if separation is not None:
-        chosen |= design.touched_by(separation.directions)
+    work: float = AUTO_PROFILE_WORK if options.method == "auto" else ASKED_PROFILE_WORK
+    if height * width**2 <= ALL_PROFILED:
+        rows, work = list(range(0 if fit.method == "firth" else 1, width)), math.inf
+    elif separation is None:
+        return {}
+    else:
+        rows = np.flatnonzero(design.touched_by(separation.directions)).tolist()
         if separation.rows.mean() < 0.5:
-            chosen |= design.touched_by(separation.undetermined)
-    chosen[0] &= fit.method == "firth"
-    return chosen
+            rows += np.flatnonzero(design.touched_by(separation.undetermined)).tolist()
+        rows = list(dict.fromkeys(rows))
+    z = critical_value(options.confidence)
+    found = profiles(problem.likelihood, fit.centre, fit.covariance, design.to_original[rows], z, Budget(work))
+    return dict(zip(rows, found, strict=False))
 
 
 def build_artifact(data: TrainingData, problem: Problem, fit: Fit) -> Artifact:
     design, options = problem.design, problem.options
-    estimates, z = design.to_original @ fit.beta + 0.0, critical_value(options.confidence)
+    estimates, intervals = design.to_original @ fit.beta + 0.0, _profile_intervals(problem, fit)
     terms = [term.model_copy(update={"coefficients": []}) for term in data.terms]
-    coefficients, chosen = [], _profiled(problem, fit)
-    for row, (column, profiled) in enumerate(zip(design.order.tolist(), chosen, strict=True)):
+    coefficients = []
+    for row, column in enumerate(design.order.tolist()):
         coefficients.append(
             Coefficient(position=design.position[column], estimate=estimates[row], mean=design.mean[column])
         )
-        if profiled and fit.covariance is not None:
-            contrast, among = design.to_original[row], int(chosen.sum())
-            low, high, p_value = profile(problem.likelihood, fit.centre, fit.covariance, contrast, z, among=among)
-            coefficients[-1].profile = finite(low), finite(high), finite(p_value)
+        if interval := intervals.get(row):
+            coefficients[-1].profile = finite(interval.low), finite(interval.high), finite(interval.p_value)
         if row:
             terms[design.term[column]].coefficients.append(coefficients[-1])
     covariance = None

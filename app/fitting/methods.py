@@ -11,7 +11,7 @@ from app.findings import Finding, plural
 from app.fitting.data import TrainingData
 from app.fitting.design import Design, build_design
 from app.fitting.options import PENALISED, TrainOptions
-from app.fitting.penalties import Penalty, can_choose_c, choose_c
+from app.fitting.penalties import Penalty, Search, Start, can_choose_c
 from app.fitting.splits import rarer_outcome
 from app.model.artifact import Method, Term
 from app.numerics.arrays import Bools, Floats
@@ -136,18 +136,19 @@ def describe_separation(problem: Problem, separation: Separation) -> tuple[str, 
     return f"The outcome is predicted perfectly by {cause} in {extent}, so maximum likelihood has no estimate.", columns
 
 
-def fit_penalised(problem: Problem, likelihood: Likelihood, rows: Bools, start: Floats | None) -> tuple[Floats, float]:
-    """The coefficients and C. If C is to be chosen, only these rows have a say."""
+def fit_penalised(problem: Problem, likelihood: Likelihood, rows: Bools, full: Fit | None) -> tuple[Floats, float]:
+    """The coefficients and C. If C is to be chosen, only these rows have a say. A fold starts from the `full` fit."""
     options, penalty = problem.options, problem.penalty
     if options.C is not None:
         c = options.C
     elif can_choose_c(problem.labels.take(np.flatnonzero(rows))):
-        c = choose_c(penalty, problem.likelihood, problem.labels, rows, options.seed)
+        search = Search(penalty, problem.likelihood, problem.labels, rows, options.seed)
+        c = search.around(full.c, full.beta) if full and full.c else search.from_strongest()
     elif problem.is_shrunk:
         c = 1 / problem.design.slopes  # As a prior, this gives the rows' log-odds a variance of about 1.
     else:
         raise InvalidOption("Too few rows have the rarer outcome to choose `C` by cross-validation. Give `C`.")
-    return converged(penalty.fit(likelihood, c, start)), c
+    return converged(penalty.fit(likelihood, c, Start(full.beta) if full else None)), c
 
 
 def fit_model(problem: Problem) -> Fit:

@@ -1,6 +1,8 @@
 """Ridge, lasso and elastic net, on scikit-learn's scale: C * loss + (1 - r) * |b|² / 2 + r * |b|₁."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +13,22 @@ from app.fitting.splits import deal, rarer_outcome
 from app.numerics.arrays import Bools, Floats
 from app.numerics.lasso import fit_lasso
 from app.numerics.likelihood import Likelihood, fit
+from app.numerics.linear import Solver
 from app.numerics.newton import TOLERANCE, Optimum
 
 INNER_FOLDS = 5
 STEP = 10 ** (1 / 3)
+LEAST_STEPS = 5
 MOST_STEPS = 24
 SEARCH_TOLERANCE = 1e-3
 NEGLIGIBLE_GAIN = 0.05  # Of the held-out log-likelihood.
+
+
+class Start(NamedTuple):
+    """What a fit can borrow from a neighbouring one."""
+
+    beta: Floats
+    solve: Solver | None = None
 
 
 @dataclass(frozen=True)
@@ -31,10 +42,11 @@ class Penalty:
         scales[0] = 0
         return cls({"auto": 0.0, "ridge": 0.0, "lasso": 1.0}.get(options.method, options.l1_ratio), scales)
 
-    def fit(self, likelihood: Likelihood, c: float, start: Floats | None, tolerance: float = TOLERANCE) -> Optimum:
-        smooth = replace(likelihood, ridge=np.diag(self.scales**2 * (1 - self.l1_ratio) / c))
+    def fit(self, likelihood: Likelihood, c: float, near: Start | None, tolerance: float = TOLERANCE) -> Optimum:
+        smooth = replace(likelihood, ridge=self.scales**2 * (1 - self.l1_ratio) / c)
+        start, solve = near or (None, None)
         if not self.l1_ratio:
-            return fit(smooth, start, finish=False, tolerance=tolerance)
+            return fit(smooth, start, solve, finish=False, tolerance=tolerance)
         return fit_lasso(smooth, self.scales * self.l1_ratio / c, start, tolerance)
 
     def strongest(self, likelihood: Likelihood) -> float:
@@ -48,25 +60,51 @@ def can_choose_c(labels: Scores) -> bool:
     return rarer_outcome(labels.outcome, labels.counts, labels.clusters) >= 2
 
 
-def choose_c(penalty: Penalty, likelihood: Likelihood, labels: Scores, rows: Bools, seed: int) -> float:
-    """The C with the best held-out log-likelihood among these rows: from strong to weak, until it stops improving."""
-    chosen = np.flatnonzero(rows)
-    labels = labels.take(chosen)
-    folds = min(INNER_FOLDS, rarer_outcome(labels.outcome, labels.counts, labels.clusters))
-    dealt = deal(labels.outcome, labels.counts, labels.clusters, np.full(folds, 1 / folds), seed)
-    data = replace(
-        likelihood.take(chosen[dealt.rows]), weights=replace(labels.take(dealt.rows), counts=dealt.counts).mass
-    )
-    assert dealt.folds is not None
-    parts = [data.take(dealt.folds == fold) for fold in range(folds)]
-    rests = [data.weighted(dealt.folds != fold) for fold in range(folds)]
-    starts: list[Floats | None] = [None] * folds
-    c, values = penalty.strongest(data), {}
-    for _ in range(MOST_STEPS):
-        betas = [penalty.fit(rest, c, start, SEARCH_TOLERANCE).beta for rest, start in zip(rests, starts, strict=True)]
-        values[c] = sum(part.terms(beta)[0] for part, beta in zip(parts, betas, strict=True))
-        history = list(values.values())
-        if len(history) > 4 and max(history[-2:]) < max(history[:-2]) + NEGLIGIBLE_GAIN:
-            break
-        c, starts = c * STEP, list(betas)
-    return max(values, key=values.__getitem__)
+class Search:
+    """The search for the C with the best held-out log-likelihood, over inner folds of the given rows."""
+
+    def __init__(self, penalty: Penalty, likelihood: Likelihood, labels: Scores, rows: Bools, seed: int) -> None:
+        chosen = np.flatnonzero(rows)
+        labels = labels.take(chosen)
+        count = min(INNER_FOLDS, rarer_outcome(labels.outcome, labels.counts, labels.clusters))
+        dealt = deal(labels.outcome, labels.counts, labels.clusters, np.full(count, 1 / count), seed)
+        assert dealt.folds is not None
+        mass = replace(labels.take(dealt.rows), counts=dealt.counts).mass
+        self.penalty, self.data = penalty, replace(likelihood.take(chosen[dealt.rows]), weights=mass)
+        self.held_out = [self.data.take(dealt.folds == fold) for fold in range(count)]
+        self.training = [self.data.weighted(dealt.folds != fold) for fold in range(count)]
+
+    def _try(self, c: float, starts: Sequence[Start | None]) -> tuple[float, list[Start]]:
+        """The held-out log-likelihood at this C, and each fold's fit."""
+        fits = [
+            self.penalty.fit(rows, c, start, SEARCH_TOLERANCE)
+            for rows, start in zip(self.training, starts, strict=True)
+        ]
+        value = sum(rows.terms(found.beta)[0] for rows, found in zip(self.held_out, fits, strict=True))
+        return value, [Start(found.beta, found.solve) for found in fits]
+
+    def from_strongest(self) -> float:
+        """From strong to weak, until two steps in a row bring no gain."""
+        c, values = self.penalty.strongest(self.data), {}
+        starts: Sequence[Start | None] = [None] * len(self.training)
+        for _ in range(MOST_STEPS):
+            values[c], starts = self._try(c, starts)
+            history = list(values.values())
+            if len(history) >= LEAST_STEPS and max(history[-2:]) < max(history[:-2]) + NEGLIGIBLE_GAIN:
+                break
+            c *= STEP
+        return max(values, key=values.__getitem__)
+
+    def around(self, c: float, beta: Floats) -> float:
+        """From a C that is likely to be near the best, and its fit, in whichever direction brings a gain."""
+        best, starts = self._try(c, [Start(beta)] * len(self.training))
+        for factor in (1 / STEP, STEP):
+            origin = c
+            for _ in range(MOST_STEPS):
+                value, fits = self._try(c * factor, starts)
+                if value < best + NEGLIGIBLE_GAIN:
+                    break
+                c, best, starts = c * factor, value, fits
+            if c != origin:
+                break
+        return c

@@ -100,7 +100,7 @@ def nonlinear(data: TrainingData, problem: Problem, full: Fit) -> list[Finding]:
     values = {column: data.fitted.inputs.values[column][rows] for column in columns}
     # Refitted with a faint ridge, so that neither a penalty nor separation bends the residuals. It is fainter still
     # on a large coefficient, as of a column that one outlier has squeezed.
-    likelihood = replace(problem.likelihood.take(rows), ridge=np.diag(1e-2 / np.maximum(full.beta**2, 1)))
+    likelihood = replace(problem.likelihood.take(rows), ridge=1e-2 / np.maximum(full.beta**2, 1))
     start = full.beta + (likelihood.null_start() - problem.likelihood.null_start())
     findings = []
     if len(rows) < len(labels):

@@ -29,7 +29,7 @@ def logistic(log_odds: Any) -> Any:
 
 def totals(results: Iterable[tuple[Any, ...]]) -> list[Any]:
     """The sum at each place of the tuples."""
-    return [sum(parts) for parts in zip(*results, strict=True)]
+    return [sum(parts[1:], parts[0]) for parts in zip(*results, strict=True)]
 
 
 def sum_by(codes: Ints, values: Floats | None, size: int = 0) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.numerics.arrays import Floats
 from app.numerics.likelihood import PILOT_ROWS_PER_COLUMN, Likelihood
-from app.numerics.newton import FAR, MOST_HALVINGS, Optimum, Point
+from app.numerics.newton import FAR, MOST_HALVINGS, Optimum, Point, step_size
 
 GUESSES = 5
 
@@ -77,7 +77,7 @@ def fit_lasso(
     for _ in range(300):
         assert curvature is not None
         step = _step(point, curvature, beta, penalties)
-        size = float((np.abs(step) / (1 + np.abs(beta))).max())
+        size = step_size(step, beta, likelihood.matrix.reach)
         if size < tolerance or (size > last_size / 2 and step @ curvature @ step < 1e-12):
             return Optimum(beta + step, point, True)
         floor = point.value - penalties @ np.abs(beta)

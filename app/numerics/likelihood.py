@@ -1,16 +1,19 @@
 """The logistic log-likelihood, and its maximum."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from app.numerics.arrays import LARGEST_LOG_ODDS, Bools, Floats, Rows, totals
+from app.numerics.linear import Solver
 from app.numerics.matrix import Matrix
-from app.numerics.newton import TOLERANCE, Optimum, Point, maximise
+from app.numerics.newton import FAR, TOLERANCE, Optimum, Point, maximise
 
 PILOT_SHARE = 16
 PILOT_ROWS_PER_COLUMN = 100
+COSTLY_CELLS = 100_000  # From here on, curvature costs enough to be reused over short steps.
+COSTLY_COLUMNS = 100  # And from here on over long ones, if a ridge makes that safe.
 
 
 def row_terms(log_odds: Floats, signs: Floats, weights: Floats | None) -> tuple[float, Floats, Floats]:
@@ -34,13 +37,19 @@ def row_terms(log_odds: Floats, signs: Floats, weights: Floats | None) -> tuple[
 
 @dataclass(frozen=True)
 class Likelihood:
-    """Outcomes as signs (+1, -1), with optional row weights, offset, and a penalty of beta @ ridge @ beta / 2."""
+    """Outcomes as signs (+1, -1), with optional row weights, offset, and a penalty of beta @ ridge @ beta / 2.
+
+    A diagonal `ridge` is given as a vector.
+    """
 
     matrix: Matrix
     signs: Floats
     weights: Floats | None = None
     offset: Floats | None = None
     ridge: Floats | None = None
+
+    def log_odds(self, beta: Floats) -> Floats:
+        return self.matrix.times(beta) + (0.0 if self.offset is None else self.offset)
 
     def block_terms(self, rows: slice, block: Matrix, beta: Floats) -> tuple[float, Floats, Floats]:
         log_odds = block.times(beta)
@@ -60,11 +69,15 @@ class Likelihood:
             return value, block.sums(residuals), block.block_gram(variances) if curved else 0.0
 
         value, gradient, curvature = totals(self.matrix.by_blocks(work))
+        diagonal = self.matrix.diagonal_block
         if self.ridge is not None:
-            pull = self.ridge @ beta
+            pull = self.ridge * beta if self.ridge.ndim == 1 else self.ridge @ beta
             value, gradient = value - beta @ pull / 2, gradient - pull
-            curvature = curvature + self.ridge if curved else curvature
-        return Point(value, gradient, curvature if curved else None)
+            if curved and self.ridge.ndim == 1:
+                np.fill_diagonal(curvature, curvature.diagonal() + self.ridge)
+            elif curved:
+                curvature, diagonal = curvature + self.ridge, None
+        return Point(value, gradient, curvature if curved else None, diagonal)
 
     @cached_property
     def frequencies(self) -> Floats:
@@ -88,7 +101,7 @@ class Likelihood:
         return start
 
 
-def _pilot(likelihood: Likelihood, start: Floats, size: int) -> tuple[Floats, Floats | None]:
+def _pilot(likelihood: Likelihood, start: Floats, size: int) -> tuple[Floats, Solver | None]:
     """A start and a curvature from every k-th row of each outcome, so that rare events are all kept."""
     sides = [np.flatnonzero(side) for side in (likelihood.signs > 0, likelihood.signs < 0)]
     strides = [max(1, 2 * len(side) // size) for side in sides]
@@ -96,32 +109,40 @@ def _pilot(likelihood: Likelihood, start: Floats, size: int) -> tuple[Floats, Fl
     pilot = likelihood.take(rows)
     pilot = pilot.weighted(np.where(pilot.signs > 0, *map(float, strides)))
     # A light penalty keeps the pilot finite where its few rows are separated.
-    steadying = np.eye(len(start)) * pilot.frequencies.mean() / 20
+    steadying = np.full(len(start), pilot.frequencies.mean() / 20)
+    if pilot.ridge is not None and pilot.ridge.ndim == 2:
+        steadying = np.diag(steadying)
     pilot = replace(pilot, ridge=steadying if pilot.ridge is None else pilot.ridge + steadying)
     found = maximise(pilot, start, tolerance=0.02, most_steps=25)
     if not found.converged:
         return start, None
-    return found.beta, None if likelihood.matrix.coded else found.point.curvature  # It misjudges rare levels.
+    return found.beta, None if likelihood.matrix.coded else found.solve  # It misjudges rare levels.
 
 
 def fit(
     likelihood: Likelihood,
     start: Floats | None = None,
-    curvature: Floats | None = None,
+    solve: Solver | None = None,
     *,
     finish: bool = True,
     tolerance: float = TOLERANCE,
     most_steps: int = 200,
 ) -> Optimum:
     """Maximise the likelihood. A large problem starts from a subsample's solution and borrows its Hessian."""
-    height, width = likelihood.matrix.height, likelihood.matrix.width
-    size = max(height // PILOT_SHARE, PILOT_ROWS_PER_COLUMN * len(likelihood.matrix.dense), 20 * width, 4000)
+    matrix = likelihood.matrix
+    climb = partial(maximise, likelihood, finish=finish, tolerance=tolerance)
+    if matrix.has_extremes:
+        # An extreme row is a wall that curvature shows only from close by, so the climb starts at its foot. Each step
+        # adds about 1 to that row's log-odds, until it no longer outweighs the others.
+        more_steps = 2 * int(np.log(np.max(matrix.reach)))
+        return climb(likelihood.null_start(), reach=matrix.reach, most_steps=most_steps + more_steps)
+    size = max(matrix.height // PILOT_SHARE, PILOT_ROWS_PER_COLUMN * len(matrix.dense), 20 * matrix.width, 4000)
     if start is None:
         start = likelihood.null_start()
-        if height >= 4 * size:
-            start, curvature = _pilot(likelihood, start, size)
-    reuse = height * width > 100_000
-    curvature = curvature if reuse else None
-    return maximise(
-        likelihood, start, curvature=curvature, reuse=reuse, finish=finish, tolerance=tolerance, most_steps=most_steps
-    )
+        if matrix.height >= 4 * size:
+            start, solve = _pilot(likelihood, start, size)
+    if matrix.height * matrix.width <= COSTLY_CELLS:
+        return climb(start, most_steps=most_steps)
+    has_ridge = likelihood.ridge is not None and likelihood.ridge.ndim == 1
+    far = np.inf if has_ridge and matrix.width > COSTLY_COLUMNS else FAR
+    return climb(start, solve=solve, reuse=True, far=far, most_steps=most_steps)

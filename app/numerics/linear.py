@@ -1,13 +1,79 @@
 """Symmetric matrices: inverses, determinants and columns that others determine."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import lapack
 
-from app.numerics.arrays import Bools, Floats
+from app.numerics.arrays import Bools, Floats, Ints
+
+SMALLEST_PIVOT = 1e-300  # The reciprocal of a smaller one may overflow.
+Solver = Callable[[Floats], Floats]  # Multiplies a vector by the inverse of some matrix.
 
 
-def invert(matrix: Floats) -> tuple[Floats, float] | None:
-    """The inverse and the log determinant, or None if the matrix is not positive definite."""
+def solver(matrix: Floats, diagonal: slice | None = None) -> Solver | None:
+    """A solver for the matrix, or None if it is not positive definite.
+
+    Columns whose own block is `diagonal`, as the levels of one feature are, are eliminated first at little cost.
+    """
+    if diagonal is not None:
+        return _solver_by_elimination(matrix, diagonal)
+    factor, failed = lapack.dpotrf(matrix, lower=True, clean=False)
+    if failed or not np.isfinite(factor.diagonal()).all():
+        return None
+    return lambda vector: np.asarray(lapack.dpotrs(factor, vector, lower=True)[0])
+
+
+class _Eliminated(NamedTuple):
+    """A matrix after Gaussian elimination of its diagonal block."""
+
+    pivots: Floats
+    rest: Ints  # The other columns.
+    multipliers: Floats
+    complement: Floats  # Schur's.
+
+
+def _eliminate(matrix: Floats, block: slice) -> _Eliminated | None:
+    pivots, rest = matrix.diagonal()[block].copy(), np.delete(np.arange(len(matrix)), block)
+    if not (pivots > SMALLEST_PIVOT).all():
+        return None
+    cross = matrix[rest, block]
+    multipliers = cross / pivots
+    return _Eliminated(pivots, rest, multipliers, matrix[np.ix_(rest, rest)] - multipliers @ cross.T)
+
+
+def _solver_by_elimination(matrix: Floats, block: slice) -> Solver | None:
+    eliminated = _eliminate(matrix, block)
+    if eliminated is None or (solve_rest := solver(eliminated.complement)) is None:
+        return None
+    pivots, rest, multipliers, _ = eliminated
+
+    def solve(vector: Floats) -> Floats:
+        solution = np.empty(len(vector))
+        solution[rest] = solve_rest(vector[rest] - multipliers @ vector[block])
+        solution[block] = vector[block] / pivots - solution[rest] @ multipliers
+        return solution
+
+    return solve
+
+
+def _invert_by_elimination(matrix: Floats, block: slice) -> tuple[Floats, float] | None:
+    eliminated = _eliminate(matrix, block)
+    if eliminated is None or (inverted := invert(eliminated.complement)) is None:
+        return None
+    pivots, rest, multipliers, _ = eliminated
+    spread = np.zeros((len(rest), len(matrix)))
+    spread[:, rest], spread[:, block] = np.eye(len(rest)), -multipliers
+    inverse = spread.T @ (inverted[0] @ spread)
+    np.fill_diagonal(inverse[block, block], inverse.diagonal()[block] + 1 / pivots)
+    return inverse, inverted[1] + float(np.log(pivots).sum())
+
+
+def invert(matrix: Floats, diagonal: slice | None = None) -> tuple[Floats, float] | None:
+    """The inverse and the log determinant, or None if the matrix is not positive definite. See also `solver`."""
+    if diagonal is not None:
+        return _invert_by_elimination(matrix, diagonal)
     factor, failed = lapack.dpotrf(matrix, lower=True)
     if failed:
         return None
@@ -56,11 +122,12 @@ def triangle(columns: Floats) -> Floats:
 
 def dependent_by_projection(upper: Floats, floor: Floats) -> Bools:
     """As `dependent_columns`, from a QR triangle, with `floor` a length. Twice as many digits can be told apart."""
-    basis = np.empty((len(upper), 0))
+    basis, rank = np.empty((upper.shape[1], len(upper))), 0
     dependent = np.ones(upper.shape[1], np.bool_)
     for at, column in enumerate(upper.T):
         for _ in range(2):  # A second pass restores the orthogonality that rounding loses.
-            column = column - basis @ (basis.T @ column)
+            column = column - (basis[:rank] @ column) @ basis[:rank]
         if (length := np.linalg.norm(column)) > floor[at]:
-            basis, dependent[at] = np.column_stack([basis, column / length]), False
+            basis[rank], dependent[at] = column / length, False
+            rank += 1
     return dependent

@@ -3,15 +3,20 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from app.numerics.arrays import Bools, Floats, Ints, Rows, sum_by
-from app.numerics.threads import parallel
+from app.numerics.threads import WORTH_A_THREAD, parallel
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 R = TypeVar("R")
 BLOCK_CELLS = 2**19
+MANY_LEVELS = 100
+EXTREME = 1e4  # A value this many times its column's typical spread from the centre.
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Matrix:
 
     dense: Floats
     coded: tuple[Coded, ...] = ()
+    has_extremes: bool = False  # Whether some dense cells may dwarf the rest, which are of about unit size.
 
     @property
     def height(self) -> int:
@@ -50,16 +56,42 @@ class Matrix:
             yield slice(start, start + part.width), part
             start += part.width
 
+    @cached_property
+    def diagonal_block(self) -> slice | None:
+        """The columns of the widest coded part, if they are many. Their block of any gram matrix is diagonal."""
+        spans = [span for span, part in self.parts() if part.width >= MANY_LEVELS]
+        return max(spans, key=lambda span: span.stop - span.start, default=None)
+
+    @cached_property
+    def reach(self) -> Floats | float:
+        """The size of each column's values: 1, or that of its most extreme."""
+        if not self.has_extremes:
+            return 1.0
+        largest = np.ones(self.width)
+        largest[: len(self.dense)] = np.abs(self.dense).max(axis=1, initial=0)
+        return np.where(largest > EXTREME, largest, 1.0)
+
+    @cached_property
+    def tamed(self) -> "Matrix":
+        """With each extreme row scaled down to unit size, which changes neither the rank nor any margin's sign."""
+        if not self.has_extremes:
+            return self
+        largest = np.abs(self.dense).max(axis=0)
+        factors = 1 / np.where(largest > EXTREME, largest, 1.0)
+        return Matrix(self.dense * factors, tuple(Coded(p.codes, p.width, p.scaled(factors)) for p in self.coded))
+
     def take(self, rows: Rows) -> "Matrix":
         coded = tuple(Coded(p.codes[rows], p.width, None if p.values is None else p.values[rows]) for p in self.coded)
         if isinstance(rows, slice):
-            return Matrix(self.dense[:, rows], coded)
+            return Matrix(self.dense[:, rows], coded, self.has_extremes)
         places = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
+        if len(places) < WORTH_A_THREAD:
+            return Matrix(self.dense.take(places, axis=1), coded, self.has_extremes)
         dense = np.empty((len(self.dense), len(places)))
         # Under the default mode, numpy checks each index and writes through a buffer.
         gather = partial(np.take, indices=places, mode="clip")
         parallel(lambda at: gather(self.dense[at], out=dense[at]), range(len(dense)), len(places))
-        return Matrix(dense, coded)
+        return Matrix(dense, coded, self.has_extremes)
 
     def keep(self, columns: Bools) -> "Matrix":
         coded = []
@@ -69,7 +101,7 @@ class Matrix:
                 recode = np.append(np.where(kept, np.cumsum(kept) - 1, width), width)
                 coded.append(Coded(recode[part.codes], width, part.values))
         kept = columns[: len(self.dense)]
-        return Matrix(self.dense if kept.all() else self.dense[kept], tuple(coded))
+        return Matrix(self.dense if kept.all() else self.dense[kept], tuple(coded), self.has_extremes)
 
     @cached_property
     def _blocks(self) -> list[tuple[slice, "Matrix"]]:
@@ -136,13 +168,15 @@ class Matrix:
         for at, (span, part) in enumerate(parts):
             indicator = csc_array((part.scaled(root), part.codes, starts), (part.width + 1, self.height))
             gram[span, :count] = np.asarray(indicator @ by_row)[:-1]
+            gram[:count, span] = gram[span, :count].T
             own = part.scaled(weights)
             np.fill_diagonal(gram[span, span], part.sums(own))
             for earlier, other in parts[:at]:
                 size = other.width + 1
                 cells = sum_by(part.codes * size + other.codes, other.scaled(own), (part.width + 1) * size)
                 gram[span, earlier] = cells.reshape(-1, size)[:-1, :-1]
-        return np.tril(gram) + np.tril(gram, -1).T
+                gram[earlier, span] = gram[span, earlier].T
+        return gram
 
     def quadratic(self, form: Floats) -> Floats:
         """x @ form @ x for each row x, with a symmetric form."""
@@ -151,10 +185,13 @@ class Matrix:
         total = np.zeros(self.height)
         parts = list(self.parts())
         for at, (span, part) in enumerate(parts):
-            product += part.scaled(np.pad(2 * form[:count, span], ((0, 0), (0, 1))).take(part.codes, axis=1))
+            cells = np.zeros((count, part.width + 1))
+            cells[:, :-1] = 2 * form[:count, span]
+            product += part.scaled(cells.take(part.codes, axis=1))
             own = part.scaled(np.append(np.diag(form)[span], 0.0).take(part.codes))
             for earlier, other in parts[:at]:
-                cells = np.pad(2 * form[span, earlier], (0, 1))
+                cells = np.zeros((part.width + 1, other.width + 1))
+                cells[:-1, :-1] = 2 * form[span, earlier]
                 own += other.scaled(cells.take(part.codes * (other.width + 1) + other.codes))
             total += part.scaled(own)
         return np.asarray(total + np.einsum("ij,ij->j", product, self.dense))
@@ -163,3 +200,13 @@ class Matrix:
         """X.T in full."""
         rows = [part.scaled(1.0 * (part.codes == np.arange(part.width)[:, None])) for part in self.coded]
         return np.concatenate([self.dense, *rows]) if rows else self.dense
+
+    def to_sparse(self) -> "csr_array":
+        """X, without the zeros of its coded columns."""
+        from scipy import sparse
+
+        ones, starts = np.ones(self.height), np.arange(self.height + 1)
+        coded = [
+            sparse.csr_array((p.scaled(ones), p.codes, starts), (self.height, p.width + 1))[:, :-1] for p in self.coded
+        ]
+        return sparse.hstack([sparse.csr_array(self.dense.T), *coded], format="csr")

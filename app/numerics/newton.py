@@ -7,18 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from app.numerics.arrays import Floats
-from app.numerics.linear import invert
+from app.numerics.linear import Solver, solver
 
 TOLERANCE = 1e-7  # Of the last step. That step is taken, so the error left is about its square.
 FAR = 0.2  # After a step longer than this, old curvature is no guide.
 STALE_AFTER = 12
 MOST_HALVINGS = 40
+GROSS_LOSS = 0.05  # Of the value. A step that loses more is cut by three halvings at once.
+SMALL_STEP = 1e-4
+NEGLIGIBLE_GAIN = 1e-14
 
 
 class Point(NamedTuple):
     value: float
     gradient: Floats
     curvature: Floats | None  # Minus the Hessian, or a stand-in for it.
+    diagonal: slice | None = None  # Many columns whose own block of the curvature is diagonal.
 
 
 # Takes the coefficients, and whether curvature is wanted.
@@ -30,24 +34,49 @@ class Optimum:
     beta: Floats
     point: Point  # One negligible step before `beta`.
     converged: bool
+    solve: Solver | None = None  # For the last curvature computed. A neighbouring problem can start with it.
 
 
-def _inverse(curvature: Floats | None, fixed: Floats | None) -> Floats | None:
-    inverted = None if curvature is None else invert(curvature)
-    if inverted is None or fixed is None:
-        return inverted and inverted[0]
-    along = inverted[0] @ fixed
-    return inverted[0] - np.outer(along, along / (fixed @ along))
+class _InverseCurvature:
+    """The inverse of a curvature, refined by BFGS from the steps taken since (Nocedal and Wright, algorithm 7.4).
+
+    Its steps leave `fixed @ beta` as it is.
+    """
+
+    def __init__(self, solve: Solver, fixed: Floats | None) -> None:
+        self.solve = solve
+        self.constraint = None if fixed is None else (fixed, solve(fixed))
+        self.history: list[tuple[Floats, Floats, float]] = []
+        self.age = 0
+
+    def learn(self, step: Floats, fall: Floats) -> None:
+        """Take in how far the gradient fell over a step."""
+        self.age += 1
+        if (bend := float(step @ fall)) > 0:
+            self.history.append((step, fall, bend))
+
+    def step(self, gradient: Floats) -> Floats:
+        shares = []
+        for step, fall, bend in reversed(self.history):
+            shares.append(step @ gradient / bend)
+            gradient = gradient - shares[-1] * fall
+        direction = self.solve(gradient)
+        if self.constraint is not None:
+            fixed, along = self.constraint
+            direction -= along * (fixed @ direction / (fixed @ along))
+        for (step, fall, bend), share in zip(self.history, reversed(shares), strict=True):
+            direction += (share - fall @ direction / bend) * step
+        return direction
 
 
-def _updated(inverse: Floats, step: Floats, fall: Floats) -> Floats:
-    """The BFGS update, from how far the gradient fell over a step."""
-    bend = step @ fall
-    if bend <= 0:
-        return inverse
-    moved = inverse @ fall
-    half = np.outer(step, (1 + fall @ moved / bend) / (2 * bend) * step - moved / bend)
-    return np.asarray(inverse + half + half.T)
+def _inverse_at(point: Point, fixed: Floats | None) -> _InverseCurvature | None:
+    solve = None if point.curvature is None else solver(point.curvature, point.diagonal)
+    return None if solve is None else _InverseCurvature(solve, fixed)
+
+
+def step_size(step: Floats, beta: Floats, reach: Floats | float = 1.0) -> float:
+    """The largest change in a coefficient: absolute for a small one, and relative for a large one."""
+    return float((np.abs(step) / (1 / reach + np.abs(beta))).max())
 
 
 def _ascend(objective: Objective, beta: Floats, step: Floats, here: Point, fresh: bool) -> tuple[Floats, Point] | None:
@@ -57,12 +86,12 @@ def _ascend(objective: Objective, beta: Floats, step: Floats, here: Point, fresh
     the step's two ends then decide: on a parabola, their mean is the gain.
     """
     step = step * min(1.0, max(5.0, np.abs(beta).max()) / np.abs(step).max(initial=1e-300))
-    for _ in range(MOST_HALVINGS):
-        point = objective(beta + step, fresh)
+    for halvings in range(MOST_HALVINGS):
+        point = objective(beta + step, fresh and not halvings)
         loss = (here.value - point.value) / (1 + abs(here.value))
         if loss <= 1e-10 or (loss <= 1e-6 and (here.gradient + point.gradient) @ step > 0):
-            return step, point
-        step = step / 2
+            return step, objective(beta + step, True) if fresh and halvings else point
+        step = step / (2 if loss < GROSS_LOSS else 8)
     return None
 
 
@@ -70,39 +99,45 @@ def maximise(
     objective: Objective,
     start: Floats,
     *,
-    curvature: Floats | None = None,
+    solve: Solver | None = None,
     reuse: bool = False,
+    far: float = FAR,
     finish: bool = True,
     fixed: Floats | None = None,
+    reach: Floats | float = 1.0,
     tolerance: float = TOLERANCE,
     most_steps: int = 200,
 ) -> Optimum:
-    """Climb from `start`.
+    """Climb from `start`, at first with the curvature behind `solve` if that is given.
 
-    With `reuse`, short steps cost a gradient only, and refine the last `curvature` by BFGS. With `finish`,
-    convergence is confirmed on curvature computed at the end, which the result then holds. `fixed @ beta` stays as
-    it starts. Convergence is judged by the step, because under separation the gain vanishes but the step does not.
+    With `reuse`, steps shorter than `far` cost a gradient only. With `finish`, convergence is confirmed on curvature
+    computed at the end, which the result then holds. `fixed @ beta` stays as it starts. Convergence is judged by the
+    step, because under separation the gain vanishes but the step does not. `reach` is the size of each column's values.
     """
-    beta, point = start, objective(start, curvature is None)
-    inverse = _inverse(point.curvature if curvature is None else curvature, fixed)
-    last_size, age = np.inf, 0
+    beta, point = start, objective(start, solve is None)
+    inverse = _inverse_at(point, fixed) if solve is None else _InverseCurvature(solve, fixed)
+    last_size = np.inf
     for _ in range(most_steps):
         if inverse is None:
             break
-        step = inverse @ point.gradient
-        size = float((np.abs(step) / (1 + np.abs(beta))).max())
+        step = inverse.step(point.gradient)
+        size = step_size(step, beta, reach)
+        if not np.isfinite(size):
+            break
         # On an ill-conditioned problem, rounding keeps the step from shrinking further.
-        settled = size < tolerance or (size < 1e-4 and size > last_size / 2 and step @ point.gradient < 1e-14)
+        is_rounding = last_size / 2 < size < SMALL_STEP and step @ point.gradient < NEGLIGIBLE_GAIN
+        settled = size < tolerance or is_rounding
         if settled and (point.curvature is not None or not finish):
-            return Optimum(beta + step, point, True)
+            return Optimum(beta + step, point, True, inverse.solve)
         last_one = finish and (settled or size * min(1.0, size / last_size or 1.0) < tolerance)
-        fresh = bool(not reuse or size > FAR or age >= STALE_AFTER or last_one)
+        fresh = bool(not reuse or size > far or inverse.age >= STALE_AFTER or last_one)
         taken = _ascend(objective, beta, step, point, fresh)
         if taken is None:
             break
         step, reached = taken
-        inverse = (
-            _inverse(reached.curvature, fixed) if fresh else _updated(inverse, step, point.gradient - reached.gradient)
-        )
-        beta, point, last_size, age = beta + step, reached, size or np.inf, 0 if fresh else age + 1
+        if fresh:
+            inverse = _inverse_at(reached, fixed)
+        else:
+            inverse.learn(step, point.gradient - reached.gradient)
+        beta, point, last_size = beta + step, reached, size or np.inf
     return Optimum(beta, point, False)

@@ -10,13 +10,16 @@ import numpy as np
 
 from app.numerics.arrays import Bools, Floats, Ints, sum_by
 from app.numerics.likelihood import Likelihood, fit
-from app.numerics.linear import null_space
+from app.numerics.linear import Solver, null_space
 from app.numerics.newton import TOLERANCE, Optimum
 
 PATIENCE = 25  # Newton steps before separation is suspected.
 SLACK = 1e-9  # Of a margin, for coefficients of at most 1 on standardised columns.
 ROWS_ADDED = 400
 GLANCE = 300
+FEW = 0.1  # With so few separated rows for each other one, the fit to the others is a good start for Firth's.
+NEGLIGIBLE_MOVE = 1e-3  # Of the largest.
+NEAR_CERTAIN = 15.0  # Log-odds.
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ def _program(likelihood: Likelihood, used: Bools, gain: Floats | None, floor: Fl
     """
     from scipy.optimize import linprog
 
-    matrix, signs = likelihood.matrix, likelihood.signs
+    matrix, signs = likelihood.matrix.tamed, likelihood.signs
     working, slack = np.zeros(matrix.height, np.bool_), signs * matrix.times(guess)
     while True:
         waiting = np.flatnonzero(used & ~working & ((slack < -SLACK) | (not working.any())))
@@ -128,55 +131,74 @@ def _simplest(likelihood: Likelihood, used: Bools, floor: Floats, guess: Floats)
 
 def _more_separated(likelihood: Likelihood, rest: Bools, attempt: Floats) -> Bools:
     """Some of the remaining rows that a combination of columns predicts perfectly, if any are."""
-    matrix, signs = likelihood.matrix, likelihood.signs
+    matrix, signs = likelihood.matrix.tamed, likelihood.signs
     if (signs * matrix.times(attempt))[rest].min() > 1e-6:
         return rest
     direction = _program(likelihood, rest, matrix.sums(signs * rest), np.zeros(matrix.height), attempt)
     return rest & (False if direction is None else signs * matrix.times(direction) > 1000 * SLACK)
 
 
+def _within_rounding(likelihood: Likelihood, beta: Floats) -> Separation | None:
+    """The separation that stopped a fit at `beta`, if rounding in the data hid it from the linear program.
+
+    It lies along the direction of least information, and moves only rows that are already predicted with certainty.
+    """
+    matrix, used = likelihood.matrix.tamed, likelihood.frequencies > 0
+    flattest = np.linalg.eigh(matrix.gram(likelihood.terms(beta)[2]))[1][:, :1]
+    moves = np.abs(matrix.times(flattest[:, 0])) * used
+    rows = moves > NEGLIGIBLE_MOVE * moves.max()
+    if not rows.any() or (likelihood.signs * likelihood.log_odds(beta))[rows].min() < NEAR_CERTAIN:
+        return None
+    return Separation(rows, np.array_equal(rows, used), flattest, flattest)
+
+
+def _peel(likelihood: Likelihood, rest: Bools) -> tuple[Bools, Floats, Optimum | None]:
+    """Take separated rows out of `rest` until the others can be fitted.
+
+    Gives those others, the directions that they leave undetermined, and the last attempt to fit them.
+    """
+    undetermined, attempt = np.eye(likelihood.matrix.width), None
+    while rest.any():
+        undetermined = null_space(likelihood.matrix.tamed.gram(rest.astype(np.float64)))
+        pinned = replace(likelihood.weighted(rest), ridge=undetermined @ undetermined.T)
+        attempt = fit(pinned, finish=False, tolerance=1e-4, most_steps=PATIENCE)
+        if attempt.converged or not (more := _more_separated(likelihood, rest, attempt.beta)).any():
+            break
+        rest = rest & ~more
+    return rest, undetermined, attempt
+
+
 def fit_unless_separated(
     likelihood: Likelihood,
     start: Floats | None = None,
-    curvature: Floats | None = None,
+    solve: Solver | None = None,
     *,
     finish: bool = True,
     tolerance: float = TOLERANCE,
     name: bool = True,
 ) -> Optimum | Separation:
-    """The maximum-likelihood fit, or why there is none.
-
-    Separated rows are peeled off until the rest can be fitted. Without `name`, the first sign of them is enough.
-    """
-    matrix, used = likelihood.matrix, likelihood.frequencies > 0
+    """The maximum-likelihood fit, or why there is none. Without `name`, the first sign of separation is enough."""
+    width, used = likelihood.matrix.width, likelihood.frequencies > 0
     obvious, columns = by_single_columns(likelihood)
-    rest = used & ~obvious
-    undetermined = np.eye(matrix.width)
-    attempt = None
-    while rest.any() and (name or np.array_equal(rest, used)):
-        if np.array_equal(rest, used):
-            attempt = fit(likelihood, start, curvature, finish=finish, tolerance=tolerance, most_steps=PATIENCE)
-            if attempt.converged:
-                return attempt
-        else:
-            undetermined = null_space(matrix.gram(rest.astype(np.float64)))
-            pinned = replace(likelihood.weighted(rest), ridge=undetermined @ undetermined.T)
-            attempt = fit(pinned, finish=False, tolerance=1e-4, most_steps=PATIENCE)
-            if attempt.converged:
-                break
-        more = _more_separated(likelihood, rest, attempt.beta)
-        if not more.any():
-            break
-        rest = rest & ~more
-    if attempt is not None and np.array_equal(rest, used):
-        return fit(likelihood, attempt.beta)  # Only slow.
-
-    separated = used & ~rest
-    directions = np.eye(matrix.width)[:, columns]
-    if name and attempt is not None and (combined := separated & ~obvious).any():
-        simplest = _simplest(likelihood, used & ~obvious, combined.astype(np.float64), attempt.beta)
-        directions = np.column_stack([directions, simplest])
+    separated, attempt = obvious, None
+    if not obvious.any():
+        attempt = fit(likelihood, start, solve, finish=finish, tolerance=tolerance, most_steps=PATIENCE)
+        if attempt.converged:
+            return attempt
+        separated = _more_separated(likelihood, used, attempt.beta)
+        if not separated.any():
+            slow = fit(likelihood, attempt.beta)
+            return slow if slow.converged else _within_rounding(likelihood, slow.beta) or slow
+    rest, directions, undetermined = used & ~separated, np.eye(width)[:, columns], np.eye(width)
+    if name:
+        rest, undetermined, last = _peel(likelihood, rest)
+        separated, attempt = used & ~rest, last or attempt
+        if attempt is not None and (combined := separated & ~obvious).any():
+            simplest = _simplest(likelihood, used & ~obvious, combined.astype(np.float64), attempt.beta)
+            directions = np.column_stack([directions, simplest])
     if not rest.any():
-        return Separation(separated, True, directions, np.eye(matrix.width))
-    near = attempt.beta if attempt is not None and attempt.converged and separated.sum() < 0.1 * rest.sum() else None
+        return Separation(separated, True, directions, np.eye(width))
+    # From any other start, Firth's fit stops at a lesser peak where an extreme row holds its column's slope at zero.
+    is_good_start = separated.sum() < FEW * rest.sum() or likelihood.matrix.has_extremes
+    near = attempt.beta if is_good_start and attempt is not None and attempt.converged else None
     return Separation(separated, False, directions, undetermined, near)

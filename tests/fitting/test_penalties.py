@@ -119,3 +119,11 @@ def test_auto_needs_no_search_for_c(events, options):
     assert (
         ("1 / terms" in model.finding("shrunk")["message"]) == (model["fit"]["C"] == 1 / 40) == ("folds" not in options)
     )
+
+
+def test_a_ridge_over_hundreds_of_levels_matches_scikit_learn():
+    table = people(2000, levels=150)
+    model = train(table, target="y", method="ridge", validation="none")
+    x = design(table, model.column())[:, 1:]
+
+    assert values(model) == pytest.approx(scikit(x, table.y, "ridge", model["fit"]["C"], x.std(axis=0)), abs=1e-5)

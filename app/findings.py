@@ -81,5 +81,11 @@ def weightiest_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=rank)
 
 
+def percent(share: float) -> str:
+    """To three digits, or as many more as keep a share that is not quite all from reading as 100%."""
+    digits = next((digits for digits in range(3, 15) if share == 1 or float(f"{share:.{digits}g}") < 1), 15)
+    return f"{100 * share:.{digits}g}%"
+
+
 def plural(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}" + ("" if count == 1 else "s")

@@ -10,7 +10,7 @@ from app.evaluation.metrics import Terms, auc, performance
 from app.evaluation.schemas import AtPrevalence, Evaluation, Fold, Metrics, Source
 from app.evaluation.scores import Scores
 from app.evaluation.tally import Tally, tally
-from app.findings import Finding, warning
+from app.findings import Finding, percent, warning
 from app.numerics.intervals import critical_value, wilson
 from app.tables.outcomes import Target
 
@@ -75,7 +75,7 @@ def _miscalibrated(counts: Tally, metrics: Metrics, target: Target) -> list[Find
     if observed.low <= predicted <= observed.high or more <= CALIBRATION_ODDS * less:
         return []
     message = (
-        f"The mean probability is {100 * predicted:.3g}%, but {100 * observed.value:.3g}% of these rows are positive: "
+        f"The mean probability is {percent(predicted)}, but {percent(observed.value)} of these rows are positive: "
         f"the probabilities are too {'low' if predicted < observed.value else 'high'}, however well they rank. Unless "
         "the rows were sampled on their outcome, retrain on rows like these before taking a probability at face value."
     )

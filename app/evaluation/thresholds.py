@@ -8,7 +8,7 @@ import numpy as np
 from app.errors import InvalidOption, quote
 from app.evaluation.schemas import Metrics
 from app.evaluation.scores import Scores
-from app.findings import Finding, warning
+from app.findings import Finding, percent, warning
 from app.tables.cells import number_text
 
 RULES = "youden, f1, cost:5, recall:0.9, precision:0.8, fpr:0.05 or top:0.1"
@@ -79,7 +79,7 @@ def resolve(rule: float | Rule, scores: Scores) -> float:
         meeting = np.flatnonzero(side * (above / below - rule.amount) >= -ROUNDING)
         if not len(meeting):
             best = side * (side * above / below).max()
-            raise InvalidOption(f"No threshold meets {rule}: the nearest {rate.replace('_', ' ')} is {best:.4g}.")
+            raise InvalidOption(f"No threshold meets {rule}: the nearest {rate.replace('_', ' ')} is {percent(best)}.")
         chosen = meeting[0 if rule.name == "recall" else -1]
     else:
         if rule.name == "cost":
@@ -113,7 +113,7 @@ def _extreme(metrics: Metrics, target: str) -> list[Finding]:
     else:
         return []
     message = (
-        f"The threshold flags {extent}: {100 * flagged:.4g}% of the rows, where {100 * positive:.4g}% are positive. "
+        f"The threshold flags {extent}: {percent(flagged)} of the rows, where {percent(positive)} are positive. "
         "So the labels, and the error rates of groups, say little. Choose `threshold` by a rule, such as top:0.1, "
         "recall:0.8 or youden."
     )
@@ -126,7 +126,7 @@ def _missed(rule: Rule, validated: Metrics, target: str) -> list[Finding]:
     value = getattr(validated, rate).value
     if value is not None and side * (value - rule.amount) >= -ROUNDING:
         return []
-    shown = "undefined" if value is None else f"{value:.4g}"
+    shown = "undefined" if value is None else percent(value)
     return [
         warning(
             "threshold_missed",

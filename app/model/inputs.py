@@ -67,6 +67,7 @@ class InputReader:
             [feature.column for feature in self.features],
             text=list(self.finders),
             decimal_comma=commas,
+            thousands=[feature.column for feature in self.features if _may_have_thousands(feature)],
             percent=[feature.column for feature in self.features if feature.unit == "%"],
         )
 
@@ -118,12 +119,16 @@ class InputReader:
         return codes, unseen
 
 
+def _may_have_thousands(feature: Feature) -> bool:
+    """Whether the text 45.000 might mean 45000, as it does in the locales that part their cells with semicolons."""
+    is_small = feature.maximum is not None and max(feature.maximum, -(feature.minimum or 0)) < 1000
+    return not feature.levels and feature.decimal is None and not is_small
+
+
 def _style(feature: Feature, table: Table, decimal: Mark | None) -> Style:
     if decimal:
         return Style(decimal, grouped=True, unit=feature.unit)
     if feature.decimal == "," and not feature.grouped and table.separator == ",":
         return Style(unit=feature.unit)  # Commas part the cells, so this file is not written as the training one was.
-    # Semicolons suggest a locale in which 45.000 is 45000, if the feature's numbers can be that large.
-    small = (feature.minimum or 0) > -1000 and (1000 if feature.maximum is None else feature.maximum) < 1000
-    doubts_dots = feature.decimal is None and table.separator == ";" and not small
+    doubts_dots = (table.separator == ";" or table.is_workbook) and _may_have_thousands(feature)
     return Style(feature.decimal, feature.grouped, feature.unit, doubts_dots)

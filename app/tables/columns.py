@@ -137,6 +137,7 @@ class Needs:
     others: bool = False  # Whether the columns that were not named are read too.
     decimal_comma: bool = False
     names: Sequence[str] | None = None  # The option `columns`: the names of a delimited file that has no header.
+    thousands: Sequence[str] = ()  # The columns of features in which the text 1.234 might mean 1234.
     percent: Sequence[str] = ()  # The columns of features whose unit is %.
     scoring: bool = False  # Whether each row is owed an answer, which the rows beside it must not change.
 
@@ -151,6 +152,7 @@ class Table:
     height: int
     separator: str | None = None  # Of a delimited file with several columns.
     findings: list[Finding] = field(default_factory=list)  # On how it was read, such as the lines skipped.
+    is_workbook: bool = False  # Its text may be in any locale.
     has_header: bool = False  # Whether the names are a line of a file, which may have been mistaken.
     _by_name: dict[str, list[Column]] = field(init=False, default_factory=dict)
 

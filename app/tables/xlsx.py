@@ -9,7 +9,7 @@ import polars as pl
 
 from app.errors import NoRows, UnreadableBody
 from app.tables.archives import DAMAGED_ZIP
-from app.tables.cells import fold, tidy
+from app.tables.cells import DOT_BEFORE_THREE_DIGITS, fold, tidy
 from app.tables.columns import Column, ListColumn, Needs, Table, UnreadableColumn
 from app.tables.frames import SeriesColumn
 from app.tables.header import Naming, skipped_survey_header
@@ -94,6 +94,16 @@ def _uncalculated(book: Workbook, sheet: Sheet, layout: SheetLayout, text: pl.Da
     return found
 
 
+def _has_doubtful_marks(text: pl.DataFrame, names: list[str], needs: Needs) -> bool:
+    """Whether a mark could be read in two ways. Only then is it worth reading the sheet again, to tell text from numbers."""
+    thousands = set(map(fold, needs.thousands))
+    return needs.decimal_comma or any(
+        cells.str.contains("[0-9],[0-9]").any()
+        or (fold(name) in thousands and cells.str.contains(DOT_BEFORE_THREE_DIGITS).any())
+        for name, cells in zip(names, text, strict=True)
+    )
+
+
 def _columns(book: Workbook, sheet: Sheet, layout: SheetLayout, needs: Needs) -> list[Column]:
     def rows_of(frame: pl.DataFrame) -> pl.DataFrame:
         return sheet.unmerged(frame).filter(layout.rows)
@@ -105,9 +115,7 @@ def _columns(book: Workbook, sheet: Sheet, layout: SheetLayout, needs: Needs) ->
     uncalculated = _uncalculated(book, sheet, layout, text)
     if book.has_marks:
         text = text.with_columns(pl.all().replace(MARKS, None))
-    # Reading the sheet once more is worth it only where a comma could be a decimal mark.
-    has_commas = needs.decimal_comma or any(cells.str.contains("[0-9],[0-9]").any() for cells in text)
-    truths = read_as("boolean") if has_commas else None
+    truths = read_as("boolean") if _has_doubtful_marks(text, layout.names, needs) else None
     percent_places = _percent_places(text, layout.names, needs)
     marked = book.with_percentages_marked() if percent_places else None
     formats = None if marked is None else read_as("string", marked)
@@ -142,4 +150,4 @@ def read_xlsx(data: bytes, needs: Needs, limits: Limits) -> Table:
     height = int(layout.rows.sum())
     layout.footer.check_count(height)
     findings = skipped_survey_header(layout.survey_lines) + layout.footer.findings()
-    return Table(columns, height, findings=findings, has_header=True)
+    return Table(columns, height, findings=findings, is_workbook=True, has_header=True)

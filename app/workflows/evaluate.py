@@ -23,6 +23,7 @@ from app.registry.records import Served
 from app.tables.cells import fold, key
 from app.tables.columns import Needs, Table
 from app.tables.faults import Faults
+from app.tables.hints import likely_causes
 from app.tables.missing import MissingCodes, read_missing_codes
 from app.tables.numbers import learn_style, numbers_only
 from app.tables.options import parse_options
@@ -46,6 +47,7 @@ def _needs(options: EvaluateOptions, served: Served | None) -> Needs:
         text=[*own.text, target, *options.group_columns, *kept, *filter(None, [options.cluster])],
         decimal_comma=own.decimal_comma or options.decimal == ",",
         names=options.columns,
+        thousands=own.thousands,
         percent=own.percent,
     )
 
@@ -174,7 +176,8 @@ def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> 
         table, faults, sha256 = body.table(_needs(options, served)), Faults(), hashed()
     del body, hashed
     missing = served.artifact.missing_codes if served else read_missing_codes(options.missing_values, table)
-    target = _target(table, options, served, missing)
+    with likely_causes(table):
+        target = _target(table, options, served, missing)
     redefined = _redefined(served.artifact.target, target) if served else []
     seen = read_observations(table, target, options, faults, missing)
     scored = score_table(table, served, options.decimal, faults) if served else None
@@ -182,7 +185,8 @@ def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> 
     groups, findings = _groups(
         table, options, served.artifact.grouping if served else Grouping(), faults, missing, seen.counts
     )
-    used, dropped = _rows_to_use(seen.usable, faults, options)
+    with likely_causes(table):
+        used, dropped = _rows_to_use(seen.usable, faults, options)
     findings += table.findings + redefined + seen.findings + dropped + (_row_warnings(scored) if scored else [])
 
     scores = Scores(score, seen.outcome, seen.counts, seen.weights, seen.clusters, groups=groups)

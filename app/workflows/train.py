@@ -26,6 +26,7 @@ from app.registry.production import Production
 from app.registry.records import NewVersion
 from app.registry.schemas import Promotion
 from app.tables.cells import number_text
+from app.tables.hints import likely_causes
 from app.tables.limits import Limits
 from app.tables.options import parse_options
 from app.tables.outcomes import Target
@@ -45,7 +46,8 @@ def _read(upload: Upload) -> tuple[TrainOptions, TrainingData, str]:
         table = body.table(training_needs(options))
         digest = hashed()
     body.data, body.rows = b"", None
-    return options, prepare(table, options), digest
+    with likely_causes(table):
+        return options, prepare(table, options), digest
 
 
 def _validate(data: TrainingData, problem: Problem, fit: Fit, scorer: Scorer) -> tuple[Scores | None, list[Finding]]:

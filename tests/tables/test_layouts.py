@@ -6,6 +6,7 @@ import json
 import zipfile
 from datetime import date
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from app.errors import DuplicateColumn, InvalidOption, InvalidRows, NoRows, UnknownColumn, UnreadableBody
+from app.errors import DuplicateColumn, InvalidOption, InvalidRows, NoRows, OddsmithError, UnknownColumn, UnreadableBody
 from app.tables.narrow_floats import shortest_decimals
-from tests.direct import train
+from tests.direct import evaluate, train
 from tests.tables.test_exports import parquet, read, workbook
 from tests.tables.test_malformed import ROWS
 from tests.tables.writers import WRITERS, psql, zipped
@@ -269,3 +270,11 @@ def test_narrow_floats_widen_as_numpy_prints_them():
 
     for values in (every_half, singles, powers_of_two, np.arange(-5000, 5000, dtype="f4") / 100):
         np.testing.assert_array_equal(shortest_decimals(values), values.astype(str).astype(float))
+
+
+def test_training_and_evaluation_name_a_second_header_line_as_the_cause():
+    text = "s,y\nHow likely?,Will you renew?\n" + "0.2,0\n0.7,1\n0.6,0\n0.4,1\n" * 5
+    for call in (partial(train, text, target="y"), partial(evaluate, text, target="y", score="s")):
+        for sides in ({}, {"positive": 1, "negative": 0}):
+            with pytest.raises(OddsmithError, match="extra header line"):
+                call(**sides)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import xlsxwriter
 
-from app.errors import UnreadableBody
+from app.errors import InvalidRows, UnreadableBody
 from tests.direct import train
 from tests.tables.test_exports import read, workbook
 from tests.tables.writers import zipped
@@ -158,3 +158,16 @@ def test_stored_results_are_read_zeros_among_them():
 
 def test_an_empty_sheet_is_passed_over():
     assert read(workbook([], [["x", "y"], [1, 0]]), "y") == {"x": ["1"], "y": ["0"]}
+
+
+def test_a_dot_in_a_text_cell_is_doubted_for_a_feature_in_thousands():
+    model = train([{"x": x, "y": y} for x in (1000, 3000) for y in (0, 1, x // 3000)], target="y")
+
+    def workbook(cell):
+        pd.DataFrame({"x": [cell], "note": ["a"]}).to_excel(out := io.BytesIO(), index=False)
+        return out.getvalue()
+
+    with pytest.raises(InvalidRows, match="ambiguous"):
+        model.predict(workbook("2.049"))
+    assert model.probabilities(workbook(2.049)) == model.probabilities([{"x": 2.049}])
+    assert model.probabilities(workbook("2.049"), decimal=",") == model.probabilities([{"x": 2049}])

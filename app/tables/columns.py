@@ -55,6 +55,9 @@ class Column(ABC):
         """The different cells, and each row's position among them."""
         return self._distinct()
 
+    def first(self, rows: int) -> "Column":
+        return self.take(np.arange(rows))
+
 
 class ListColumn(Column):
     """Values decoded from JSON. Small requests are served with these alone, without polars."""
@@ -111,6 +114,9 @@ class UnreadableColumn(Column):
     def __len__(self) -> int:
         return self._height
 
+    def first(self, rows: int) -> Column:
+        return UnreadableColumn(self.name, rows, self._reason)
+
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise UnreadableBody(f"The column {quote(self.name)} cannot be read: {self._reason}")
 
@@ -121,7 +127,7 @@ def first_cells(column: Column) -> list[str]:
     """The first cells as text, for a hint in an error."""
     if isinstance(column, UnreadableColumn):
         return []
-    return [as_text(cell) or "" for cell in column.take(np.arange(min(len(column), ROWS_GLANCED))).cells()]
+    return [as_text(cell) or "" for cell in column.first(min(len(column), ROWS_GLANCED)).cells()]
 
 
 def _are_twins(column: Column, other: Column) -> bool:

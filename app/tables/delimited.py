@@ -18,6 +18,7 @@ from app.tables.quoting import is_well_quoted, likeness_to_rows, swallows_rows, 
 from app.tables.records import split_line
 from app.tables.scanning import Bytes, count_byte, count_where
 from app.tables.strict_rows import Malformed, check_header, regular_csv
+from app.tables.totals import without_totals
 
 TAIL_BYTES = 2**16  # Searched for a footer.
 R_MISSING = "NA"
@@ -194,7 +195,7 @@ def _read(data: bytes, layout: Layout, needs: Needs, limits: Limits) -> Table:
     table = table_of(frame, layout.names, layout.separator if frame.width > 1 else None)
     table.has_header = not needs.names
     table.findings = skipped_survey_header(layout.survey_lines) + footer.findings()
-    return table
+    return table if needs.scoring else without_totals(table)
 
 
 def _read_with_backslashes(data: bytes, layout: Layout, needs: Needs, limits: Limits) -> Table:

@@ -16,6 +16,7 @@ from app.tables.header import Naming, skipped_survey_header
 from app.tables.limits import Limits
 from app.tables.sheet import MARKS, Sheet, SheetLayout, SheetRank
 from app.tables.sheet_xml import NUMBER_MARK, UNCALCULATED_MARK, cell_address
+from app.tables.totals import without_totals
 from app.tables.workbook import Workbook
 
 DAMAGED = (*DAMAGED_ZIP, fastexcel.FastExcelError, ParseError, RuntimeError, LookupError)
@@ -95,7 +96,7 @@ def _uncalculated(book: Workbook, sheet: Sheet, layout: SheetLayout, text: pl.Da
 
 
 def _has_doubtful_marks(text: pl.DataFrame, names: list[str], needs: Needs) -> bool:
-    """Whether a mark could be read in two ways. Only then is it worth reading the sheet again, to tell text from numbers."""
+    """Whether a mark could be read in two ways. Only then is the sheet read again, to tell text from numbers."""
     thousands = set(map(fold, needs.thousands))
     return needs.decimal_comma or any(
         cells.str.contains("[0-9],[0-9]").any()
@@ -150,4 +151,5 @@ def read_xlsx(data: bytes, needs: Needs, limits: Limits) -> Table:
     height = int(layout.rows.sum())
     layout.footer.check_count(height)
     findings = skipped_survey_header(layout.survey_lines) + layout.footer.findings()
-    return Table(columns, height, findings=findings, is_workbook=True, has_header=True)
+    table = Table(columns, height, findings=findings, is_workbook=True, has_header=True)
+    return table if needs.scoring else without_totals(table)

@@ -163,6 +163,33 @@ def test_a_line_of_totals_is_named_as_the_cause():
         MODEL.predict("ref,x\na,0\nb,1\nTotal,\n")
 
 
+def with_last_row(*last):
+    rows = [[f"r{at}", *cells] for at, cells in enumerate(CELLS)]
+    return pd.DataFrame([*rows, last], columns=["ref", "x", "y"])
+
+
+@pytest.mark.parametrize("label", ["Total", "GRAND TOTAL:", "Sum"])
+@pytest.mark.parametrize("write", ["to_csv", "to_excel"])
+def test_a_line_of_totals_is_not_fitted_or_evaluated(label, write):
+    out = io.BytesIO()
+    getattr(with_last_row(label, 4, 4), write)(out, index=False)
+    model = train(out.getvalue(), target="y", positive_above=0.5, features=["x"])
+    assert model["coefficients"][1]["estimate"] == LOG_NINE
+    for answer in (model, evaluate(out.getvalue(), target="y", positive_above=0.5, score="x", threshold=1)):
+        assert "skipped_lines" in [finding["code"] for finding in answer["findings"]]
+
+
+@pytest.mark.parametrize("last", [("Total", 1, 1), ("Total knee", 4, 1)])
+def test_a_last_row_needs_both_the_label_and_the_sum_to_be_totals(last):
+    model = train(with_last_row(*last).to_csv(index=False), target="y", features=["x"])
+    assert model["data"]["rows_used"] == 9
+
+
+def test_a_missing_code_with_an_equals_sign_for_its_colon_is_refused():
+    with pytest.raises(InvalidOption, match="'x:0'"):
+        train(FRAME, target="y", missing_values=["x=0"])
+
+
 def test_text_above_json_is_named_as_the_cause():
     with pytest.raises(UnreadableBody, match="JSON below other text"):
         train("// export\n" + FRAME.to_json(orient="records", indent=1), target="y")

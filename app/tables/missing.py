@@ -49,7 +49,7 @@ def _column_and_code(text: str, table: Table) -> tuple[str, str] | None:
 
 def _is_a_cell(text: str, table: Table) -> bool:
     for column in table.columns:
-        if column.matches(":").any() and cells.key(text) in map(cells.key, column.distinct[0].cells()):
+        if column.matches("[:=]").any() and cells.key(text) in map(cells.key, column.distinct[0].cells()):
             return True
     return False
 
@@ -65,6 +65,13 @@ def _refuse_misspelt_column(text: str, table: Table) -> None:
         raise InvalidOption(f"`missing_values` names {quote(name)}, which is not a column.{table.hint(name)}")
 
 
+def _refuse_equals_sign(text: str, table: Table) -> None:
+    """`glucose=0` was meant for a column too."""
+    name, _, code = text.partition("=")
+    if name.strip() and code and table.find(name) is not None and not _is_a_cell(text, table):
+        raise InvalidOption(f"`missing_values` takes a colon after a column's name: {quote(f'{name}:{code}')}.")
+
+
 def read_missing_codes(option: Iterable[str], table: Table) -> MissingCodes:
     everywhere: list[str] = []
     by_column: dict[str, list[str]] = {}
@@ -73,6 +80,7 @@ def read_missing_codes(option: Iterable[str], table: Table) -> MissingCodes:
             column, code = found
             by_column.setdefault(column, []).append(code)
         else:
+            _refuse_equals_sign(text, table)
             _refuse_misspelt_column(text, table)
             everywhere.append(text)
     return MissingCodes(everywhere, by_column)

@@ -1,6 +1,6 @@
 """The application, for `uvicorn app.main:app`."""
 
-from app.api.application import Application
+from app.api.application import create_app
 from app.settings import Settings
 
-app = Application(Settings())
+app = create_app(Settings())

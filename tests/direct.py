@@ -2,11 +2,13 @@
 
 import json
 
+from app import tasks
+from app.media_types import JSON
 from app.registry.records import Served
+from app.scoring.pipeline import decode_and_answer
+from app.scoring.predict import PredictRequest
 from app.tables.limits import Limits
-from app.workflows import tasks
-from app.workflows.predict import JSON
-from app.workflows.upload import Upload
+from app.tables.upload import Upload
 
 LIMITS = Limits(body_bytes=2**29, memory_bytes=2**32)
 
@@ -36,13 +38,14 @@ class Trained(dict):
         return next((finding for finding in self["findings"] if finding["code"] == code), None)
 
     def predict(self, table, **options):
-        return json.loads(tasks.score(upload(table, model="m", **options), self.served, JSON).body)["predictions"]
+        request = PredictRequest(upload(table, model="m", **options), JSON)
+        return json.loads(decode_and_answer(request, self.served).encoded.body)["predictions"]
 
     def probabilities(self, table, **options):
         return [row["probability"] for row in self.predict(table, **options)]
 
     def evaluate(self, table, **options):
-        return json.loads(tasks.evaluate(upload(table, model="m", **options), self.served, False))
+        return json.loads(tasks.evaluate(upload(table, model="m", **options), self.served, JSON))
 
 
 def train(table, **options):
@@ -50,4 +53,4 @@ def train(table, **options):
 
 
 def evaluate(table, **options):
-    return json.loads(tasks.evaluate(upload(table, **options), None, False))
+    return json.loads(tasks.evaluate(upload(table, **options), None, JSON))

@@ -1,11 +1,13 @@
-"""Who may do what. Every request passes here before it is routed, so a new route needs an admin key by default."""
+"""Who may do what. Each route names one of the rules at the end of this file, or the application will not start."""
 
 import base64
 import ipaddress
 import re
+from enum import Enum
 from functools import lru_cache
 from hmac import compare_digest
 
+from fastapi import Depends, Request
 from starlette.types import Scope
 
 from app.errors import Forbidden, Unauthorized
@@ -13,9 +15,12 @@ from app.settings import Settings
 
 Headers = dict[bytes, bytes]
 
-PROBES = frozenset({"/health", "/ready", "/v2/health/live", "/v2/health/ready"})
-SCORING = re.compile(r"/predict|/models/[^/]+/versions/[^/]+/schema|/v2(?:/.*)?")
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
+
+
+class Role(Enum):
+    PREDICT = "predict"
+    ADMIN = "admin"
 
 
 def _presented(authorization: bytes) -> bytes:
@@ -56,11 +61,9 @@ class Access:
         self._admin = [key.encode() for key in settings.admin_keys]
         self._predict = [key.encode() for key in settings.predict_keys]
 
-    def check(self, scope: Scope, path: str, headers: Headers) -> None:
-        if path in PROBES:
-            return
+    def check(self, needed: Role, scope: Scope, headers: Headers) -> None:
         if self._admin or self._predict:
-            self._check_key(path, _presented(headers.get(b"authorization", b"")))
+            self._check_key(needed, _presented(headers.get(b"authorization", b"")))
         elif (
             not _is_loopback((scope.get("client") or ("",))[0])
             or not _names_loopback(headers.get(b"host", b""))
@@ -71,15 +74,33 @@ class Access:
         if scope["method"] not in SAFE_METHODS and _is_from_another_site(headers):
             raise Forbidden("A web page from another host may not send this request.")
 
-    def _check_key(self, path: str, key: bytes) -> None:
+    def _check_key(self, needed: Role, key: bytes) -> None:
         for known in self._admin:
             if compare_digest(key, known):
                 return
         for known in self._predict:
             if compare_digest(key, known):
-                if SCORING.fullmatch(path):
+                if needed is Role.PREDICT:
                     return
                 raise Forbidden("A predict key reaches scoring and schemas only. This needs an admin key.")
         raise Unauthorized(
             "Send a valid key, as `Authorization: Bearer KEY` or as the password of Basic authentication."
         )
+
+
+async def _admin_key(request: Request) -> None:
+    request.app.state.access.check(Role.ADMIN, request.scope, dict(request.scope["headers"]))
+
+
+async def _predict_key(request: Request) -> None:
+    request.app.state.access.check(Role.PREDICT, request.scope, dict(request.scope["headers"]))
+
+
+async def _no_key() -> None:
+    """For the probes, which an orchestrator calls from another machine."""
+
+
+ADMIN_KEY = Depends(_admin_key)
+PREDICT_KEY = Depends(_predict_key)  # An admin key will do as well.
+NO_KEY = Depends(_no_key)
+ACCESS_RULES = (ADMIN_KEY, PREDICT_KEY, NO_KEY)

@@ -7,6 +7,9 @@ from pathlib import Path
 import psutil
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
+from app.registry.records import Served
+from app.scoring.batch import Observation
+
 SHARED_DIRECTORY = "PROMETHEUS_MULTIPROC_DIR"
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 300)
 
@@ -36,11 +39,11 @@ def count_request(method: str, route: str, status: int, seconds: float) -> None:
     latency.observe(seconds)
 
 
-def count_predictions(model: str, version: int, rows: int, positives: int) -> None:
-    scored, flagged = _model_series(model, version)
-    scored.inc(rows)
-    if positives:
-        flagged.inc(positives)
+def count_predictions(served: Served, observation: Observation) -> None:
+    scored, flagged = _model_series(served.name, served.version)
+    scored.inc(observation.scored)
+    if observation.positives:
+        flagged.inc(observation.positives)
 
 
 def exposition() -> bytes:

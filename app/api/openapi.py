@@ -1,30 +1,35 @@
-"""The OpenAPI document. Routes read their own bodies and options, so they declare them here, from the same schemas."""
+"""The OpenAPI document: FastAPI's own, with what it cannot see added from the routes' dependencies.
+
+It cannot see a body that a route takes unread, the media types that a route negotiates, or the errors that it raises.
+"""
 
 import json
-from collections.abc import Sequence
-from http import HTTPStatus
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
-from fastapi import FastAPI
+from fastapi import FastAPI, params
 from fastapi.openapi.utils import get_openapi
+from fastapi.routing import APIRoute
 from pydantic.json_schema import models_json_schema
 
 from app import errors
-from app.api.access import PROBES
-from app.api.problems import PROBLEM, Problem, ProtocolError, status_of
+from app.api.access import NO_KEY
+from app.api.dependencies import Accept, JsonOptions, RawBody
 from app.errors import OddsmithError
+from app.media_types import BINARY, CSV, JSON, NDJSON, PARQUET, PROBLEM, XLSX
+from app.options import shapes
+from app.problems import Problem, ProtocolError, protocol_status, status_of
 from app.schema import Schema
-from app.tables.options import containers
-from app.workflows.predict import CSV, JSON, NDJSON, PARQUET
+
+Json = dict[str, Any]
+Responses = dict[int | str, Json]
 
 _PACKAGE = Path(__file__).parents[1]
 # Beside the package in a checkout, and inside it in a wheel.
 EXAMPLES = next(path for path in (_PACKAGE / "openapi_examples", _PACKAGE.parent / "openapi_examples") if path.exists())
-XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-BINARY = {"type": "string", "format": "binary"}
-Errors = Sequence[type[OddsmithError]]
-ANY_ROUTE: Errors = (
+FILE = {"type": "string", "format": "binary"}
+ANY_ROUTE = (
     errors.Unauthorized,
     errors.Forbidden,
     errors.InvalidOption,
@@ -32,155 +37,140 @@ ANY_ROUTE: Errors = (
     errors.Busy,
     errors.Unavailable,
 )
-ANY_BODY: Errors = (errors.UnreadableBody, errors.TooLarge)
-ANY_TABLE: Errors = (errors.UnknownColumn, errors.DuplicateColumn, errors.NoRows, errors.InvalidRows)
+ANY_BODY = (errors.UnreadableBody, errors.TooLarge)
+ANY_TABLE = (errors.UnknownColumn, errors.DuplicateColumn, errors.NoRows, errors.InvalidRows)
 ROWS = {
-    "rows": {
-        "type": "array",
-        "items": {"anyOf": [{"type": "object", "additionalProperties": True}, {"type": "array", "items": {}}]},
-        "description": "The table: a list of objects, or of arrays when `columns` names their cells.",
-    },
-    "columns": {"type": "array", "items": {"type": "string"}, "description": "The names of the cells of array rows."},
-}
-HEADERS = {
-    "Idempotency-Key": "For 24 hours, the same key with the same request returns the first answer.",
-    "Prefer": "`respond-async` answers 202 at once, with a job to follow.",
-    "Oddsmith-Model": "The version that scored, such as `churn@3`.",
-    "Oddsmith-Skipped": "With `on_error=skip`, the number of rows that were not scored.",
+    "type": "array",
+    "items": {"anyOf": [{"type": "object", "additionalProperties": True}, {"type": "array", "items": {}}]},
+    "description": "The table: a list of objects, or of arrays when `columns` names their cells.",
 }
 
 
-class Declaration:
-    """What a route takes and gives."""
-
-    def __init__(
-        self,
-        answers: dict[int, type[Schema] | None],
-        *,
-        also: Sequence[str] = (),
-        query: type[Schema] | None = None,
-        body: Sequence[type[Schema]] = (),
-        table: type[Schema] | None = None,
-        raises: Errors = (),
-        headers: Sequence[str] = (),
-        answer_headers: Sequence[str] = (),
-    ) -> None:
-        self.answers, self.also, self.query, self.body, self.table = answers, also, query or table, body, table
-        self.raises = [*ANY_ROUTE, *raises, *(ANY_BODY if body or table else ()), *(ANY_TABLE if table else ())]
-        self.headers, self.answer_headers = headers, answer_headers
-
-    @property
-    def schemas(self) -> list[type[Schema]]:
-        return [schema for schema in (*self.answers.values(), *self.body, self.query) if schema]
-
-
-def declared(answers: dict[int, type[Schema] | None], **rest: Any) -> dict[str, Any]:
-    """The keywords of a route's decorator."""
-    declarations.append(Declaration(answers, **rest))
-    return {
-        "status_code": next(iter(answers)),
-        "response_model": None,
-        "openapi_extra": {"x-declared": len(declarations) - 1},
-    }
-
-
-declarations: list[Declaration] = []
-
-
-def _reference(name: str) -> dict[str, str]:
+def _reference(name: str) -> Json:
     return {"$ref": f"#/components/schemas/{name}"}
 
 
-def _flat(schema: type[Schema], components: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """The options as a query or a form writes them: never null, with no default to send, and a mapping as key:value."""
+def problems(*kinds: type[OddsmithError]) -> Responses:
+    """For a route's `responses`: the errors that it can give, beyond those of any route and any body."""
+    codes: dict[int, list[str]] = {}
+    for kind in kinds:
+        codes.setdefault(status_of(kind), []).append(f"`{kind.code}`")
+    return {status: {"description": ", ".join(own)} for status, own in codes.items()}
+
+
+def _content(media_types: Iterable[str]) -> Json:
+    return {kind: {"schema": {"type": "string"} if kind.startswith("text/") else FILE} for kind in media_types}
+
+
+def also_as(*media_types: str) -> Responses:
+    """For a route's `responses`: the forms of its answer besides JSON, if an option chooses among them."""
+    return {200: {"content": _content(media_types)}}
+
+
+def answer_headers(descriptions: Mapping[str, str]) -> Responses:
+    headers = {name: {"description": text, "schema": {"type": "string"}} for name, text in descriptions.items()}
+    return {200: {"headers": headers}}
+
+
+def _without_null(field: Json) -> Json:
+    """A query, a form and a header cannot write null."""
+    choices = [choice for choice in field.get("anyOf", [field]) if choice.get("type") != "null"]
+    return {"type": "string"} if len(choices) > 1 else choices[0]
+
+
+def _as_text_fields(schema: type[Schema], components: Json) -> dict[str, Json]:
+    """The options as a query or a form writes them: with no default to send, and a mapping as key:value."""
     fields = {}
     for name, field in components[schema.__name__]["properties"].items():
-        choices = [choice for choice in field.get("anyOf", [field]) if choice.get("type") != "null"]
-        flat = {"type": "string"} if len(choices) > 1 else {k: v for k, v in choices[0].items() if k != "default"}
-        if containers(schema)[name][0] is dict:
-            flat = {"type": "array", "items": {"type": "string", "pattern": ":"}}
-        fields[name] = flat | {"description": field["description"]}
+        written = {key: value for key, value in _without_null(field).items() if key != "default"}
+        if shapes(schema)[name].is_mapping:
+            written = {"type": "array", "items": {"type": "string", "pattern": ":"}}
+        fields[name] = written | {"description": field["description"]}
     return fields
 
 
-def _table_body(schema: type[Schema], components: dict[str, Any]) -> dict[str, Any]:
+def _table_content(schema: type[Schema], components: Json) -> Json:
     name = schema.__name__.removesuffix("Options")
     components[f"{name}Request"] = {
         "type": "object",
         "description": "Rows and options. Each option may go in the query instead.",
-        "properties": components[schema.__name__]["properties"] | ROWS,
+        "properties": components[schema.__name__]["properties"] | {"rows": ROWS},
         "required": ["rows"],
     }
     components[f"{name}Form"] = {
         "type": "object",
         "description": "A file and options.",
-        "properties": {"data": BINARY | {"description": "The table, in any format."}} | _flat(schema, components),
+        "properties": {"data": FILE | {"description": "The table, in any format."}}
+        | _as_text_fields(schema, components),
         "required": ["data"],
     }
-    files = {kind: {"schema": BINARY} for kind in (CSV, NDJSON, PARQUET, XLSX, "application/octet-stream")}
     return {
         JSON: {"schema": _reference(f"{name}Request")},
         "multipart/form-data": {"schema": _reference(f"{name}Form")},
-    } | files
+    } | {kind: {"schema": FILE} for kind in (CSV, NDJSON, PARQUET, XLSX, BINARY)}
 
 
-def _responses(own: Declaration, path: str) -> dict[str, Any]:
-    responses: dict[str, Any] = {}
-    for status, schema in own.answers.items():
-        content = {JSON: {"schema": _reference(schema.__name__)}} if schema else {}
-        for kind in own.also if status != 202 else ():
-            content[kind] = {
-                "schema": {"type": "object"} if kind == JSON else {"type": "string"} if "text/" in kind else BINARY
-            }
-        responses[str(status)] = {"description": HTTPStatus(status).phrase} | ({"content": content} if content else {})
-        if own.answer_headers:
-            responses[str(status)]["headers"] = {
-                name: {"description": HEADERS[name], "schema": {"type": "string"}} for name in own.answer_headers
-            }
-    is_protocol = path.startswith("/v2")
-    codes: dict[int, dict[str, None]] = {}
-    for error in own.raises:
-        status = 400 if is_protocol and status_of(error) == 422 else status_of(error)
-        codes.setdefault(status, {})[f"`{error.code}`"] = None
+def _add_components(schemas: Iterable[type[Schema]], components: Json) -> None:
+    _, definitions = models_json_schema(
+        [(s, "validation") for s in schemas], ref_template=_reference("{model}")["$ref"]
+    )
+    for name, definition in definitions.get("$defs", {}).items():
+        components.setdefault(name, definition)
+
+
+def _describe_body(operation: Json, body: RawBody, components: Json) -> None:
+    in_query = body.table or body.query
+    _add_components([*body.json, in_query] if in_query else body.json, components)
+    if in_query:
+        for name, field in _as_text_fields(in_query, components).items():
+            parameter = {"name": name, "in": "query", "required": False, "description": field.pop("description")}
+            operation["parameters"].append(parameter | {"schema": field})
+    if body.table:
+        operation["requestBody"] = {"required": True, "content": _table_content(body.table, components)}
+    elif choices := [_reference(schema.__name__) for schema in body.json]:
+        schema = {"anyOf": choices} if len(choices) > 1 else choices[0]
+        operation["requestBody"] = {"required": True, "content": {JSON: {"schema": schema}}}
+
+
+def _describe_errors(responses: Json, shared: Responses, *, is_protocol: bool) -> None:
+    if "application/json" in responses.get("422", {}).get("content", ()):
+        del responses["422"]  # FastAPI's own, which the service never gives.
+    own = {int(status): responses.pop(status) for status in list(responses) if int(status) >= 400}
     content = (
         {JSON: {"schema": _reference("ProtocolError")}} if is_protocol else {PROBLEM: {"schema": _reference("Problem")}}
     )
-    return responses | {
-        str(status): {"description": ", ".join(codes[status]), "content": content} for status in sorted(codes)
-    }
+    descriptions: dict[int, list[str]] = {}
+    for status, response in [*shared.items(), *own.items()]:
+        shown = protocol_status(int(status)) if is_protocol else int(status)
+        descriptions.setdefault(shown, []).append(response["description"])
+    for status in sorted(descriptions):
+        responses[str(status)] = {"description": ", ".join(descriptions[status]), "content": content}
 
 
-def _describe(operation: dict[str, Any], path: str, own: Declaration, components: dict[str, Any]) -> None:
-    parameters = operation.setdefault("parameters", [])
-    required = components[own.query.__name__].get("required", ()) if own.query and not own.table else ()
-    for name, field in _flat(own.query, components).items() if own.query else ():
-        parameters.append(
-            {
-                "name": name,
-                "in": "query",
-                "required": name in required,
-                "description": field.pop("description"),
-                "schema": field,
-            }
-        )
-    parameters += [
-        {"name": name, "in": "header", "description": HEADERS[name], "schema": {"type": "string"}}
-        for name in own.headers
-    ]
-    if own.table:
-        operation["requestBody"] = {"required": True, "content": _table_body(own.table, components)}
-    elif own.body:
-        choices = [_reference(schema.__name__) for schema in own.body]
-        operation["requestBody"] = {
-            "required": True,
-            "content": {JSON: {"schema": {"anyOf": choices} if choices[1:] else choices[0]}},
-        }
-    operation["responses"] = _responses(own, path)
-    if path in PROBES:
+def _dependencies(route: APIRoute) -> Iterator[Any]:
+    for hint in get_type_hints(route.endpoint, include_extras=True).values():
+        yield from (mark.dependency for mark in getattr(hint, "__metadata__", ()) if isinstance(mark, params.Depends))
+
+
+def _describe(operation: Json, route: APIRoute, components: Json) -> None:
+    raised: list[type[OddsmithError]] = [*ANY_ROUTE]
+    for parameter in operation.setdefault("parameters", []):
+        parameter["schema"] = _without_null(parameter["schema"])
+    for dependency in _dependencies(route):
+        if isinstance(dependency, JsonOptions):
+            dependency = RawBody(json=(dependency.schema,) if dependency.schema.model_fields else ())
+        if isinstance(dependency, RawBody):
+            _describe_body(operation, dependency, components)
+            raised += [*ANY_BODY, *ANY_TABLE] if dependency.table else ANY_BODY
+        elif isinstance(dependency, Accept):
+            others = [offer for offer in dependency.offers if offer != JSON]
+            operation["responses"][str(route.status_code or 200)]["content"] |= _content(others)
+    _describe_errors(operation["responses"], problems(*raised), is_protocol=route.path.startswith("/v2"))
+    if NO_KEY in route.dependencies:
         operation["security"] = []
 
 
-def _add_examples(operations: dict[str, dict[str, Any]]) -> None:
+def _add_examples(operations: dict[str, Json]) -> None:
     for file in sorted(EXAMPLES.glob("*.json")):
         example = json.loads(file.read_text(encoding="utf-8"))
         operation = operations[example["operation"]]
@@ -191,19 +181,24 @@ def _add_examples(operations: dict[str, dict[str, Any]]) -> None:
                 parameter.setdefault("example", example["path"][parameter["name"]])
 
 
-def build_document(api: FastAPI) -> dict[str, Any]:
-    document = get_openapi(title=api.title, version=api.version, description=api.description, routes=api.routes)
-    schemas: list[type[Schema]] = [Problem, ProtocolError, *(schema for own in declarations for schema in own.schemas)]
-    _, definitions = models_json_schema(
-        [(schema, "validation") for schema in dict.fromkeys(schemas)], ref_template="#/components/schemas/{model}"
+def build_document(api: FastAPI, routes: Iterable[APIRoute]) -> Json:
+    document = get_openapi(
+        title=api.title,
+        version=api.version,
+        description=api.description,
+        routes=api.routes,
+        separate_input_output_schemas=False,
     )
-    components = definitions["$defs"]
+    components = document["components"]["schemas"]
+    del components["HTTPValidationError"], components["ValidationError"]
+    _add_components([Problem, ProtocolError], components)
     operations = {}
-    for path, methods in document["paths"].items():
-        for operation in methods.values():
-            _describe(operation, path, declarations[operation.pop("x-declared")], components)
+    for route in routes:
+        for method in route.methods or ():
+            operation = document["paths"][route.path][method.lower()]
+            _describe(operation, route, components)
             operations[operation["operationId"]] = operation
     _add_examples(operations)
-    document["components"] = {"schemas": components, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}}
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{"key": []}]
     return document

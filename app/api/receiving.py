@@ -11,16 +11,17 @@ from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive
+from starlette.types import Receive, Scope
 
 from app.api.access import Headers
 from app.api.service import Service
 from app.errors import InvalidOption, NoRows, TooLarge, Unavailable, UnreadableBody, quote
-from app.tables.options import Pairs
-from app.workflows.upload import Upload
+from app.options import Pairs
+from app.tables.upload import Upload
 
 IN_MEMORY = 2**20
 MOST_FIELDS = 5000
+BODY_WAS_READ = "oddsmith.body_was_read"  # A key of the ASGI scope.
 
 
 @lru_cache(maxsize=256)
@@ -115,15 +116,20 @@ class _Form:
         return tuple((name, value.decode(errors="replace")) for name, value in self._fields)
 
 
-async def receive_upload(service: Service, query: bytes, headers: Headers, receive: Receive) -> Upload:
+async def receive_upload(
+    service: Service, scope: Scope, headers: Headers, receive: Receive, *, training: bool = False
+) -> Upload:
     """The caller must `discard` the result."""
     limits, kind = service.limits, headers.get(b"content-type", b"")
     if length := headers.get(b"content-length"):
+        if int(length) > IN_MEMORY:
+            service.pool.admit(training=training)  # Before a large body is spent on a full queue.
         limits.check_body(int(length))
-    pairs, message = query_pairs(query), await receive()
+    pairs, message = query_pairs(scope["query_string"]), await receive()
     is_form = kind[:19].lower() == b"multipart/form-data"
     if not is_form and not message.get("more_body") and 0 < len(whole := message.get("body", b"")) <= IN_MEMORY:
         limits.check_body(len(whole))
+        scope[BODY_WAS_READ] = True
         return Upload(whole, pairs, limits, b"json" in kind)
     spool, size = _Spool(service.scratch), 0
     try:
@@ -134,6 +140,7 @@ async def receive_upload(service: Service, query: bytes, headers: Headers, recei
             limits.check_body(size)
             (form or spool).write(piece)
             if not message.get("more_body"):
+                scope[BODY_WAS_READ] = True
                 return Upload(
                     spool.finish(), pairs + form.pairs() if form else pairs, limits, b"json" in kind and not form
                 )
@@ -146,8 +153,3 @@ async def receive_upload(service: Service, query: bytes, headers: Headers, recei
         if isinstance(error, OSError):
             raise Unavailable("The body cannot be written to a temporary file: the disk is full.") from None
         raise
-
-
-def discard(upload: Upload) -> None:
-    if isinstance(upload.content, Path):
-        upload.content.unlink(missing_ok=True)

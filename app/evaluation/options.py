@@ -8,7 +8,8 @@ from app.errors import InvalidOption
 from app.evaluation.membership import sources
 from app.evaluation.schemas import Direction
 from app.evaluation.thresholds import parse_threshold
-from app.tables.options import Name, Names, Number, TableOptions, Threshold, Value, Values
+from app.options import Name, Names, Number, Threshold
+from app.tables.options import CellValue, CellValues, TableOptions
 
 OnError = Literal["fail", "skip"]
 
@@ -18,19 +19,19 @@ class OutcomeOptions(TableOptions):
 
     target: Name | None = None
     """The outcome column. Rows with no outcome are left out."""
-    positive: Values | None = Field(None, min_length=1)
+    positive: CellValues | None = Field(None, min_length=1)
     """The outcomes that count as positive. Needed unless the pair is 0/1, -1/1, true/false, yes/no or y/n."""
-    negative: Values | None = Field(None, min_length=1)
+    negative: CellValues | None = Field(None, min_length=1)
     """The outcomes that count as negative, when there are more than two; `*` stands for all the rest."""
     positive_above: Number | None = None
     """Makes a numeric target binary: positive when strictly above this."""
-    missing_values: Values = []
+    missing_values: CellValues = []
     """Further codes for a missing value, such as -999; or `glucose:0`, for one column."""
     groups: Names = Field([], max_length=50)
     """Columns to report by, or intersections such as `race*sex`."""
     cuts: dict[str, Annotated[list[Number], Field(min_length=1, max_length=499)]] = {}
     """Where to cut a numeric group column (`age:25,45`). With over 20 values it is otherwise cut at its quartiles."""
-    reference: dict[str, Value] = {}
+    reference: dict[str, CellValue] = {}
     """The baseline level of a feature (by default the first) or of a group (by default the largest)."""
     counts: Name | None = None
     """A column of whole numbers: each row stands for that many identical rows."""

@@ -102,7 +102,7 @@ class Scores:
         return bool(self.score[0] >= 0 and self.score[-1] <= 1 and (self.runs.score % 1).any())
 
 
-def pack(**sets: Scores) -> bytes:
+def _pack(sets: dict[str, Scores]) -> bytes:
     """Named sets of scores as one npz archive of plain arrays."""
     arrays: dict[str, Any] = {}
     about = {}
@@ -119,7 +119,7 @@ def pack(**sets: Scores) -> bytes:
     return out.getvalue()
 
 
-def unpack(data: bytes) -> dict[str, Scores]:
+def _unpack(data: bytes) -> dict[str, Scores]:
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
         sets = {}
         for name, groups in json.loads(archive["about"].tobytes()).items():
@@ -130,3 +130,25 @@ def unpack(data: bytes) -> dict[str, Scores]:
             )
             sets[name] = Scores(**arrays, groups=members)
         return sets
+
+
+@dataclass(frozen=True)
+class VersionScores:
+    """The scores that a version keeps, so that a new threshold needs no refit."""
+
+    fitted: Scores
+    validated: Scores | None = None  # Out of fold, or of the rows held out.
+
+    @property
+    def evaluated(self) -> Scores:
+        """Those that the version's evaluation is of."""
+        return self.fitted if self.validated is None else self.validated
+
+    def pack(self) -> bytes:
+        if self.validated is None:
+            return _pack({"fitted": self.fitted})
+        return _pack({"fitted": replace(self.fitted, groups=(), folds=None), "validated": self.validated})
+
+    @classmethod
+    def unpack(cls, data: bytes) -> "VersionScores":
+        return cls(**_unpack(data))

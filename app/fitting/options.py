@@ -9,11 +9,12 @@ from app.errors import InvalidOption, quote
 from app.evaluation.options import OutcomeOptions
 from app.evaluation.thresholds import Rule, probability_threshold
 from app.model.formula import Formula, parse_formula
+from app.options import Name, Names, Number
 from app.tables.cells import fold
-from app.tables.options import Name, Names, Number, Value
+from app.tables.options import CellValue
 
 PENALISED = ("ridge", "lasso", "elastic_net")
-Tag = Annotated[Value, Field(max_length=2000)]
+Tag = Annotated[CellValue, Field(max_length=2000)]
 
 
 class TrainOptions(OutcomeOptions):

@@ -20,6 +20,7 @@ from app.model.row_schema import example_row
 from app.model.scorer import Scorer
 from app.tables import cells
 from app.tables.levels import MISSING
+from app.tables.missing import numeric_codes
 
 
 def _replacing(old: Any, new: Any) -> Any:
@@ -28,7 +29,7 @@ def _replacing(old: Any, new: Any) -> Any:
 
 def _number_steps(factor: Factor, feature: Feature, missing: frozenset[str]) -> list[Any]:
     steps = [FunctionTransformer(np.asarray, kw_args={"dtype": "float64"})]
-    codes = np.array([float(key) for key in missing if cells.as_number_key(key)])
+    codes = np.array(numeric_codes(missing))
     if len(codes):
         # SimpleImputer refuses a NaN beside another code, so NaN first becomes one of the codes.
         steps += [_replacing(np.nan, codes[0]), *(_replacing(code, codes[0]) for code in codes[1:])]
@@ -71,7 +72,7 @@ def _level_steps(feature: Feature, find: LevelFinder) -> tuple[list[Any], list[i
 
 def to_joblib(scorer: Scorer) -> bytes:
     """The pipeline takes a data frame. `predict_proba` gives the probabilities, and `predict` applies the threshold."""
-    artifact, reader = scorer.artifact, scorer.reader
+    artifact, rules = scorer.artifact, scorer.rules
     parts, slopes, intercept = [], [], artifact.intercept.estimate
     for at, (term, scored) in enumerate(zip(artifact.terms, scorer.terms, strict=True)):
         factor = term.factors[0]
@@ -81,14 +82,14 @@ def to_joblib(scorer: Scorer) -> bytes:
             )
         feature = artifact.by_column[factor.column]
         if factor.kind == "levels":
-            find = reader.finders[feature.column]
+            find = rules.finders[feature.column]
             steps, levels = _level_steps(feature, find)
             # An unseen level sets no indicator, so the effect of (other) moves into the intercept.
             unseen = 0.0 if find.other is None else scored.tables[0, find.other]
             intercept += unseen
             slopes += list(scored.tables[0, levels] - unseen)
         else:
-            steps = _number_steps(factor, feature, reader.missing[feature.column])
+            steps = _number_steps(factor, feature, rules.missing[feature.column])
             slopes += scored.slopes
         parts.append((f"term{at}", make_pipeline(*steps), [feature.column]))
 

@@ -134,7 +134,7 @@ def _sum(parts: list[str]) -> str:
 
 def to_sql(scorer: Scorer, table: str, id_column: str | None) -> str:
     """Selects `probability` and `label` for each row of `table`; both are NULL for a row that cannot be scored."""
-    artifact, reader = scorer.artifact, scorer.reader
+    artifact, rules = scorer.artifact, scorer.rules
     if 2 * len(artifact.features) >= MOST_COLUMNS:
         raise TooLarge(f"An SQL export reads fewer than {MOST_COLUMNS // 2} columns. Export json or joblib.")
     # Names are qualified, because SQLite takes an unknown name in double quotes for a string.
@@ -145,11 +145,11 @@ def to_sql(scorer: Scorer, table: str, id_column: str | None) -> str:
         read.append(f"{column} AS {cell}, COALESCE(LOWER(TRIM(CAST({column} AS TEXT))), '') AS {text}")
         value = Sql(f"x{at}")
         if feature.levels:
-            selected.append(f"{_level(feature, reader.finders[feature.column], cell, text)} AS x{at}")
+            selected.append(f"{_level(feature, rules.finders[feature.column], cell, text)} AS x{at}")
         else:
-            number, absent = _number(feature, cell, text, reader.missing[feature.column])
+            number, absent = _number(feature, cell, text, rules.missing[feature.column])
             selected += [f"{number} AS x{at}", *[f"{absent} AS m{at}"] * feature.nullable]
-            for kind in (kind for name, kind in reader.domains if name == feature.column):
+            for kind in (kind for name, kind in rules.domains if name == feature.column):
                 value = Sql(f"CASE WHEN {outside_domain(kind, value)} = 0 THEN {value} END")
         inputs.values[feature.column], inputs.absent[feature.column] = value, Sql(f"m{at}")
     carried = "" if id_column is None else "id, "

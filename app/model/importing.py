@@ -11,11 +11,12 @@ from pydantic import Field
 from app.errors import InvalidOption, TooLarge, quote
 from app.model.artifact import INTERCEPT, MAX_TERMS, Artifact, Coefficient, Factor, Feature, Term, checksum
 from app.model.formula import parse_term
+from app.options import Number
 from app.schema import Schema
 from app.tables import cells
 from app.tables.levels import MISSING, OTHER
 from app.tables.missing import missing_keys
-from app.tables.options import Number, Value
+from app.tables.options import CellValue
 from app.tables.outcomes import Target
 
 LARGEST = 1e150  # The product of two such numbers, summed over every term, is still finite.
@@ -31,13 +32,13 @@ class Equation(Schema):
     """Log-odds by term: `Intercept`, `age`, `plan[pro]`, `log(income)`, `age:plan[pro]`."""
     threshold: Number = Field(0.5, ge=0, le=1)
     """The label is 1 when the probability is at least this."""
-    reference: dict[str, Value] = {}
+    reference: dict[str, CellValue] = {}
     """The baseline level of each categorical column, which has no coefficient to name it."""
     target: str = Field("outcome", min_length=1)
     """The outcome column, for evaluation."""
-    positive: Value = Field("1", min_length=1)
+    positive: CellValue = Field("1", min_length=1)
     """The outcome that the equation predicts."""
-    negative: Value = Field("0", min_length=1)
+    negative: CellValue = Field("0", min_length=1)
     """The other outcome."""
 
 

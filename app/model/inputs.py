@@ -1,20 +1,25 @@
-"""Reading a model's inputs from a table, under the rules that training froze."""
+"""The rules that training froze for a model's inputs: imputing, levels, domains and ranges.
 
+Every decoder hands its values to `InputRules.apply`, which is the only place where these rules run.
+"""
+
+import math
+import sys
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from app.errors import listing, quote, suggestion
+from app.errors import listing
 from app.model.artifact import Artifact, Feature, Term
-from app.model.terms import DOMAINS, Inputs, outside_domain
-from app.numerics.arrays import Bools, Floats, Ints
-from app.numerics.threads import parallel
+from app.model.terms import DOMAINS, Inputs, Value, outside_domain
+from app.numerics.arrays import Floats, Ints, lies_within
 from app.tables import cells
-from app.tables.columns import Column, Needs, Table
+from app.tables.columns import Column
 from app.tables.faults import Faults
 from app.tables.levels import MISSING, OTHER, all_numbers
-from app.tables.numbers import Mark, Style, numbers_only
+from app.tables.missing import numeric_codes
 
 BLANK, UNSEEN = -1, -2
 NOT_IMPUTED = "The value is missing, and this model has none to put in its place: training imputed none here."
@@ -53,82 +58,95 @@ class LevelFinder:
         return self._by_rule(cell) if found is None else found
 
 
-class InputReader:
-    def __init__(self, artifact: Artifact) -> None:
-        self.features = artifact.features
-        self.missing = {f.column: artifact.missing_codes.keys_in(f.column) for f in self.features}
-        self.domains = domains(artifact.terms)
-        self.finders = {f.column: LevelFinder(f, self.missing[f.column]) for f in self.features if f.levels}
+@dataclass(slots=True)
+class DecodedRows:
+    """Rows as a decoder gives them. One row may be held in plain numbers, which are far quicker than arrays of one."""
 
-    @cached_property
-    def needs(self) -> Needs:
-        commas = any(feature.decimal == "," for feature in self.features)
-        return Needs(
-            [feature.column for feature in self.features],
-            text=list(self.finders),
-            decimal_comma=commas,
-            thousands=[feature.column for feature in self.features if _may_have_thousands(feature)],
-            percent=[feature.column for feature in self.features if feature.unit == "%"],
+    height: int
+    values: dict[str, Value]  # Numbers, with NaN for a blank; or what a `LevelFinder` gives.
+    ids: list[str | None] | None = None
+    faults: Faults = field(default_factory=Faults)
+    level_cells: dict[str, Column] = field(default_factory=dict)  # To quote a level that is unseen.
+
+
+class RowWarnings(NamedTuple):
+    """One reason to doubt some rows' scores."""
+
+    code: Literal["unknown_level", "extrapolation"]
+    column: str
+    rows: Ints
+
+
+class _Usual(NamedTuple):
+    """The values of a column to which no rule applies."""
+
+    column: str
+    low: float
+    high: float
+
+
+class InputRules:
+    def __init__(self, artifact: Artifact) -> None:
+        self.features = artifact.by_column
+        self.missing = {name: artifact.missing_codes.keys_in(name) for name in self.features}
+        self.domains = domains(artifact.terms)
+        self.finders = {name: LevelFinder(f, self.missing[name]) for name, f in self.features.items() if f.levels}
+        numeric = [feature for feature in artifact.features if not feature.levels]
+        self._nullable = [feature.column for feature in numeric if feature.nullable]
+        self._usual = [_Usual(name, 0, math.inf) for name in self.finders] + list(map(self._usual_numbers, numeric))
+
+    def _usual_numbers(self, feature: Feature) -> _Usual:
+        name, low, high = feature.column, -sys.float_info.max, sys.float_info.max
+        if feature.minimum is not None and feature.maximum is not None:
+            low, high = feature.minimum, feature.maximum
+        for kind in self._transforms(name):
+            if outside_domain(kind, low):
+                low = math.nextafter(DOMAINS[kind].bound, math.inf)
+        if any(low <= code <= high for code in numeric_codes(self.missing[name])):
+            return _Usual(name, math.inf, -math.inf)
+        return _Usual(name, low, high)
+
+    def _transforms(self, name: str) -> list[str]:
+        return [kind for column, kind in self.domains if column == name]
+
+    def apply(self, rows: DecodedRows) -> tuple[Inputs, list[RowWarnings]]:
+        """The inputs, with stand-ins at the cells for which this adds to `rows.faults`."""
+        inputs, warnings = Inputs(rows.values.copy(), {}), []
+        for name in self._nullable:
+            inputs.absent[name] = 0.0 if rows.height == 1 else np.zeros(rows.height)
+        for name, low, high in self._usual:
+            if not lies_within(rows.values[name], low, high):
+                apply_rules = self._apply_to_levels if name in self.finders else self._apply_to_numbers
+                warning = apply_rules(self.features[name], rows, inputs)
+                if len(warning.rows):
+                    warnings.append(warning)
+        return inputs, warnings
+
+    def _apply_to_numbers(self, feature: Feature, rows: DecodedRows, inputs: Inputs) -> RowWarnings:
+        name = feature.column
+        values = np.atleast_1d(rows.values[name])
+        blank = np.isnan(values)
+        for code in numeric_codes(self.missing[name]):
+            blank |= values == code
+        if feature.nullable:
+            inputs.absent[name] = 1.0 * blank
+        else:
+            rows.faults.add(name, "missing_value", blank, NOT_IMPUTED)
+        inputs.values[name] = values = np.where(blank, feature.median or 0.0, values)
+        for kind in self._transforms(name):
+            check_domain(name, kind, values, rows.faults)
+        if feature.minimum is None or feature.maximum is None:
+            return RowWarnings("extrapolation", name, np.empty(0, np.intp))
+        return RowWarnings(
+            "extrapolation", name, np.flatnonzero((values < feature.minimum) | (values > feature.maximum))
         )
 
-    def read(self, table: Table, faults: Faults, decimal: Mark | None) -> tuple[Inputs, dict[str, Bools]]:
-        """The inputs, with stand-ins at faulty cells, and where an unseen level was taken as (other)."""
-        inputs, unseen = Inputs({}, {}), {}
-
-        def read_one(feature: Feature) -> Faults:
-            name, own = feature.column, Faults()
-            column = table.find(name)
-            if column is None:
-                message = f"The row has no {quote(name)}.{suggestion(name, (c.name for c in table.columns))}"
-                own.add(name, "missing_column", np.ones(table.height, np.bool_), message)
-                inputs.values[name] = np.zeros(table.height, np.intp if feature.levels else np.float64)
-                inputs.absent[name] = np.zeros(table.height)
-            elif feature.levels:
-                inputs.values[name], unseen[name] = self._levels(feature, column, own)
-            else:
-                self._numbers(feature, column, _style(feature, table, decimal), inputs, own)
-            return own
-
-        for own in parallel(read_one, self.features, table.height):
-            faults.found += own.found
-        for column, kind in self.domains:
-            check_domain(column, kind, inputs.values[column], faults)
-        return inputs, {name: unseen[name] for name in self.finders if name in unseen}
-
-    def _numbers(self, feature: Feature, column: Column, style: Style, inputs: Inputs, faults: Faults) -> None:
-        values = numbers_only(column, style, faults, self.missing[feature.column], required=True)
-        blank = np.isnan(values)
-        if feature.nullable:
-            inputs.absent[feature.column] = 1.0 * blank
-        else:
-            faults.add(column.name, "missing_value", blank, NOT_IMPUTED)
-        inputs.values[feature.column] = np.where(blank, feature.median or 0.0, values) if blank.any() else values
-        faults.rename(column.name, feature.column)
-
-    def _levels(self, feature: Feature, column: Column, faults: Faults) -> tuple[Ints, Bools]:
-        name, find = feature.column, self.finders[feature.column]
-        distinct, rows = column.distinct
-        values = distinct.cells()
-        faults.odd_cells(name, list(values), rows, required=True)
-        codes = np.array([find(cell) for cell in values], np.intp)[rows]
-        faults.add(name, "missing_value", codes == BLANK, NOT_IMPUTED)
-        unseen = codes == UNSEEN
-        if find.other is None:
-            faults.add(name, "unknown_level", unseen, f"is none of the levels {listing(feature.levels)}.", column)
-        codes[codes < 0] = find.other or 0
-        return codes, unseen
-
-
-def _may_have_thousands(feature: Feature) -> bool:
-    """Whether the text 45.000 might mean 45000, as it does in the locales that part their cells with semicolons."""
-    is_small = feature.maximum is not None and max(feature.maximum, -(feature.minimum or 0)) < 1000
-    return not feature.levels and feature.decimal is None and not is_small
-
-
-def _style(feature: Feature, table: Table, decimal: Mark | None) -> Style:
-    if decimal:
-        return Style(decimal, grouped=True, unit=feature.unit)
-    if feature.decimal == "," and not feature.grouped and table.separator == ",":
-        return Style(unit=feature.unit)  # Commas part the cells, so this file is not written as the training one was.
-    doubts_dots = (table.separator == ";" or table.is_workbook) and _may_have_thousands(feature)
-    return Style(feature.decimal, feature.grouped, feature.unit, doubts_dots)
+    def _apply_to_levels(self, feature: Feature, rows: DecodedRows, inputs: Inputs) -> RowWarnings:
+        name, other = feature.column, self.finders[feature.column].other
+        codes = np.atleast_1d(rows.values[name])
+        rows.faults.add(name, "missing_value", codes == BLANK, NOT_IMPUTED)
+        if other is None:
+            message = f"is none of the levels {listing(feature.levels)}."
+            rows.faults.add(name, "unknown_level", codes == UNSEEN, message, rows.level_cells.get(name))
+        inputs.values[name] = np.where(codes < 0, other or 0, codes)
+        return RowWarnings("unknown_level", name, np.flatnonzero(codes == UNSEEN))

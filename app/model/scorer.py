@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from app.model.artifact import Artifact, Term
-from app.model.inputs import InputReader
+from app.model.inputs import InputRules
 from app.model.terms import Inputs, Layout, Value
 from app.numerics.arrays import Floats, logistic
 from app.numerics.intervals import critical_value
@@ -59,15 +59,10 @@ class Scorer:
                 self._levels.append((term.columns[0], scored.tables[0], scored.tables[0].tolist()))
             else:
                 self._others.append(scored)
-        self.ranges = [
-            (f.column, f.minimum, f.maximum)
-            for f in artifact.features
-            if f.minimum is not None and f.maximum is not None
-        ]
 
     @cached_property
-    def reader(self) -> InputReader:
-        return InputReader(self.artifact)
+    def rules(self) -> InputRules:
+        return InputRules(self.artifact)
 
     def log_odds(self, inputs: Inputs) -> Value:
         """Summed term by term, not by BLAS, whose order of addition depends on the size of the batch."""

@@ -14,8 +14,15 @@ from app.numerics.arrays import Ints
 
 Value = Any
 
-# The transforms that not every number can enter: the bound, and whether the bound itself is allowed.
-DOMAINS = {"log": (0.0, False), "log1p": (-1.0, False), "sqrt": (0.0, True)}
+
+class Domain(NamedTuple):
+    """The numbers that can enter a transform."""
+
+    bound: float
+    includes_bound: bool
+
+
+DOMAINS = {"log": Domain(0.0, False), "log1p": Domain(-1.0, False), "sqrt": Domain(0.0, True)}
 
 
 class Inputs(NamedTuple):
@@ -26,6 +33,9 @@ class Inputs(NamedTuple):
 
     def take(self, rows: Any) -> "Inputs":
         return Inputs(*({name: values[rows] for name, values in part.items()} for part in self))
+
+    def as_arrays(self) -> "Inputs":
+        return Inputs(*({name: np.atleast_1d(values) for name, values in part.items()} for part in self))
 
 
 def outside_domain(kind: str, x: Value) -> Value:

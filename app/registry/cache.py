@@ -104,7 +104,7 @@ class ServingCache:
             if known and known.version == resolve(connection, reference):
                 return known
             stored = load(connection, reference, "artifact")
-            return Served(stored.model, stored.version, stored.artifact)
+            return Served(stored.identity.model, stored.identity.version, stored.artifact)
 
         try:
             served = await asyncio.get_running_loop().run_in_executor(self._readers, self._database.read, fetch)

@@ -1,21 +1,27 @@
 """The connection to SQLite or PostgreSQL: transactions, migrations and what their failures mean."""
 
+import asyncio
 import logging
 import sqlite3
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import Connection, Table, create_engine, event, exc, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
 
 from app.errors import Unavailable
 from app.logs import log
 
+P = ParamSpec("P")
 R = TypeVar("R")
+THREADS = 8  # With the cache's readers, fewer than the engine's 15 connections.
 LOCK_SECONDS = 30
 MIGRATION_LOCK = 0x0DD5  # PostgreSQL's advisory locks are named by numbers.
 FULL_DISK = {"SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE", "53100"}
@@ -99,10 +105,35 @@ class Database:
         self.write(upgrade)
 
 
+class AsyncDatabase:
+    """The database as the event loop uses it: each call is one transaction, on a thread.
+
+    The threads are its own, so that a database that hangs cannot hold up anything else.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._threads = database, ThreadPoolExecutor(THREADS, "database")
+
+    async def _run(self, transact: Callable[[Callable[[Connection], R]], R], work: Callable[[Connection], R]) -> R:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, transact, work)
+
+    async def read(self, work: Callable[Concatenate[Connection, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
+        return await self._run(self._database.read, lambda connection: work(connection, *args, **kwargs))
+
+    async def write(self, work: Callable[Concatenate[Connection, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
+        return await self._run(self._database.write, lambda connection: work(connection, *args, **kwargs))
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._database.engine.dispose()
+
+
+def ping(connection: Connection) -> None:
+    connection.exec_driver_sql("SELECT 1").all()
+
+
 def insert_if_absent(connection: Connection, table: Table, **values: Any) -> bool:
-    """Whether the row went in. Both databases write this alike, but SQLAlchemy has no common form for it."""
-    names = ", ".join(f'"{name}"' for name in values)
-    statement = (
-        f"INSERT INTO {table.name} ({names}) VALUES ({', '.join(f':{name}' for name in values)}) ON CONFLICT DO NOTHING"
-    )
-    return connection.execute(text(statement), values).rowcount == 1
+    """Whether the row went in."""
+    insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
+    statement = insert(table).values(values).on_conflict_do_nothing().returning(*table.primary_key)
+    return connection.execute(statement).first() is not None

@@ -26,6 +26,9 @@ class Reference(NamedTuple):
     model: str
     version: int | str  # A number, an alias or `latest`.
 
+    def __str__(self) -> str:
+        return f"{self.model}@{self.version}"
+
     @classmethod
     def of(cls, model: str, version: str) -> "Reference":
         version = model_name(version)

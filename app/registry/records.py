@@ -7,6 +7,7 @@ from functools import lru_cache
 from app.model.artifact import Artifact
 from app.model.scorer import Scorer
 from app.registry.schemas import Identity, Promotion
+from app.registry.summary import Version, read_record
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class NewVersion:
     model: str
     promotion: Promotion
     artifact: str
-    summary: str
+    summary: str  # A `Record`.
     overview: str
     scores: bytes | None
     fingerprint: str | None
@@ -22,28 +23,22 @@ class NewVersion:
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredVersion:
     """The large parts are empty unless they were asked for."""
 
     identity: Identity
-    overview: str
     fingerprint: str | None
     summary: str = ""
     artifact: str = ""
     scores: bytes | None = None
 
     @property
-    def model(self) -> str:
-        return self.identity.model
+    def label(self) -> str:
+        return f"{self.identity.model}@{self.identity.version}"
 
-    @property
-    def version(self) -> int:
-        return self.identity.version
-
-
-def version_document(identity: Identity, summary: str) -> bytes:
-    """The two JSON objects as one, without parsing the large one."""
-    return f"{identity.model_dump_json()[:-1]},{summary[1:]}".encode()
+    def as_version(self) -> Version:
+        summary, _ = read_record(self.summary)
+        return Version.of(self.identity, summary)
 
 
 class Served:

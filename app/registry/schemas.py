@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from app.errors import InvalidOption
 from app.model.artifact import Method
+from app.options import Options
 from app.schema import Schema
 
 LARGEST_VERSION = 2**31 - 1
@@ -101,7 +102,7 @@ class ModelList(Schema):
     """The `after` that gives the next page; null on the last."""
 
 
-class ModelPage(Schema):
+class ModelPage(Options):
     """Which models to list."""
 
     limit: int = Field(100, ge=1, le=1000)
@@ -110,7 +111,7 @@ class ModelPage(Schema):
     """Those after this name."""
 
 
-class VersionPage(Schema):
+class VersionPage(Options):
     """Which versions to list."""
 
     limit: int = Field(100, ge=1, le=1000)
@@ -119,7 +120,7 @@ class VersionPage(Schema):
     """Those older than this version."""
 
 
-class Promotion(Schema):
+class Promotion(Options):
     """The options that every way of making a version takes."""
 
     promote: bool | None = None
@@ -134,14 +135,14 @@ class Promotion(Schema):
         return self
 
 
-class Deletion(Schema):
+class Deletion(Options):
     """How to delete a model."""
 
     force: bool = False
     """Deletes it even if it has aliases."""
 
 
-class AliasMove(Schema):
+class AliasMove(Options):
     """Where an alias is to point."""
 
     version: VersionNumber

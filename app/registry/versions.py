@@ -11,7 +11,7 @@ from app.errors import Conflict, NotFound, listing, quote
 from app.registry.aliases import aliases_of, lock_model, move_alias
 from app.registry.database import insert_if_absent
 from app.registry.names import LATEST, PRODUCTION, Reference
-from app.registry.records import NewVersion, Stored
+from app.registry.records import NewVersion, StoredVersion
 from app.registry.schemas import (
     LARGEST_VERSION,
     Identity,
@@ -23,6 +23,7 @@ from app.registry.schemas import (
     Move,
     VersionPage,
 )
+from app.registry.summary import Version
 from app.registry.tables import aliases, models, moves, versions
 
 HISTORY_SHOWN = 1000
@@ -64,16 +65,25 @@ def resolve(connection: Connection, reference: Reference) -> int:
     raise NotFound(f"{quote(name)} has no {kind} {quote(which)}. Its newest version is {name}@{LATEST}.")
 
 
-def load(connection: Connection, reference: Reference, *parts: Literal["summary", "artifact", "scores"]) -> Stored:
+def load(
+    connection: Connection, reference: Reference, *parts: Literal["summary", "artifact", "scores"]
+) -> StoredVersion:
     number = resolve(connection, reference)
     query = select(*_SMALL, versions.c.fingerprint, *(versions.c[part] for part in parts))
     row = connection.execute(query.where(versions.c.model == reference.model, versions.c.version == number)).one()
     identity = Identity(**_identity(row, aliases_of(connection, reference.model)))
-    return Stored(identity, row.overview, row.fingerprint, **{part: getattr(row, part) for part in parts})
+    return StoredVersion(identity, row.fingerprint, **{part: getattr(row, part) for part in parts})
 
 
-def add_version(connection: Connection, new: NewVersion) -> tuple[Identity, bool]:
-    """The new version, and whether a replica may still hold another as `production`."""
+def load_version(connection: Connection, reference: Reference) -> Version:
+    return load(connection, reference, "summary").as_version()
+
+
+def load_all(connection: Connection, references: list[Reference]) -> list[StoredVersion]:
+    return [load(connection, reference, "summary", "artifact") for reference in references]
+
+
+def add_version(connection: Connection, new: NewVersion) -> Identity:
     insert_if_absent(connection, models, name=new.model, last_version=0)
     counted = update(models).where(models.c.name == new.model).values(last_version=models.c.last_version + 1)
     number = connection.execute(counted.returning(models.c.last_version)).scalar_one()
@@ -86,10 +96,13 @@ def add_version(connection: Connection, new: NewVersion) -> tuple[Identity, bool
     )
     if promoted:
         move_alias(connection, new.model, PRODUCTION, number, force=new.promotion.force)
-    identity = Identity(
-        model=new.model, version=number, aliases=[PRODUCTION] * promoted, parent=new.parent, created_at=_time(now)
+    return Identity(
+        model=new.model,
+        version=number,
+        aliases=[PRODUCTION] if promoted else [],
+        parent=new.parent,
+        created_at=_time(now),
     )
-    return identity, promoted and number > 1  # Even if the alias is gone: its deletion may be a moment old.
 
 
 def delete_version(connection: Connection, reference: Reference) -> None:
@@ -124,6 +137,14 @@ def list_models(connection: Connection, page: ModelPage) -> ModelList:
         for name, latest, count in rows
     ]
     return ModelList(models=listed[: page.limit], next=listed[-2].model if len(listed) > page.limit else None)
+
+
+def describe_models(
+    connection: Connection, models: ModelPage, each: VersionPage
+) -> tuple[list[ModelDetail], str | None]:
+    """A page of models with their versions, and the `after` of the next page."""
+    listed = list_models(connection, models)
+    return [describe_model(connection, model.model, each) for model in listed.models], listed.next
 
 
 def describe_model(connection: Connection, name: str, page: VersionPage) -> ModelDetail:

@@ -5,6 +5,8 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from typing import IO
 
 from app.errors import NoRows, UnreadableBody, listing, quote
 from app.tables.limits import Limits
@@ -19,18 +21,22 @@ _SYSTEM_FILE = re.compile(r"(?i)(?:^|/)(?:__MACOSX/|\.[^/]*$|thumbs\.db$|desktop
 _DOCUMENT = re.compile(r"(?i)(?:^|/)(?:readme|licen[cs]e)(?:\.txt)?$|\.(?:md|pdf|html?|docx?)$")
 
 
+def gunzipped_pieces(packed: IO[bytes], limits: Limits) -> Iterator[bytes]:
+    try:
+        with gzip.GzipFile(fileobj=packed) as stream:
+            while piece := stream.read(2**20):
+                limits.check_body(stream.tell(), "The body, once decompressed,")
+                limits.check_memory(stream.tell())
+                yield piece
+    except (OSError, EOFError, zlib.error):
+        raise UnreadableBody("The body begins as gzip, but is damaged or cut short.") from None
+
+
 def gunzipped(data: bytes, limits: Limits) -> bytes:
     if not data.startswith(GZIP):
         return data
     out = io.BytesIO()
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
-            while chunk := stream.read(2**20):
-                limits.check_body(out.tell() + len(chunk), "The body, once decompressed,")
-                limits.check_memory(out.tell())
-                out.write(chunk)
-    except (OSError, EOFError, zlib.error):
-        raise UnreadableBody("The body begins as gzip, but is damaged or cut short.") from None
+    out.writelines(gunzipped_pieces(io.BytesIO(data), limits))
     return out.getvalue()
 
 

@@ -10,18 +10,20 @@ from typing import Any
 import msgspec
 
 from app.errors import InvalidOption, NoRows
+from app.numerics.threads import beside
 from app.tables.archives import ZIP, gunzipped, unzipped
 from app.tables.columns import Needs, Table
 from app.tables.json_rows import LOOKS_LIKE_JSON, decode_json, json_table, split_envelope
 from app.tables.limits import Limits
 
+BYTES_PER_ROW = 100  # Roughly.
 Reader = Callable[[bytes, Needs, Limits], Table]
 # Magic bytes, and the module of this package whose read_<name> takes the format. Each is imported on first use.
 # PAR1 with more text after it is the name of a column.
 BINARY_FORMATS = {re.compile(rb"PAR1[^\t\r\n -~]"): "parquet", re.compile(ZIP): "xlsx"}
 
 
-def _as_utf8(data: bytes) -> bytes:
+def as_utf8(data: bytes) -> bytes:
     if data.isascii():
         return data
     from bs4.dammit import UnicodeDammit
@@ -37,7 +39,7 @@ def unpack(data: bytes, limits: Limits) -> tuple[str, bytes]:
     for magic, name in BINARY_FORMATS.items():
         if magic.match(data):
             return name, data
-    data = _as_utf8(data)
+    data = as_utf8(data)
     return ("json" if LOOKS_LIKE_JSON.match(data) else "delimited"), data
 
 
@@ -63,6 +65,11 @@ class Body:
         """Of the table alone: options sent beside JSON rows do not change it."""
         table = msgspec.json.encode([self.columns, self.rows]) if self.format == "json" else self.data
         return hashlib.sha256(table).hexdigest()
+
+    def table_and_sha256(self, needs: Needs) -> tuple[Table, str]:
+        """A large body is hashed on another core meanwhile."""
+        with beside(self.sha256, len(self.data) // BYTES_PER_ROW) as hashed:
+            return self.table(needs), hashed()
 
     def table(self, needs: Needs) -> Table:
         if self.format == "json":

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -82,7 +83,9 @@ class ListColumn(Column):
         if self._types <= {float, bool, type(None)}:
             values = np.array(self._values, np.float64)
         else:
-            usable = (v if isinstance(v, int | float) and abs(v) < 1e308 else math.nan for v in self._values)
+            usable = (
+                v if isinstance(v, int | float) and abs(v) <= sys.float_info.max else math.nan for v in self._values
+            )
             values = np.fromiter(usable, np.float64, len(self))
         values[np.isinf(values)] = np.nan
         return values

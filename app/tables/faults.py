@@ -50,6 +50,11 @@ class Faults:
         """Name a column as the model spells it, not as the table does."""
         self.found = [replace(fault, column=new) if fault.column == old else fault for fault in self.found]
 
+    def order_by_column(self, columns: list[str]) -> None:
+        """So that a row's errors are listed in this order, after those of any other column."""
+        position = {column: at for at, column in enumerate(columns)}
+        self.found.sort(key=lambda fault: position.get(fault.column, -1))
+
     def only(self, rows: Bools) -> "Faults":
         """The faults in the marked rows."""
         narrowed = (replace(fault, rows=fault.rows[rows[fault.rows]]) for fault in self.found)

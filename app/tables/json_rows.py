@@ -9,7 +9,6 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jiter
-import msgspec
 
 from app.errors import DuplicateColumn, InvalidOption, UnreadableBody, quote
 from app.findings import plural
@@ -39,15 +38,6 @@ def has_more_keys_than(data: bytes, keys: int) -> bool:
         return len(_END_OF_KEY.findall(data)) > keys
     # A key's colon follows a quote or white space, and no other byte that JSON has there is as low as a quote.
     return count_where(data, lambda chunk: (chunk[1:] == ord(":")) & (chunk[:-1] <= ord('"')), overlap=1) > keys
-
-
-def members_of(data: bytes) -> dict[str, msgspec.Raw]:
-    """The undecoded members of a JSON object that has `rows`; none for anything else."""
-    with suppress(ValueError, RecursionError):
-        members = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
-        if "rows" in members:
-            return members
-    return {}
 
 
 def _check_repeated_keys(data: bytes, where: str) -> None:

@@ -18,6 +18,10 @@ def missing_keys(codes: Iterable[str]) -> frozenset[str]:
     return frozenset(keys | {cells.number_text(float(key)) for key in keys if _EXPONENT.fullmatch(key)})
 
 
+def numeric_codes(keys: Iterable[str]) -> list[float]:
+    return [float(key) for key in keys if cells.as_number_key(key)]
+
+
 @dataclass(frozen=True)
 class MissingCodes:
     everywhere: list[str]

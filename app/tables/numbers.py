@@ -11,6 +11,7 @@ from app.numerics.arrays import Bools, Floats, Ints
 from app.tables import cells
 from app.tables.columns import Column, Replacements, Table
 from app.tables.faults import Faults
+from app.tables.missing import numeric_codes
 
 Mark = Literal[".", ","]
 MARKS: tuple[Mark, Mark] = (".", ",")
@@ -139,7 +140,7 @@ def read_numbers(
     words = None
     if unsettled.any():
         values, words = _read_rest(column, values.copy(), np.flatnonzero(unsettled), style, faults, missing, required)
-    codes = [float(code) for code in missing if cells.as_number_key(code)]
+    codes = numeric_codes(missing)
     if codes:
         values = np.where(np.isin(values, codes), np.nan, values)
     return Numbers(values, words)

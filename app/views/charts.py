@@ -9,11 +9,11 @@ from typing import NamedTuple
 from app.evaluation.schemas import DensityBin, Evaluation
 from app.fitting.schemas import CoefficientRow, FeatureProfile, ProfileBin
 from app.model.artifact import INTERCEPT
+from app.registry.summary import Version
 from app.schema import Estimate
 from app.views import axes
 from app.views.axes import Axis, Span
 from app.views.effects import Effect
-from app.workflows.schemas import Version
 
 Point = tuple[float | None, float | None]
 

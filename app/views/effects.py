@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from app.fitting.schemas import MarginalEffect
 from app.model.artifact import Feature
+from app.registry.summary import Version
 from app.schema import Estimate
-from app.workflows.schemas import Version
 
 LEAST_READABLE = 0.001  # A tenth of a percentage point.
 

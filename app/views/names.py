@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from markupsafe import Markup, escape
 
-from app.workflows.schemas import Version
+from app.registry.summary import Version
 
 RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\U00010800-\U00010fff\U0001e800-\U0001efff"
 DIRECTION_CONTROLS = "\u200f\u202a-\u202e\u2066-\u2069"

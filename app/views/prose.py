@@ -5,8 +5,8 @@ from typing import NamedTuple
 from app.evaluation.schemas import FEWEST_ROWS, Evaluation, Group, NetBenefitPoint
 from app.findings import Finding, plural
 from app.fitting.schemas import CoefficientRow
+from app.registry.summary import Version
 from app.views import figures
-from app.workflows.schemas import Version
 
 METHODS = {
     "mle": "maximum likelihood",

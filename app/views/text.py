@@ -5,9 +5,10 @@ from itertools import zip_longest
 from app.errors import listing
 from app.evaluation.schemas import FEWEST_ROWS, Evaluation, Group, Metrics
 from app.findings import Finding
+from app.registry.summary import Version
 from app.views import effects, figures, prose
 from app.views.terminal import document, paragraph, table
-from app.workflows.schemas import Comparison, Version
+from app.workflows.schemas import Comparison
 
 
 def _coefficients(version: Version) -> list[str]:

@@ -1,1 +1,1 @@
-"""Train, predict, evaluate and compare, and the workers that run them."""
+"""Training, evaluating, deriving and comparing versions, each from its request to its result."""

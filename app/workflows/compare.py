@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,10 @@ from app.findings import info, warning
 from app.fitting.data import TrainingData
 from app.model.artifact import Artifact, Factor, Term
 from app.numerics.arrays import Rows
-from app.registry.records import Stored
-from app.registry.schemas import Overview
+from app.registry.records import StoredVersion
+from app.registry.summary import Summary
 from app.tables.cells import fold
-from app.workflows.schemas import Compared, Comparison, LikelihoodRatio, Summary
+from app.workflows.schemas import Compared, Comparison, LikelihoodRatio
 
 FINGERPRINT_ROWS = 5_000
 
@@ -63,7 +64,7 @@ def _is_nested(small: Artifact, large: Artifact, digests: list[dict[str, Any]]) 
     return all(any(holds(wide, narrow) for wide in large.terms) for narrow in small.terms)
 
 
-def _validated_alike(summaries: list[Summary]) -> bool:
+def _validated_alike(summaries: Sequence[Summary]) -> bool:
     """Whether the validated AUCs are of the same rows. Folds cover the fitted rows, but a holdout covers others."""
     validations = set()
     for summary in summaries:
@@ -74,12 +75,12 @@ def _validated_alike(summaries: list[Summary]) -> bool:
     return len(validations) <= 1
 
 
-def compare(versions: list[Stored]) -> Comparison:
-    names = [f"{stored.model}@{stored.version}" for stored in versions]
+def compare(versions: list[StoredVersion]) -> Comparison:
+    names = [stored.label for stored in versions]
     if imported := [name for name, stored in zip(names, versions, strict=True) if stored.fingerprint is None]:
         raise NotComparable(f"{quote(imported[0])} was imported, so its rows are unknown. Compare with /evaluate.")
     prints = [json.loads(stored.fingerprint or "") for stored in versions]
-    summaries = [Summary.model_validate_json(stored.summary) for stored in versions]
+    summaries = [stored.as_version() for stored in versions]
     for name, own, summary in zip(names, prints, summaries, strict=True):
         # Tables sorted by outcome can share their outcomes by chance; then no column of theirs agrees.
         shared = own["columns"].keys() & prints[0]["columns"].keys()
@@ -100,13 +101,13 @@ def compare(versions: list[Stored]) -> Comparison:
         findings.append(warning("validation_differs", message))
     models = [
         Compared(
-            model=stored.model,
-            version=stored.version,
+            model=stored.identity.model,
+            version=stored.identity.version,
             method=summary.method,
             terms=len(summary.coefficients),
             aic=summary.fit.aic if summary.fit else None,
             bic=summary.fit.bic if summary.fit else None,
-            auc=Overview.model_validate_json(stored.overview).auc if is_alike else None,
+            auc=summary.validated_auc if is_alike else None,
         )
         for stored, summary in zip(versions, summaries, strict=True)
     ]

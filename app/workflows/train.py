@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from app.errors import InvalidOption
-from app.evaluation.scores import Scores
+from app.evaluation.scores import Scores, VersionScores
 from app.evaluation.thresholds import Rule, parse_threshold, resolve
 from app.findings import Finding, info
 from app.fitting import diagnostics, residuals
@@ -17,24 +17,23 @@ from app.fitting.method_findings import method_findings
 from app.fitting.methods import Fit, Problem, build_problem, fit_model
 from app.fitting.options import TrainOptions
 from app.fitting.profiles import by_strength, feature_profiles
-from app.model.artifact import Artifact
 from app.model.scorer import Scorer
 from app.numerics.arrays import logistic
 from app.numerics.threads import beside
+from app.options import parse_options
 from app.registry.names import model_name
 from app.registry.production import Production
 from app.registry.records import NewVersion
 from app.registry.schemas import Promotion
+from app.registry.summary import DataSummary, Provenance, Summary
 from app.tables.cells import number_text
 from app.tables.hints import likely_causes
 from app.tables.limits import Limits
-from app.tables.options import parse_options
 from app.tables.outcomes import Target
+from app.tables.upload import Upload
+from app.workers.progress import stage
 from app.workflows.compare import fingerprint
-from app.workflows.progress import stage
-from app.workflows.schemas import DataSummary, Summary
-from app.workflows.upload import Upload
-from app.workflows.versions import apply_threshold, new_version
+from app.workflows.versions import Draft, new_version, with_threshold
 
 
 def _read(upload: Upload) -> tuple[TrainOptions, TrainingData, str]:
@@ -42,9 +41,7 @@ def _read(upload: Upload) -> tuple[TrainOptions, TrainingData, str]:
     body = upload.open()
     options = parse_options(TrainOptions, upload.pairs, body.options)
     model_name(options.model)
-    with beside(body.sha256, len(body.data) // 100) as hashed:
-        table = body.table(training_needs(options))
-        digest = hashed()
+    table, digest = body.table_and_sha256(training_needs(options))
     body.data, body.rows = b"", None
     with likely_causes(table):
         return options, prepare(table, options), digest
@@ -96,30 +93,25 @@ def _describe(
     return summary, fitted.in_order()
 
 
-def _fit(
-    data: TrainingData, options: TrainOptions, digest: str, limits: Limits
-) -> tuple[Artifact, list[str], Summary, dict[str, Scores]]:
-    """The model, its features by strength, its summary and its scores. The design does not outlive this function."""
+def _fit(data: TrainingData, options: TrainOptions, digest: str, limits: Limits) -> tuple[Draft, list[str]]:
+    """A version that lacks only its threshold, and its features by strength. The design does not outlive this."""
     stage("fitting")
-    sample = data.fitted
     problem, aliased = build_problem(data, options, limits)
     fit = fit_model(problem)
     scorer = Scorer(build_artifact(data, problem, fit))
-    ranked = by_strength(scorer, sample)
+    ranked = by_strength(scorer, data.fitted)
 
     stage("validating")
-    with beside(partial(_describe, data, problem, fit, scorer, ranked, digest), len(sample)) as described:
+    with beside(partial(_describe, data, problem, fit, scorer, ranked, digest), len(data.fitted)) as described:
         validated, notes = _validate(data, problem, fit, scorer)
-        sets = {} if validated is None else {"validated": validated.in_order()}
+        validated = None if validated is None else validated.in_order()
         stage("diagnosing")
         summary, fitted = described()
     summary.findings = data.findings + aliased + summary.findings + notes
-    return (
-        scorer.artifact,
-        ranked,
-        summary,
-        {"fitted": replace(fitted, groups=(), folds=None) if sets else fitted} | sets,
-    )
+    provenance = Provenance(cluster=options.cluster)
+    if data.fitted.labels.folds is not None:
+        provenance.folds = "given" if options.fold_column else "random"
+    return Draft(scorer.artifact, summary, provenance, VersionScores(fitted, validated)), ranked
 
 
 def _threshold(
@@ -144,30 +136,34 @@ def _threshold(
     return threshold, [info("threshold_inherited", f"{fact} Give `threshold` to choose another.", [target.column])]
 
 
+def _quality(draft: Draft, ranked: list[str], options: TrainOptions) -> list[Finding]:
+    summary, scores = draft.summary, draft.scores
+    assert summary.evaluation is not None
+    assert summary.apparent is not None
+    assert scores is not None
+    return diagnostics.fit_quality(
+        summary.evaluation,
+        scores.evaluated,
+        summary.apparent.metrics,
+        ranked,
+        diagnostics.overfit_remedy(draft.artifact, options),
+        leak_reported=any(finding.code == "possible_leakage" for finding in summary.findings),
+    )
+
+
 def train(upload: Upload, production: Production | None) -> NewVersion:
     """`production` is that of the model which the options name, as it stood when the request came."""
     options, data, digest = _read(upload)
     promotion = Promotion(promote=options.promote, force=options.force)
     if production is not None and promotion.promote and not promotion.force:
         production.check_successor(data.target)
-    artifact, ranked, summary, sets = _fit(data, options, digest, upload.limits)
-    digests = fingerprint(data)
+    draft, ranked = _fit(data, options, digest, upload.limits)
+    draft = replace(draft, fingerprint=fingerprint(data))
     del data
 
     stage("evaluating")
-    cluster = [options.cluster] if options.cluster else []
-    rule, inherited = _threshold(options, production, artifact.target, sets["fitted"])
-    summary = apply_threshold(summary, sets, rule, random_folds=not options.fold_column, cluster=cluster)
-    summary.findings += inherited
-    assert summary.evaluation is not None
-    assert summary.apparent is not None
-    leaking = any(finding.code == "possible_leakage" for finding in summary.findings)
-    summary.findings += diagnostics.fit_quality(
-        summary.evaluation,
-        sets.get("validated", sets["fitted"]),
-        summary.apparent.metrics,
-        ranked,
-        diagnostics.overfit_remedy(artifact, options),
-        leak_reported=leaking,
-    )
-    return new_version(options.model, promotion, artifact, summary, sets, digests)
+    assert draft.scores is not None
+    rule, inherited = _threshold(options, production, draft.artifact.target, draft.scores.fitted)
+    draft = with_threshold(draft, rule, inherited)
+    draft.summary.findings += _quality(draft, ranked, options)
+    return new_version(options.model, promotion, draft)

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from app.api.access import Access
+from app.api.access import Access, Role
 from app.errors import Forbidden
 from app.settings import Settings
 from tests.operations.calls import predict, problem, publish
@@ -72,7 +72,7 @@ def test_without_keys_another_machine_is_refused_whatever_host_it_names(peer):
     access = Access(Settings(admin_keys=[], predict_keys=[]))
 
     with pytest.raises(Forbidden):
-        access.check({"client": peer, "method": "GET"}, "/models", {b"host": b"localhost"})
+        access.check(Role.ADMIN, {"client": peer, "method": "GET"}, {b"host": b"localhost"})
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import asyncio
 import httpx
 import pytest
 
-from app.api.application import Application
+from app.api.application import create_app
 from app.settings import Settings
 from tests.operations.calls import publish
 
@@ -44,8 +44,7 @@ def test_the_first_hundred_faulty_cells_are_listed(server, name):
 
 
 def test_a_crash_is_a_problem_without_its_message(monkeypatch):
-    application = Application(Settings(admin_keys=[], predict_keys=[]))
-    application._service = None
+    application = create_app(Settings(admin_keys=[], predict_keys=[]))
     monkeypatch.setattr("app.api.metrics.exposition", lambda: int("a-private-cell"))
 
     async def ask():

@@ -7,7 +7,7 @@ from scipy.optimize import brentq, linprog, minimize
 from scipy.special import expit
 from scipy.stats import chi2
 
-from app.evaluation.scores import unpack
+from app.evaluation.scores import VersionScores
 
 
 def draw(rng, log_odds):
@@ -60,7 +60,7 @@ def values(model, field="estimate"):
 
 def validated(model):
     """The validation scores that a version keeps, in rising order."""
-    return unpack(model.new.scores)["validated"].score
+    return VersionScores.unpack(model.new.scores).validated.score
 
 
 def separated_rows(x, y):

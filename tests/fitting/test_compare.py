@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from scipy.stats import chi2
 
+from app import tasks
 from app.errors import NotComparable
-from app.registry.records import Stored
+from app.media_types import JSON
+from app.registry.records import StoredVersion
 from app.registry.schemas import Identity
-from app.workflows import tasks
 from app.workflows.schemas import ThresholdOptions
 from tests.direct import train
 from tests.fitting.reference import design, glm, people
@@ -20,11 +21,11 @@ TABLE = people(500).assign(k=np.arange(500) % 4, w=1 + np.arange(500) % 3)
 def stored(model, number=1):
     new = model.new
     identity = Identity.model_construct(model=new.model, version=number)
-    return Stored(identity, new.overview, new.fingerprint, new.summary, new.artifact, new.scores)
+    return StoredVersion(identity, new.fingerprint, new.summary, new.artifact, new.scores)
 
 
 def compare(*models):
-    return json.loads(tasks.compare([stored(model, number) for number, model in enumerate(models, 1)]))
+    return json.loads(tasks.compare([stored(model, number) for number, model in enumerate(models, 1)], JSON))
 
 
 def fitted(formula, table=TABLE, **options):

@@ -17,7 +17,7 @@ import pytest
 from app.errors import InvalidOption, TooLarge
 from app.model.importing import Equation, equation_artifact
 from app.workflows.schemas import ExportOptions
-from app.workflows.versions import export
+from app.workflows.transfer import export
 from tests.direct import train
 
 ODD = "o'd\"d; --"

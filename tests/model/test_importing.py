@@ -14,7 +14,7 @@ from app.errors import InvalidOption, OddsmithError
 from app.model.artifact import checksum
 from app.model.row_schema import row_schema
 from app.workflows.schemas import ExportOptions
-from app.workflows.versions import export, import_version
+from app.workflows.transfer import export, import_version
 from tests.direct import Trained, train, upload
 
 rng = np.random.default_rng(0)

@@ -35,7 +35,7 @@ def train(server, name, data=None, headers=None, **options):
 
 def publish(server, name, headers=None, **options):
     """A new version without a fit."""
-    equation = {"coefficients": {"Intercept": 0, "x": 1}}
+    equation = {"coefficients": {"Intercept": 0, "x": 1}, "target": "y"}
     return server.client.post(f"/models/{name}/versions", params=options, json=equation, headers=headers)
 
 

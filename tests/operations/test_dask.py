@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from app.workflows import tasks
+from app import tasks
 from tests.direct import upload
 from tests.operations.calls import ASYNC, ended, job_in, large_table, problem, served, table, train
 from tests.servers import Server, free_port, wait_until
@@ -68,10 +68,10 @@ def test_an_error_on_the_cluster_reaches_the_caller_and_not_the_logs(on_dask, no
 
 
 def test_stages_come_back_from_the_cluster(node):
-    from app.workflows.cluster import Cluster
+    from app.workers.dask_cluster import DaskCluster
 
     async def stages_of_training():
-        cluster, stages = Cluster(node.address), []
+        cluster, stages = DaskCluster(node.address), []
         await cluster.run(tasks.train, [upload(large_table(), model="m", target="y")], stages.append)
         await cluster.close()
         return list(dict.fromkeys(stages))

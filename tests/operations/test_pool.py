@@ -4,10 +4,11 @@ import time
 
 import pytest
 
+from app import tasks
 from app.errors import Internal, TooLarge, Unavailable
 from app.settings import Settings
-from app.workflows import tasks
-from app.workflows.pool import LIBRARY_BYTES, LocalSlot, Pool
+from app.workers.local import LIBRARY_BYTES, LocalSlot
+from app.workers.pool import Pool
 from tests.direct import upload
 from tests.operations.calls import table
 
@@ -67,7 +68,7 @@ def test_work_that_is_given_up_at_any_point_leaves_its_place():
     async def scenario(steps):
         depths, gate = [], asyncio.Event()
         pool = Pool([Gate(), Gate()], Settings(queue_size=4), depths.append)
-        work = [asyncio.create_task(pool.run(gate, training=True)) for _ in range(4)]
+        work = [pool.submit(gate, training=True) for _ in range(4)]
         await asyncio.sleep(0)
         gate.set()
         for _ in range(steps):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from app.evaluation.schemas import Metrics
 from tests.servers import Server
 
 RELEASES = sorted((Path(__file__).parents[1] / "fixtures").iterdir())
@@ -23,10 +24,16 @@ def test_a_registry_and_an_artifact_of_a_release_open_whole(release, tmp_path):
             assert [row["probability"] for row in now["predictions"]] == pytest.approx(then["probabilities"], rel=1e-12)
             assert now["threshold"] == then["threshold"]
 
+        # A version that was stored without a field is answered with it.
+        evaluation = client.get("/models/loans/versions/1").json()["evaluation"]
+        assert evaluation["direction"] == "higher"
+        assert evaluation["metrics"].keys() == Metrics.model_fields.keys()
+
         # The stored scores give the same threshold again, and numbering and history carry on.
         again = client.post("/models/loans/versions/1/threshold", json={"threshold": "youden"}).json()
         assert (again["version"], again["threshold"]) == (3, then["threshold"])
         assert again["evaluation"]["confusion"] == then["confusion"]
+        assert again["evaluation"]["metrics"]["calibration_intercept"] == evaluation["metrics"]["calibration_intercept"]
         assert client.post("/models/loans/aliases/production/rollback").json()["version"] == 1
         assert "Simulated loans" in client.get("/models/loans/versions/2/report").text
         assert client.get("/compare?models=loans@1,loans@2").status_code == 200

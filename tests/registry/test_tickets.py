@@ -3,16 +3,18 @@ import time
 import pytest
 
 from app.errors import Busy, Interrupted, NotFound
-from app.registry import tickets
-from app.registry.tickets import Receipt
+from app.jobs import tickets
+from app.jobs.idempotency import IdempotencyKey
 
 
 def open_ticket(database, ticket, *, key="key", age=0, is_job=False):
-    return database.write(lambda c: tickets.open_ticket(c, ticket, key, "same", time.time() - age, is_job=is_job))
+    return database.write(
+        lambda c: tickets.open_ticket(c, ticket, key and IdempotencyKey(key, "same"), time.time() - age, is_job=is_job)
+    )
 
 
 def succeed(database, ticket):
-    database.write(lambda c: tickets.succeed(c, ticket, Receipt(201, ticket.encode())))
+    database.write(lambda c: tickets.succeed(c, ticket, ticket.encode()))
 
 
 def test_a_key_lasts_a_day_and_a_job_a_week(database):

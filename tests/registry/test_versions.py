@@ -20,7 +20,7 @@ def add(database, model="m", promote=None, parent=None):
     new = NewVersion(
         model, Promotion(promote=promote), '{"é": 0.1}', SUMMARY, overview, bytes(range(256)), None, parent
     )
-    return database.write(lambda c: versions.add_version(c, new))[0].version
+    return database.write(lambda c: versions.add_version(c, new)).version
 
 
 def resolve(database, text):
@@ -48,7 +48,7 @@ def test_a_version_comes_back_as_stored_and_only_the_first_is_promoted_unasked(d
 
     stored = database.read(lambda c: versions.load(c, Reference.parse("M"), "artifact", "scores"))
 
-    assert (stored.version, stored.artifact, stored.scores) == (1, '{"é": 0.1}', bytes(range(256)))
+    assert (stored.identity.version, stored.artifact, stored.scores) == (1, '{"é": 0.1}', bytes(range(256)))
     assert resolve(database, "m@latest") == 2
     for absent in ("other", "m@0", "m@staging", f"m@{10**30}"):
         with pytest.raises(NotFound):

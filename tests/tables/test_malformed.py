@@ -122,7 +122,7 @@ CAPPED = """
 import pathlib, resource, sys
 from app.errors import TooLarge
 from app.tables.limits import Limits
-from app.workflows import tasks
+from app import tasks
 from tests.direct import upload
 
 for file in pathlib.Path(sys.argv[1]).iterdir():

@@ -1,1 +1,1 @@
-"""The routes. Each declares itself and delegates."""
+"""The routes. Each names the key that it needs and the errors that it can give, and delegates."""

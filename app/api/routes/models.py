@@ -1,65 +1,85 @@
-"""Models and their aliases."""
+"""Models and their aliases. A change answers once no replica can still serve what it replaced."""
 
-from fastapi import APIRouter
-from starlette.responses import Response
+from typing import Annotated
 
-from app.api.answers import from_receipt, json_of
-from app.api.changes import change
-from app.api.exchange import Call, NoOptions
-from app.api.openapi import declared
-from app.api.routes.paths import AliasName, ModelName
-from app.errors import Conflict, NotFound, TooLarge, UnreadableBody
+from fastapi import APIRouter, Depends, Query
+
+from app.api.access import ADMIN_KEY
+from app.api.dependencies import (
+    EACH_OPTION_ONCE,
+    NO_QUERY,
+    AliasName,
+    DatabaseDep,
+    Idempotency,
+    JobsDep,
+    JsonOptions,
+    ModelName,
+)
+from app.api.openapi import problems
+from app.errors import Conflict, NotFound
+from app.options import Options
 from app.registry import aliases, versions
-from app.registry.names import alias_name, model_name
+from app.registry.cache import outlast_leases
 from app.registry.schemas import Alias, AliasMove, Deletion, ModelDetail, ModelList, ModelPage, VersionPage
 
 router = APIRouter(prefix="/models", tags=["Models"])
 
 
-@router.get("", **declared({200: ModelList}, query=ModelPage))
-async def list_models(call: Call) -> Response:
+@router.get("", dependencies=[ADMIN_KEY, EACH_OPTION_ONCE])
+async def list_models(page: Annotated[ModelPage, Query()], database: DatabaseDep) -> ModelList:
     """The models, by name."""
-    page = call.query(ModelPage)
-    return json_of(await call.service.read(lambda connection: versions.list_models(connection, page)))
+    return await database.read(versions.list_models, page)
 
 
-@router.get("/{name}", **declared({200: ModelDetail}, query=VersionPage, raises=[NotFound]))
-async def get_model(call: Call, name: ModelName) -> Response:
+@router.get("/{name}", dependencies=[ADMIN_KEY, EACH_OPTION_ONCE], responses=problems(NotFound))
+async def get_model(name: ModelName, page: Annotated[VersionPage, Query()], database: DatabaseDep) -> ModelDetail:
     """A model's versions, its aliases and the history of their moves."""
-    model, page = model_name(name), call.query(VersionPage)
-    return json_of(await call.service.read(lambda connection: versions.describe_model(connection, model, page)))
+    return await database.read(versions.describe_model, name, page)
 
 
-@router.delete("/{name}", **declared({204: None}, query=Deletion, raises=[NotFound, Conflict]))
-async def delete_model(call: Call, name: ModelName) -> Response:
-    """Delete a model with all of its versions. Their numbers are never used again."""
-    model, force = model_name(name), call.query(Deletion).force
-    return from_receipt(await change(call, lambda connection: versions.delete_model(connection, model, force=force)))
-
-
-@router.put("/{name}/aliases/{alias}", **declared({200: Alias}, body=[AliasMove], raises=[NotFound, Conflict]))
-async def move_alias(call: Call, name: ModelName, alias: AliasName) -> Response:
-    """Point an alias at a version. Once this answers, every replica serves it."""
-    model, which, move = model_name(name), alias_name(alias), await call.options(AliasMove)
-    return from_receipt(
-        await change(call, lambda c: aliases.move_alias(c, model, which, move.version, move.expected, force=move.force))
-    )
-
-
-@router.delete("/{name}/aliases/{alias}", **declared({204: None}, raises=[NotFound]))
-async def delete_alias(call: Call, name: ModelName, alias: AliasName) -> Response:
-    """Delete an alias. A rollback brings it back."""
-    model, which = model_name(name), alias_name(alias)
-    call.query(NoOptions)
-    return from_receipt(await change(call, lambda connection: aliases.delete_alias(connection, model, which)))
-
-
-@router.post(
-    "/{name}/aliases/{alias}/rollback",
-    **declared({200: Alias}, raises=[NotFound, Conflict, UnreadableBody, TooLarge], headers=["Idempotency-Key"]),
+@router.delete(
+    "/{name}", status_code=204, dependencies=[ADMIN_KEY, EACH_OPTION_ONCE], responses=problems(NotFound, Conflict)
 )
-async def roll_back(call: Call, name: ModelName, alias: AliasName) -> Response:
+async def delete_model(name: ModelName, deletion: Annotated[Deletion, Query()], database: DatabaseDep) -> None:
+    """Delete a model with all of its versions. Their numbers are never used again."""
+    await database.write(versions.delete_model, name, force=deletion.force)
+    await outlast_leases()
+
+
+@router.put("/{name}/aliases/{alias}", dependencies=[ADMIN_KEY], responses=problems(NotFound, Conflict))
+async def move_alias(
+    name: ModelName,
+    alias: AliasName,
+    move: Annotated[AliasMove, Depends(JsonOptions(AliasMove))],
+    database: DatabaseDep,
+) -> Alias:
+    """Point an alias at a version. Once this answers, every replica serves it."""
+    moved = await database.write(aliases.move_alias, name, alias, move.version, move.expected, force=move.force)
+    await outlast_leases()
+    return moved
+
+
+@router.delete(
+    "/{name}/aliases/{alias}", status_code=204, dependencies=[ADMIN_KEY, NO_QUERY], responses=problems(NotFound)
+)
+async def delete_alias(name: ModelName, alias: AliasName, database: DatabaseDep) -> None:
+    """Delete an alias. A rollback brings it back."""
+    await database.write(aliases.delete_alias, name, alias)
+    await outlast_leases()
+
+
+@router.post("/{name}/aliases/{alias}/rollback", dependencies=[ADMIN_KEY], responses=problems(NotFound, Conflict))
+async def roll_back(
+    name: ModelName,
+    alias: AliasName,
+    _: Annotated[Options, Depends(JsonOptions(Options))],
+    key: Idempotency,
+    jobs: JobsDep,
+) -> Alias:
     """Undo the alias's last move that is not yet undone."""
-    model, which = model_name(name), alias_name(alias)
-    await call.options(NoOptions)
-    return from_receipt(await change(call, lambda connection: aliases.roll_back(connection, model, which)))
+    async with await jobs.open_ticket(key) as ticket:
+        if ticket.earlier:
+            return ticket.earlier.answer_as(Alias)
+        restored = await ticket.commit(aliases.roll_back, name, alias)
+    await outlast_leases()
+    return restored

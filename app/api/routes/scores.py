@@ -1,113 +1,113 @@
 """Train, predict and evaluate: the routes that take a table."""
 
-from fastapi import APIRouter
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header
 from starlette.responses import Response
 
-from app import errors
+from app import errors, tasks
 from app.api import metrics
-from app.api.answers import HTML, TEXT, Scored, json_or_text, page, version_response
-from app.api.changes import train_version
-from app.api.exchange import Call, Exchange, is_small_json
-from app.api.jobs import Job
-from app.api.openapi import declared
+from app.api.access import ADMIN_KEY, PREDICT_KEY
+from app.api.dependencies import Accept, CacheDep, ClientDep, DatabaseDep, Idempotency, JobsDep, RawBody
+from app.api.model_option import optional_model, required_model
+from app.api.openapi import answer_headers, problems
+from app.api.responses import MODEL_HEADER, PredictionResponse, accepted, created, negotiated
 from app.evaluation.options import EvaluateOptions
 from app.evaluation.schemas import Evaluation
 from app.fitting.options import TrainOptions
-from app.registry.records import Served
-from app.registry.tickets import Receipt
-from app.views import render
-from app.workflows import quick, tasks
-from app.workflows.predict import CSV, JSON, NDJSON, PARQUET, Answer, predict
-from app.workflows.schemas import Predictions, PredictOptions, Version
-from app.workflows.upload import Upload
+from app.jobs.schemas import Job
+from app.media_types import CSV, HTML, JSON, NDJSON, PARQUET, TEXT
+from app.registry.names import model_name
+from app.registry.production import production_of
+from app.registry.summary import Version
+from app.scoring import pipeline
+from app.scoring.predict import SKIPPED_HEADER, PredictRequest
+from app.scoring.schemas import Predictions, PredictOptions
+from app.tables.upload import Upload
 
 router = APIRouter(tags=["Scores"])
-# What the event loop scores itself, in a few milliseconds at most.
-CLEAN_ROWS_INLINE = 2000
-OTHER_ROWS_INLINE = 50
-EXPLAINED_TERMS_INLINE = 200
-_FIT_ERRORS = (errors.AmbiguousPositive, errors.OneClass, errors.Separated, errors.NotConverged, errors.Conflict)
+PREDICTION_TYPES = (JSON, CSV, NDJSON, PARQUET)
+_RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async", re.IGNORECASE)
 
 
 @router.post(
     "/train",
-    **declared(
-        {201: Version, 202: Job},
-        also=[TEXT],
-        table=TrainOptions,
-        raises=_FIT_ERRORS,
-        headers=["Idempotency-Key", "Prefer"],
-    ),
+    status_code=201,
+    response_model=Version,
+    dependencies=[ADMIN_KEY],
+    responses={202: {"model": Job}}
+    | problems(errors.AmbiguousPositive, errors.OneClass, errors.Separated, errors.NotConverged, errors.Conflict),
 )
-async def train(call: Call) -> Response:
+async def train(
+    upload: Annotated[Upload, Depends(RawBody(table=TrainOptions, is_training=True))],
+    media_type: Annotated[str, Depends(Accept(JSON, TEXT))],
+    key: Idempotency,
+    database: DatabaseDep,
+    jobs: JobsDep,
+    client: ClientDep,
+    prefer: Annotated[
+        str | None, Header(alias="Prefer", description="`respond-async` answers 202 at once, with a job to follow.")
+    ] = None,
+) -> Response:
     """Fit a model to a table, validate it, and store it as a new version."""
-    upload = await call.body(training=True)
-    return await version_response(call, await train_version(call, upload))
-
-
-def _is_light(served: Served, rows: int) -> bool:
-    return rows <= OTHER_ROWS_INLINE and len(served.scorer.means) <= EXPLAINED_TERMS_INLINE
-
-
-async def _scored(call: Exchange, upload: Upload, media_type: str) -> tuple[Served, Answer]:
-    data, cache, inline = upload.content, call.service.cache, media_type in (JSON, NDJSON)
-    request = quick.parse(data, upload.pairs) if isinstance(data, bytes) else None
-    if request:
-        served: Served | None = cache.fresh(request.options.model) or await cache.get(request.options.model)
-        assert served is not None
-        rows = request.count
-        fits = _is_light(served, rows) if request.options.explain else rows <= CLEAN_ROWS_INLINE
-        if inline and fits and (answer := quick.answer(request, served, media_type)):
-            return served, answer
-    else:
-        served = await call.model_of(upload, PredictOptions)
-        if served is None:
-            raise errors.InvalidOption("`model` is required.")
-    if inline and isinstance(data, bytes) and is_small_json(upload):
-        most_rows = data.count(b"{") + data.count(b"[")
-        if _is_light(served, most_rows):
-            return served, predict(upload, served, media_type)
-    return served, await call.run(tasks.score, upload, served, media_type)
+    is_job = _RESPOND_ASYNC.search(prefer or "") is not None
+    async with await jobs.open_ticket(key, is_job=is_job) as ticket:
+        if (earlier := ticket.earlier) and earlier.is_job:
+            return accepted(Job.accepted(earlier.id, earlier.created_at))
+        if earlier:
+            return await created(earlier.answer_as(Version), media_type)
+        production = await database.read(production_of, model_name(await required_model(upload, TrainOptions)))
+        training = client.pool.submit(tasks.train, upload, production, training=True, report=ticket.report)
+        if is_job:
+            return accepted(jobs.accept(ticket, training, upload))
+        version = await ticket.store(await client.wait_for(training))
+    return await created(version, media_type)
 
 
 @router.post(
     "/predict",
-    operation_id="predict",
-    **declared(
-        {200: Predictions},
-        also=[CSV, NDJSON, PARQUET],
-        table=PredictOptions,
-        raises=[errors.NotFound],
-        answer_headers=["Oddsmith-Model", "Oddsmith-Skipped"],
+    response_model=Predictions,
+    dependencies=[PREDICT_KEY],
+    responses=problems(errors.NotFound)
+    | answer_headers(
+        {
+            MODEL_HEADER: "The version that scored, such as `churn@3`.",
+            SKIPPED_HEADER: "With `on_error=skip`, the number of rows that were not scored.",
+        }
     ),
 )
-async def predict_rows(call: Call) -> Response:
+async def predict(
+    upload: Annotated[Upload, Depends(RawBody(table=PredictOptions))],
+    media_type: Annotated[str, Depends(Accept(*PREDICTION_TYPES))],
+    cache: CacheDep,
+    client: ClientDep,
+) -> Response:
     """Score rows. With `model` in the query, the body may also be one bare row, or any file."""
-    media_type = call.accepts(JSON, CSV, NDJSON, PARQUET)
-    served, answer = await _scored(call, await call.body(), media_type)
-    metrics.count_predictions(served.name, served.version, answer.rows, answer.positives)
-    return Scored(answer.body, media_type, served.label, answer.skipped)
+    request = PredictRequest(upload, media_type)
+    name = request.clean.options.model if request.clean else await required_model(upload, PredictOptions)
+    served = cache.fresh(name) or await cache.get(name)
+    answer = await pipeline.answer(request, served, client.run_in_worker)
+    metrics.count_predictions(served, answer.observation)
+    return PredictionResponse(answer.encoded, served.label)
 
 
 @router.post(
     "/evaluate",
-    **declared(
-        {200: Evaluation},
-        also=[TEXT, HTML],
-        table=EvaluateOptions,
-        raises=[errors.NotFound, errors.AmbiguousPositive, errors.OneClass],
-    ),
+    response_model=Evaluation,
+    dependencies=[ADMIN_KEY],
+    responses=problems(errors.NotFound, errors.AmbiguousPositive, errors.OneClass),
 )
-async def evaluate(call: Call) -> Response:
+async def evaluate(
+    upload: Annotated[Upload, Depends(RawBody(table=EvaluateOptions))],
+    media_type: Annotated[str, Depends(Accept(JSON, TEXT, HTML))],
+    cache: CacheDep,
+    client: ClientDep,
+) -> Response:
     """Measure a model, or another system's scores, against outcomes: overall and for each group."""
-    upload = await call.body()
-    served = await call.model_of(upload, EvaluateOptions)
-    as_page = call.accepts(JSON, TEXT, HTML) == HTML
-    document = await call.run(tasks.evaluate, upload, served, as_page)
-    if as_page:
-        response = page(await call.run(render.evaluation_report, document))
-    else:
-        response = await json_or_text(call, Receipt(200, document), render.evaluation_text)
+    name = await optional_model(upload, EvaluateOptions)
+    served = None if name is None else await cache.get(name)
+    response = negotiated(await client.run_in_worker(tasks.evaluate, upload, served, media_type), media_type)
     if served:
-        response.headers["oddsmith-model"] = served.label
+        response.headers[MODEL_HEADER] = served.label
     return response

@@ -1,124 +1,156 @@
 """Versions: showing, deriving, importing, exporting and comparing them."""
 
-from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter
-from starlette.responses import JSONResponse, Response
+from fastapi import APIRouter, Depends, Query
+from starlette.responses import HTMLResponse, Response
 
-from app.api.answers import HTML, TEXT, Bytes, from_receipt, json_or_text, page, version_response
-from app.api.changes import change, make_version
-from app.api.exchange import Call, Exchange, NoOptions
-from app.api.openapi import declared
-from app.api.routes.paths import ModelName, VersionName
+from app import tasks
+from app.api.access import ADMIN_KEY, PREDICT_KEY
+from app.api.dependencies import (
+    EACH_OPTION_ONCE,
+    NO_QUERY,
+    Accept,
+    CacheDep,
+    ClientDep,
+    DatabaseDep,
+    Idempotency,
+    JobsDep,
+    JsonOptions,
+    ModelName,
+    RawBody,
+    VersionPath,
+)
+from app.api.openapi import also_as, problems
+from app.api.responses import created, negotiated, page, version_response
 from app.errors import Conflict, NotComparable, NotFound
+from app.media_types import BINARY, HTML, JSON, TEXT
 from app.model.artifact import ExportedArtifact
 from app.model.importing import Equation
 from app.model.row_schema import row_schema
 from app.registry import versions
-from app.registry.names import Reference, model_name
-from app.registry.records import version_document
+from app.registry.cache import outlast_leases
+from app.registry.names import Reference
 from app.registry.schemas import Promotion
-from app.registry.tickets import Receipt
-from app.views import render
-from app.workflows import tasks
-from app.workflows.predict import JSON
-from app.workflows.schemas import (
-    CompareOptions,
-    Comparison,
-    ExportOptions,
-    ThresholdOptions,
-    Version,
-    VersionOptions,
-)
+from app.registry.summary import Version
+from app.tables.upload import Upload
+from app.workflows.schemas import CompareOptions, Comparison, ExportOptions, ThresholdOptions, VersionOptions
 
 router = APIRouter(tags=["Versions"])
 ONE = "/models/{name}/versions/{version}"
-EXPORTS = {"json": JSON, "sql": TEXT, "joblib": "application/octet-stream"}
-_makes_version = partial(declared, {201: Version}, also=[TEXT], headers=["Idempotency-Key"])
-
-
-async def _document(call: Exchange, reference: Reference, *, curves: bool) -> bytes:
-    if not curves:
-        stored = await call.service.read(lambda connection: versions.load(connection, reference, "summary"))
-        return version_document(stored.identity, stored.summary)
-    stored = await call.service.read(lambda connection: versions.load(connection, reference, "summary", "scores"))
-    return version_document(stored.identity, await call.run(tasks.summary_with_curves, stored))
+EXPORT_TYPES = {"json": JSON, "sql": TEXT, "joblib": BINARY}
+JsonOrText = Annotated[str, Depends(Accept(JSON, TEXT))]
 
 
 @router.post(
-    "/models/{name}/versions", **_makes_version(body=[Equation, ExportedArtifact], query=Promotion, raises=[Conflict])
+    "/models/{name}/versions",
+    status_code=201,
+    response_model=Version,
+    dependencies=[ADMIN_KEY],
+    responses=problems(Conflict),
 )
-async def import_version(call: Call, name: ModelName) -> Response:
+async def import_version(
+    name: ModelName,
+    upload: Annotated[Upload, Depends(RawBody(json=(Equation, ExportedArtifact), query=Promotion))],
+    media_type: JsonOrText,
+    key: Idempotency,
+    jobs: JobsDep,
+    client: ClientDep,
+) -> Response:
     """Store an exported artifact, or a published equation, as a new version."""
-    model, upload = model_name(name), await call.body()
+    async with await jobs.open_ticket(key) as ticket:
+        if ticket.earlier:
+            return await created(ticket.earlier.answer_as(Version), media_type)
+        version = await ticket.store(await client.run_in_worker(tasks.import_version, name, upload))
+    return await created(version, media_type)
 
-    async def arguments() -> tuple[Any, ...]:
-        return model, upload
 
-    return await version_response(call, await make_version(call, tasks.import_version, arguments))
-
-
-@router.get(ONE, **declared({200: Version}, also=[TEXT], query=VersionOptions, raises=[NotFound]))
-async def get_version(call: Call, name: ModelName, version: VersionName) -> Response:
+@router.get(ONE, response_model=Version, dependencies=[ADMIN_KEY, EACH_OPTION_ONCE], responses=problems(NotFound))
+async def get_version(
+    reference: VersionPath,
+    options: Annotated[VersionOptions, Query()],
+    media_type: JsonOrText,
+    database: DatabaseDep,
+    client: ClientDep,
+) -> Response:
     """What `/train` returned, with the aliases that the version has now."""
-    document = await _document(call, Reference.of(name, version), curves=call.query(VersionOptions).curves)
-    return await version_response(call, Receipt(200, document))
+    if not options.curves:
+        return await version_response(await database.read(versions.load_version, reference), media_type)
+    stored = await database.read(versions.load, reference, "summary", "scores")
+    return negotiated(await client.run_in_worker(tasks.version_with_curves, stored, media_type), media_type)
 
 
-@router.delete(ONE, **declared({204: None}, raises=[NotFound, Conflict]))
-async def delete_version(call: Call, name: ModelName, version: VersionName) -> Response:
+@router.delete(ONE, status_code=204, dependencies=[ADMIN_KEY, NO_QUERY], responses=problems(NotFound, Conflict))
+async def delete_version(reference: VersionPath, database: DatabaseDep) -> None:
     """Delete a version that has no alias, with the scores that it keeps."""
-    reference = Reference.of(name, version)
-    call.query(NoOptions)
-    return from_receipt(await change(call, lambda connection: versions.delete_version(connection, reference)))
+    await database.write(versions.delete_version, reference)
+    await outlast_leases()
 
 
-@router.post(f"{ONE}/threshold", **_makes_version(body=[ThresholdOptions], raises=[NotFound, Conflict]))
-async def set_threshold(call: Call, name: ModelName, version: VersionName) -> Response:
+@router.post(
+    f"{ONE}/threshold",
+    status_code=201,
+    response_model=Version,
+    dependencies=[ADMIN_KEY],
+    responses=problems(NotFound, Conflict),
+)
+async def set_threshold(
+    reference: VersionPath,
+    options: Annotated[ThresholdOptions, Depends(JsonOptions(ThresholdOptions))],
+    media_type: JsonOrText,
+    key: Idempotency,
+    database: DatabaseDep,
+    jobs: JobsDep,
+    client: ClientDep,
+) -> Response:
     """Make a new version with the same coefficients and another threshold. Nothing is refitted."""
-    reference, options = Reference.of(name, version), await call.options(ThresholdOptions)
-
-    async def arguments() -> tuple[Any, ...]:
-        return await call.service.read(lambda c: versions.load(c, reference, "summary", "artifact", "scores")), options
-
-    return await version_response(call, await make_version(call, tasks.rethreshold, arguments))
+    async with await jobs.open_ticket(key) as ticket:
+        if ticket.earlier:
+            return await created(ticket.earlier.answer_as(Version), media_type)
+        parent = await database.read(versions.load, reference, "summary", "artifact", "scores")
+        version = await ticket.store(await client.run_in_worker(tasks.rethreshold, parent, options))
+    return await created(version, media_type)
 
 
 @router.get(
     f"{ONE}/export",
-    **declared({200: ExportedArtifact}, also=[TEXT, EXPORTS["joblib"]], query=ExportOptions, raises=[NotFound]),
+    response_model=ExportedArtifact,
+    dependencies=[ADMIN_KEY, EACH_OPTION_ONCE],
+    responses=problems(NotFound) | also_as(TEXT, BINARY),
 )
-async def export_version(call: Call, name: ModelName, version: VersionName) -> Response:
+async def export_version(
+    reference: VersionPath, options: Annotated[ExportOptions, Query()], database: DatabaseDep, client: ClientDep
+) -> Response:
     """The model, to run elsewhere."""
-    reference, options = Reference.of(name, version), call.query(ExportOptions)
-    stored = await call.service.read(lambda connection: versions.load(connection, reference, "artifact"))
-    headers = {"Content-Disposition": f'attachment; filename="{stored.model}-{stored.version}.{options.format}"'}
-    return Bytes(await call.run(tasks.export, stored.artifact, options), 200, headers, EXPORTS[options.format])
+    stored = await database.read(versions.load, reference, "artifact")
+    file_name = f"{stored.identity.model}-{stored.identity.version}.{options.format}"
+    exported = await client.run_in_worker(tasks.export, stored.artifact, options)
+    headers = {"Content-Disposition": f'attachment; filename="{file_name}"'}
+    return Response(exported, headers=headers, media_type=EXPORT_TYPES[options.format])
 
 
-@router.get(f"{ONE}/schema", **declared({200: None}, also=[JSON], raises=[NotFound]))
-async def get_schema(call: Call, name: ModelName, version: VersionName) -> Response:
+@router.get(f"{ONE}/schema", dependencies=[PREDICT_KEY, NO_QUERY], responses=problems(NotFound))
+async def get_schema(reference: VersionPath, cache: CacheDep) -> dict[str, Any]:
     """The JSON Schema of one input row, with an example."""
-    call.query(NoOptions)
-    served = await call.service.cache.get("{}@{}".format(*Reference.of(name, version)))
-    return JSONResponse(row_schema(served.artifact, served.label))
-
-
-@router.get(f"{ONE}/report", **declared({200: None}, also=[HTML], raises=[NotFound]))
-async def get_report(call: Call, name: ModelName, version: VersionName) -> Response:
-    """One self-contained page on the version, for people who do not read JSON."""
-    call.query(NoOptions)
-    return page(await call.run(render.version_report, await _document(call, Reference.of(name, version), curves=True)))
+    served = await cache.get(str(reference))
+    return row_schema(served.artifact, served.label)
 
 
 @router.get(
-    "/compare", **declared({200: Comparison}, also=[TEXT], query=CompareOptions, raises=[NotFound, NotComparable])
+    f"{ONE}/report", response_class=HTMLResponse, dependencies=[ADMIN_KEY, NO_QUERY], responses=problems(NotFound)
 )
-async def compare(call: Call) -> Response:
+async def get_report(reference: VersionPath, database: DatabaseDep, client: ClientDep) -> Response:
+    """One self-contained page on the version, for people who do not read JSON."""
+    stored = await database.read(versions.load, reference, "summary", "scores")
+    return page(await client.run_in_worker(tasks.version_with_curves, stored, HTML))
+
+
+@router.get(
+    "/compare", response_model=Comparison, dependencies=[ADMIN_KEY], responses=problems(NotFound, NotComparable)
+)
+async def compare(
+    options: Annotated[CompareOptions, Query()], media_type: JsonOrText, database: DatabaseDep, client: ClientDep
+) -> Response:
     """AIC, BIC and validated AUC of versions fitted to the same rows; for two nested fits, their likelihood ratio."""
-    references = [Reference.parse(text) for text in call.query(CompareOptions).models]
-    stored = await call.service.read(
-        lambda c: [versions.load(c, reference, "summary", "artifact") for reference in references]
-    )
-    return await json_or_text(call, Receipt(200, await call.run(tasks.compare, stored)), render.comparison_text)
+    stored = await database.read(versions.load_all, list(map(Reference.parse, options.models)))
+    return negotiated(await client.run_in_worker(tasks.compare, stored, media_type), media_type)

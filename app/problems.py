@@ -2,14 +2,10 @@
 
 from http import HTTPStatus
 
-from starlette.responses import Response
-
 from app import errors, logs
 from app.errors import CellError, OddsmithError
 from app.schema import Schema, omitted
 
-PROBLEM = "application/problem+json"
-RETRY_SECONDS = "2"
 _STATUSES: dict[type[OddsmithError], int] = {
     errors.UnreadableBody: 400,
     errors.Unauthorized: 401,
@@ -55,6 +51,11 @@ def status_of(kind: type[OddsmithError]) -> int:
     return _STATUSES.get(kind, 422)
 
 
+def protocol_status(status: int) -> int:
+    """The Open Inference Protocol has no 422."""
+    return 400 if status == 422 else status
+
+
 def problem_of(error: OddsmithError) -> Problem:
     status = status_of(type(error))
     return Problem(
@@ -66,19 +67,3 @@ def problem_of(error: OddsmithError) -> Problem:
         request_id=logs.request_id.get(),
         errors=list(error.errors) or None,
     )
-
-
-def error_response(error: OddsmithError, path: str) -> Response:
-    problem = problem_of(error)
-    if path.startswith("/v2"):
-        body = ProtocolError(error=problem.detail).model_dump_json()
-        response = Response(body, 400 if problem.status == 422 else problem.status, media_type="application/json")
-    else:
-        response = Response(problem.model_dump_json(), problem.status, media_type=PROBLEM)
-    if problem.status == 503:
-        response.headers["Retry-After"] = RETRY_SECONDS
-    if problem.status == 401:
-        response.headers["WWW-Authenticate"] = 'Basic realm="Oddsmith", charset="UTF-8", Bearer realm="Oddsmith"'
-    if isinstance(error, errors.MethodNotAllowed):
-        response.headers["Allow"] = error.allowed
-    return response

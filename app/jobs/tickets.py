@@ -6,26 +6,48 @@ keeps renewing it, and one that is not renewed belongs to a server that died.
 
 import time
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, select, update
+from sqlalchemy import ColumnElement, Connection, delete, select, update
 
 from app.errors import Busy, Conflict, Interrupted, NotFound
+from app.jobs.idempotency import IdempotencyKey
 from app.registry.database import insert_if_absent
 from app.registry.tables import tickets
+from app.schema import Schema
 
+S = TypeVar("S", bound=Schema)
+State = Literal["queued", "running", "succeeded", "failed"]
 ALIVE_SECONDS = 8
 KEY_SECONDS = 24 * 3600
 JOB_SECONDS = 7 * 24 * 3600
 _OPEN = tickets.c.state.in_(["queued", "running"])
 
 
-class Receipt(NamedTuple):
-    """The answer to a change."""
+class Stored(NamedTuple):
+    """A ticket as the registry has it."""
 
-    status: int
-    body: bytes
-    location: str | None = None
+    id: str
+    fingerprint: str | None
+    is_job: bool
+    state: State
+    stage: str | None
+    created_at: float
+    alive_until: float
+    answer: bytes | None  # The result as JSON, or the problem.
+
+    @property
+    def is_abandoned(self) -> bool:
+        return self.state in ("queued", "running") and self.alive_until < time.time()
+
+    def answer_as(self, schema: type[S]) -> S:
+        assert self.answer is not None
+        return schema.model_validate_json(self.answer)
+
+
+def _find(connection: Connection, which: ColumnElement[bool]) -> Stored | None:
+    row = connection.execute(select(*(tickets.c[name] for name in Stored._fields)).where(which)).first()
+    return None if row is None else Stored(*row)
 
 
 def _fail_abandoned(connection: Connection, which: ColumnElement[bool]) -> None:
@@ -35,9 +57,10 @@ def _fail_abandoned(connection: Connection, which: ColumnElement[bool]) -> None:
 
 
 def open_ticket(
-    connection: Connection, ticket: str, key: str | None, fingerprint: str | None, now: float, *, is_job: bool
-) -> Row[Any] | None:
+    connection: Connection, ticket: str, idempotency: IdempotencyKey | None, now: float, *, is_job: bool
+) -> Stored | None:
     """None if the ticket is opened; or else the earlier one with this key, whose answer stands."""
+    key, fingerprint = idempotency or (None, None)
     connection.execute(delete(tickets).where(tickets.c.created_at < now - KEY_SECONDS, ~tickets.c.is_job))
     connection.execute(delete(tickets).where(tickets.c.created_at < now - JOB_SECONDS))
     if key is not None:
@@ -48,7 +71,7 @@ def open_ticket(
     row = {"id": ticket, "key": key, "fingerprint": fingerprint, "is_job": is_job, "state": "queued"}
     if insert_if_absent(connection, tickets, **row, created_at=now, alive_until=time.time() + ALIVE_SECONDS):
         return None
-    earlier = connection.execute(select(tickets).where(tickets.c.key == key)).first()
+    earlier = _find(connection, tickets.c.key == key)
     if earlier is not None and earlier.fingerprint != fingerprint:
         raise Conflict("This Idempotency-Key was used with other data or options. Send a new key.")
     if earlier is None or not (earlier.is_job or earlier.state == "succeeded"):
@@ -62,14 +85,8 @@ def renew(connection: Connection, stages: Mapping[str, str | None]) -> None:
         connection.execute(update(tickets).where(tickets.c.id == ticket, _OPEN).values(values))
 
 
-def succeed(connection: Connection, ticket: str, receipt: Receipt) -> None:
-    values = {
-        "state": "succeeded",
-        "stage": None,
-        "status": receipt.status,
-        "answer": receipt.body,
-        "location": receipt.location,
-    }
+def succeed(connection: Connection, ticket: str, answer: bytes) -> None:
+    values = {"state": "succeeded", "stage": None, "answer": answer}
     if not connection.execute(update(tickets).where(tickets.c.id == ticket, _OPEN).values(values)).rowcount:
         raise Interrupted(
             "This work lost touch with the database and was given up, so nothing was stored. Send it again."
@@ -83,11 +100,11 @@ def fail(connection: Connection, ticket: str, problem: bytes | None) -> None:
     )
 
 
-def find_job(connection: Connection, ticket: str, *, settle: bool = False) -> Row[Any]:
+def find_job(connection: Connection, ticket: str, *, settle: bool = False) -> Stored:
     """With `settle`, which needs a write transaction, a job whose server died is first marked as failed."""
     if settle:
         _fail_abandoned(connection, tickets.c.id == ticket)
-    row = connection.execute(select(tickets).where(tickets.c.id == ticket, tickets.c.is_job)).first()
+    row = _find(connection, (tickets.c.id == ticket) & tickets.c.is_job)
     if row is None:
         raise NotFound("There is no such job. Jobs are kept for seven days.")
     return row

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import io
 import logging
 import pickle
 import uuid
@@ -13,9 +14,9 @@ from distributed import Client, KilledWorker, get_worker
 
 from app import logs
 from app.errors import OddsmithError, Unavailable
-from app.workflows import worker
-from app.workflows.pool import Report
-from app.workflows.upload import Upload
+from app.tables.upload import Upload
+from app.workers import worker
+from app.workers.progress import Report
 
 R = TypeVar("R")
 CONNECT_SECONDS = 5
@@ -33,13 +34,22 @@ def _work(topic: str, key: str, payload: bytes) -> Any:
     return worker.guarded(report, *pickle.loads(payload))
 
 
-def _payload(task: Callable[..., Any], args: Sequence[Any]) -> bytes:
+class _Packer(pickle.Pickler):
     """A worker on another machine cannot see this one's temporary files, so their bytes go along."""
-    sent = [arg.in_memory() if isinstance(arg, Upload) else arg for arg in args]
-    return pickle.dumps((logs.request_id.get(), task, sent))
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Upload):
+            return Upload, (value.read(), value.pairs, value.limits, value.declared_json)
+        return NotImplemented
 
 
-class Cluster:
+def _payload(task: Callable[..., Any], args: Sequence[Any]) -> bytes:
+    out = io.BytesIO()
+    _Packer(out).dump((logs.request_id.get(), task, args))
+    return out.getvalue()
+
+
+class DaskCluster:
     """Serves as every slot. It connects on first use, and again after the scheduler was away."""
 
     def __init__(self, address: str) -> None:

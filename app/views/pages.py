@@ -1,4 +1,4 @@
-"""Each view, from the JSON of its result. The server imports this module, so it loads no heavy library."""
+"""The HTML pages. The server imports this module, so it loads no heavy library."""
 
 import shlex
 from functools import cache
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from app.evaluation.schemas import Evaluation
 from app.registry.schemas import ModelDetail
-from app.views import charts, effects, figures, names, prose, slider, text
-from app.workflows.schemas import Comparison, Version
+from app.registry.summary import Version
+from app.views import charts, effects, figures, names, prose, slider
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -31,30 +31,17 @@ def _templates() -> "Environment":
     return templates
 
 
-def version_text(document: bytes) -> str:
-    return text.of_version(Version.model_validate_json(document))
-
-
-def evaluation_text(document: bytes) -> str:
-    return text.of_evaluation(Evaluation.model_validate_json(document))
-
-
-def comparison_text(document: bytes) -> str:
-    return text.of_comparison(Comparison.model_validate_json(document))
-
-
 def _report(version: Version | None, evaluation: Evaluation | None) -> str:
     sentences = names.Sentences(names.in_version(version))
     return _templates().get_template("report.html").render(version=version, evaluation=evaluation, sentences=sentences)
 
 
-def version_report(document: bytes) -> str:
-    version = Version.model_validate_json(document)
+def version_report(version: Version) -> str:
     return _report(version, version.evaluation)
 
 
-def evaluation_report(document: bytes) -> str:
-    return _report(None, Evaluation.model_validate_json(document))
+def evaluation_report(evaluation: Evaluation) -> str:
+    return _report(None, evaluation)
 
 
 def index_page(models: list[ModelDetail], more: str | None, base_url: str) -> str:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from app import logs
 from app.errors import Internal, OddsmithError, TooLarge
-from app.workflows.progress import listener
+from app.workers.progress import listener
 
 R = TypeVar("R")
 NICENESS = 10  # Scoring in the server comes first.
@@ -48,12 +48,6 @@ def _start(scratch: str) -> None:
     logs.configure()
 
 
-def _warm_up() -> None:
-    for module in ("app.workflows.train", "app.workflows.evaluate", "app.workflows.tasks", "app.tables.delimited"):
-        import_module(module)
-    gc.freeze()
-
-
 def guarded(
     report: Callable[[str], None], request_id: str | None, task: Callable[..., R], args: Sequence[Any]
 ) -> R | OddsmithError:
@@ -72,10 +66,12 @@ def guarded(
         return Internal("The service failed on this request.")
 
 
-def serve(pipe: "Connection[Any, Any]", scratch: str) -> None:
+def serve(pipe: "Connection[Any, Any]", scratch: str, preloaded: Sequence[str]) -> None:
     """A local worker's life: one task after another, until the server kills it or dies."""
     _start(scratch)
-    _warm_up()
+    for module in preloaded:
+        import_module(module)
+    gc.freeze()
     with suppress(EOFError, OSError):
         while True:
             pipe.send(guarded(lambda name: pipe.send(Stage(name)), *pipe.recv()))

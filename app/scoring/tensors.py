@@ -2,87 +2,39 @@
 
 import math
 import struct
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from app.errors import NoRows, UnreadableBody, listing, quote
+from app.media_types import BINARY, JSON
 from app.model.artifact import Feature
+from app.model.inputs import DecodedRows
 from app.numerics.arrays import Bools, Floats, Ints
+from app.options import describe_fault
 from app.registry.records import Served
-from app.schema import Schema, omitted
+from app.scoring.batch import Observation, ScoredBatch
+from app.scoring.pipeline import Encoded
+from app.scoring.table_rows import decode_table
+from app.scoring.tensor_schemas import OUTPUTS, InferenceRequest, InferenceResponse, Tensor
 from app.tables.archives import gunzipped
 from app.tables.cells import Cell, fold
 from app.tables.columns import Column, ListColumn, Replacements, Table
-from app.tables.faults import Faults
 from app.tables.json_rows import decode_json
 from app.tables.limits import Limits
 from app.tables.narrow_floats import shortest_decimals
-from app.tables.options import explain
-from app.workflows.predict import Answer, score_table
-from app.workflows.upload import Upload
+from app.tables.upload import Upload
 
 NUMERIC_TYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
     f"{name}{8 * size}": f"<{code}{size}" for name, code in (("INT", "i"), ("UINT", "u")) for size in (1, 2, 4, 8)
 }
 NARROW_FLOATS = ("FP16", "FP32")
 BYTES_PER_TEXT_BYTE = 16  # Short strings, as Python objects.
-Output = Literal["probability", "label"]
-OUTPUTS: dict[Output, str] = {"probability": "FP64", "label": "INT64"}
-
-
-class Tensor(Schema, extra="ignore"):
-    """A tensor of the Open Inference Protocol."""
-
-    name: str
-    """A feature's name, or an output's."""
-    shape: list[int]
-    """`[n]` or `[n, 1]`; or `[n, k]` for all the features in order. In metadata, -1 stands for any n."""
-    datatype: str
-    """Such as FP64, INT64, BOOL or BYTES."""
-    parameters: dict[str, Any] | None = omitted()
-    """`binary_data_size`, if the data follow the JSON."""
-    data: list[Any] | None = omitted()
-    """The elements, in row-major order."""
-
-
-class RequestedOutput(Schema, extra="ignore"):
-    """An output that is asked for."""
-
-    name: Output
-    """Which."""
-    parameters: dict[str, Any] | None = None
-    """`binary_data`, to have it follow the JSON."""
-
-
-class InferenceRequest(Schema, extra="ignore"):
-    """A request of the Open Inference Protocol."""
-
-    id: str | None = None
-    """Echoed in the answer."""
-    parameters: dict[str, Any] | None = None
-    """`binary_data_output`, to have the outputs follow the JSON."""
-    inputs: list[Tensor]
-    """One for each feature, or one matrix if all the features are numeric."""
-    outputs: list[RequestedOutput] | None = None
-    """By default, both."""
-
-
-class InferenceResponse(Schema):
-    """An answer of the Open Inference Protocol."""
-
-    model_name: str
-    """The model's name."""
-    model_version: str
-    """The version that scored the rows."""
-    id: str | None = omitted()
-    """The request's."""
-    parameters: dict[str, Any] | None = omitted()
-    """`warnings`, if any row was out of the training range or had an unseen level."""
-    outputs: list[Tensor]
-    """`probability` (FP64) and `label` (INT64)."""
+HEADER_LENGTH = "Inference-Header-Content-Length"
+LONGEST_LENGTH = 11  # Digits.
 
 
 class ArrayColumn(Column):
@@ -206,38 +158,63 @@ def _table(request: InferenceRequest, tail: memoryview, features: list[Feature],
     return Table(columns, len(columns[0]))
 
 
-def infer(upload: Upload, served: Served, header_length: int | None) -> tuple[Answer, int | None]:
-    """The answer, and the length of its JSON if binary data follow."""
-    data = gunzipped(upload.read(), upload.limits)
-    length = len(data) if header_length is None else header_length
-    if length > len(data):
-        raise UnreadableBody("Inference-Header-Content-Length runs past the end of the body.")
-    try:
-        request = InferenceRequest.model_validate(decode_json(data[:length], upload.limits))
-    except ValidationError as error:
-        raise UnreadableBody(explain(error)) from None
-    faults = Faults()
-    table = _table(request, memoryview(data)[length:], served.artifact.features, upload.limits)
-    scored = score_table(table, served, None, faults)
-    faults.raise_any()
-    labels = scored.probability >= served.artifact.threshold
+@dataclass(slots=True)
+class DecodedTensors:
+    rows: DecodedRows
+    request: InferenceRequest
+    threshold = None
+    explain = False
 
-    outputs, tail = [], []
-    for name, wishes in ({out.name: out.parameters for out in request.outputs or ()} or dict.fromkeys(OUTPUTS)).items():
-        values = (labels if name == "label" else scored.probability).astype(NUMERIC_TYPES[OUTPUTS[name]])
-        outputs.append(Tensor(name=name, shape=[len(values)], datatype=OUTPUTS[name]))
-        if (wishes or {}).get("binary_data", (request.parameters or {}).get("binary_data_output")):
-            tail.append(values.tobytes())
-            outputs[-1].parameters = {"binary_data_size": values.nbytes}
-        else:
-            outputs[-1].data = values.tolist()
-    notes = "; ".join(f"{code}:{column} in {len(rows)} of the rows" for code, column, rows in scored.warnings)
-    response = InferenceResponse(
-        model_name=served.name,
-        model_version=str(served.version),
-        id=request.id,
-        parameters={"warnings": notes} if notes else None,
-        outputs=outputs,
-    )
-    head = response.model_dump_json().encode()
-    return Answer(b"".join([head, *tail]), len(labels), int(labels.sum())), len(head) if tail else None
+    def encode(self, batch: ScoredBatch, observation: Observation) -> Encoded:
+        self.rows.faults.raise_any()
+        wishes = {output.name: output.parameters for output in self.request.outputs or ()} or dict.fromkeys(OUTPUTS)
+        all_binary = (self.request.parameters or {}).get("binary_data_output")
+        outputs, tail = [], []
+        for name, parameters in wishes.items():
+            values = np.asarray(batch.label if name == "label" else batch.probability, NUMERIC_TYPES[OUTPUTS[name]])
+            tensor = Tensor(name=name, shape=[len(values)], datatype=OUTPUTS[name])
+            if (parameters or {}).get("binary_data", all_binary):
+                tail.append(values.tobytes())
+                tensor.parameters = {"binary_data_size": values.nbytes}
+            else:
+                tensor.data = values.tolist()
+            outputs.append(tensor)
+        notes = "; ".join(f"{code}:{column} in {len(rows)} of the rows" for code, column, rows in batch.warnings)
+        response = InferenceResponse(
+            model_name=batch.served.name,
+            model_version=str(batch.served.version),
+            id=self.request.id,
+            parameters={"warnings": notes} if notes else None,
+            outputs=outputs,
+        )
+        head = response.model_dump_json().encode()
+        return Encoded(b"".join([head, *tail]), BINARY, {HEADER_LENGTH: len(head)}) if tail else Encoded(head, JSON)
+
+
+@dataclass(slots=True)
+class TensorRequest:
+    upload: Upload
+    header_length: str | None  # That of the JSON, if binary data follow it.
+
+    def _json_length(self, body: bytes) -> int:
+        if not self.header_length:
+            return len(body)
+        if not self.header_length.isdecimal() or len(self.header_length) > LONGEST_LENGTH:
+            raise UnreadableBody(f"{HEADER_LENGTH} is not a length.")
+        if int(self.header_length) > len(body):
+            raise UnreadableBody(f"{HEADER_LENGTH} runs past the end of the body.")
+        return int(self.header_length)
+
+    def decode(self, served: Served) -> DecodedTensors:
+        limits = self.upload.limits
+        body = gunzipped(self.upload.read(), limits)
+        length = self._json_length(body)
+        try:
+            request = InferenceRequest.model_validate(decode_json(body[:length], limits))
+        except ValidationError as error:
+            raise UnreadableBody(describe_fault(error.errors()[0])) from None
+        table = _table(request, memoryview(body)[length:], served.artifact.features, limits)
+        return DecodedTensors(decode_table(table, served.scorer.rules), request)
+
+    def decode_if_small(self, served: Served) -> DecodedTensors | None:
+        return self.decode(served) if self.upload.is_small_json else None

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 
-listener: ContextVar[Callable[[str], None]] = ContextVar("listener", default=lambda _: None)
+Report = Callable[[str], None]
+listener: ContextVar[Report] = ContextVar("listener", default=lambda _: None)
 
 
 def stage(name: str) -> None:

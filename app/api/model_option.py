@@ -1,0 +1,28 @@
+"""The option `model` of a request whose table a worker will read. The server needs it first, to find the version."""
+
+import asyncio
+
+from app.errors import InvalidOption
+from app.options import parse_options
+from app.schema import Schema
+from app.tables.peek import model_beside_rows
+from app.tables.upload import Upload
+
+
+async def optional_model(upload: Upload, schema: type[Schema]) -> str | None:
+    """A small body's options are all checked here, so that a bad one is reported ahead of an unknown model."""
+    if upload.is_small_json:
+        name: str | None = getattr(parse_options(schema, upload.pairs, upload.open().options), "model", None)
+        return name
+    query = dict(upload.pairs)
+    if "model" in query or "score" in query:
+        return query.get("model")
+    return await asyncio.to_thread(model_beside_rows, upload)
+
+
+async def required_model(upload: Upload, schema: type[Schema]) -> str:
+    name = await optional_model(upload, schema)
+    if name is None:
+        parse_options(schema, upload.pairs)  # Its error is the better one if `model` is misspelt.
+        raise InvalidOption("`model` is required.")
+    return name

@@ -1,0 +1,11 @@
+"""The media types of requests and answers."""
+
+JSON = "application/json"
+NDJSON = "application/x-ndjson"
+PROBLEM = "application/problem+json"
+CSV = "text/csv"
+TEXT = "text/plain"
+HTML = "text/html"
+PARQUET = "application/vnd.apache.parquet"
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+BINARY = "application/octet-stream"

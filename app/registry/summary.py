@@ -1,0 +1,126 @@
+"""A version as it is stored, and as it is answered. What an earlier release stored is upgraded as it is read."""
+
+from typing import Literal
+
+from app.evaluation.schemas import Confusion, Evaluation, Metrics
+from app.findings import Finding
+from app.fitting.schemas import CoefficientRow, Collinearity, FeatureProfile, FitStatistics, MarginalEffect
+from app.model.artifact import Feature, Method
+from app.registry.schemas import Identity
+from app.schema import Schema
+from app.tables.outcomes import Target
+
+
+class DataSummary(Schema):
+    """The table that a version was trained on."""
+
+    rows: int
+    """The rows posted."""
+    rows_used: int
+    """Those that were fitted."""
+    positives: int
+    """The fitted rows with the positive outcome; with `counts`, the rows that they stand for."""
+    observations: int
+    """The rows that the fitted ones stand for, which differs from `rows_used` only with `counts`."""
+    sha256: str
+    """Of the table as posted, after any gzip and in UTF-8; for JSON, of the rows alone."""
+
+
+class Apparent(Schema):
+    """Performance on the fitted rows, which flatters the model."""
+
+    confusion: Confusion
+    """The confusion matrix."""
+    metrics: Metrics
+    """The metrics."""
+
+
+class Summary(Schema):
+    """What never changes about a version. An imported one has no data, fit or evaluation."""
+
+    method: Method
+    """How the coefficients were obtained."""
+    threshold: float
+    """The label is 1 when the probability is at least this."""
+    threshold_rule: str | None = None
+    """The rule that chose it, if one did."""
+    confidence: float
+    """The level of the intervals."""
+    description: str | None = None
+    """The text given with it."""
+    tags: dict[str, str] = {}
+    """The mapping given with it."""
+    target: Target
+    """The outcome."""
+    features: list[Feature]
+    """The inputs."""
+    data: DataSummary | None = None
+    """The training table."""
+    coefficients: list[CoefficientRow]
+    """The coefficient table."""
+    fit: FitStatistics | None = None
+    """The fit statistics."""
+    marginal_effects: list[MarginalEffect] = []
+    """Each input's effect on the probability."""
+    collinearity: list[Collinearity] = []
+    """Each term's variance inflation."""
+    profiles: list[FeatureProfile] = []
+    """Observed and fitted rates along the strongest features, from at most 100,000 of the fitted rows."""
+    evaluation: Evaluation | None = None
+    """The validated performance."""
+    apparent: Apparent | None = None
+    """The performance on the fitted rows."""
+    findings: list[Finding] = []
+    """Everything to know about it, its evaluation's findings included."""
+
+    @property
+    def validated_auc(self) -> float | None:
+        if self.evaluation is None or self.evaluation.source == "training":
+            return None
+        return self.evaluation.metrics.auc.value
+
+
+class Version(Summary, Identity):
+    """A version of a model."""
+
+    @classmethod
+    def of(cls, identity: Identity, summary: Summary) -> "Version":
+        return cls.model_construct(**dict(identity), **{name: getattr(summary, name) for name in Summary.model_fields})
+
+
+class Provenance(Schema):
+    """How a version's stored scores came about, which is needed to evaluate them again."""
+
+    folds: Literal["random", "given"] | None = None
+    """Where the folds came from, if it was cross-validated."""
+    cluster: str | None = None
+    """The column of clusters."""
+
+
+class Record(Summary):
+    """What is stored of a version beside its artifact and its scores."""
+
+    provenance: Provenance | None = None
+    """Absent from what release 0.1.0 stored."""
+
+    @classmethod
+    def of(cls, summary: Summary, provenance: Provenance) -> "Record":
+        fields = {name: getattr(summary, name) for name in Summary.model_fields}
+        return cls.model_construct(**fields, provenance=provenance)
+
+
+def _provenance_of_0_1_0(summary: Summary) -> Provenance:
+    """That release blanked the calibration intercept under random folds, and named the clusters only if few."""
+    provenance, evaluation = Provenance(), summary.evaluation
+    if evaluation is not None and evaluation.source == "cross_validation":
+        provenance.folds = "random" if evaluation.metrics.calibration_intercept.value is None else "given"
+    for finding in summary.findings:
+        if finding.code == "few_clusters" and finding.columns:
+            provenance.cluster = finding.columns[0]
+    return provenance
+
+
+def read_record(text: str) -> tuple[Summary, Provenance]:
+    """Fields that were added since it was stored take their defaults."""
+    record = Record.model_validate_json(text)
+    return record, record.provenance or _provenance_of_0_1_0(record)

@@ -1,0 +1,67 @@
+"""From decoded rows to their scores. Every way of scoring passes through `score`."""
+
+import sys
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from app.model.inputs import DecodedRows, RowWarnings
+from app.model.terms import Inputs, Value
+from app.numerics.arrays import lies_within, logistic
+from app.registry.records import Served
+
+LARGEST_FLOAT = sys.float_info.max
+
+
+@dataclass(slots=True)
+class ScoredBatch:
+    """Each `Value` is an array, or for one row may be a plain number."""
+
+    served: Served
+    rows: DecodedRows
+    inputs: Inputs
+    warnings: list[RowWarnings]
+    threshold: float
+    log_odds: Value  # NaN in a row with a fault, as is the probability.
+    probability: Value
+    label: Value  # 1 or 0.
+
+
+class Observation(NamedTuple):
+    """What is kept of a batch once it is answered. It is made beside the batch, and holds nothing of any one row."""
+
+    scored: int
+    positives: int
+    skipped: int
+
+
+def _fault_overflow(log_odds: Value, inputs: Inputs, rows: DecodedRows) -> None:
+    overflowing = ~np.isfinite(log_odds) & ~rows.faults.rows(rows.height)
+    sizes = {name: np.abs(values[overflowing]).max(initial=0) for name, values in inputs.as_arrays().values.items()}
+    largest = max(sizes, key=lambda name: (sizes[name], name))
+    rows.faults.add(largest, "out_of_domain", overflowing, "The number is too large to score.")
+
+
+@np.errstate(all="ignore")
+def score(served: Served, rows: DecodedRows, threshold: float | None = None) -> ScoredBatch:
+    """A row that cannot be scored gets a fault in `rows.faults`. The caller decides whether that fails."""
+    inputs, warnings = served.scorer.rules.apply(rows)
+    log_odds = served.scorer.log_odds(inputs)
+    if not lies_within(log_odds, -LARGEST_FLOAT, LARGEST_FLOAT):
+        _fault_overflow(log_odds, inputs, rows)
+    if rows.faults.found:
+        rows.faults.order_by_column(list(served.artifact.by_column))
+        faulty = rows.faults.rows(rows.height)
+        log_odds = np.where(faulty, np.nan, log_odds)
+        warnings = [warning._replace(rows=warning.rows[~faulty[warning.rows]]) for warning in warnings]
+        warnings = [warning for warning in warnings if len(warning.rows)]
+    threshold = served.artifact.threshold if threshold is None else threshold
+    probability = logistic(log_odds)
+    return ScoredBatch(served, rows, inputs, warnings, threshold, log_odds, probability, 1 * (probability >= threshold))
+
+
+def observe(batch: ScoredBatch) -> Observation:
+    skipped = int(np.count_nonzero(np.isnan(batch.probability))) if batch.rows.faults.found else 0
+    positives = batch.label if type(batch.label) is int else int(batch.label.sum())
+    return Observation(batch.rows.height - skipped, positives, skipped)

@@ -1,0 +1,112 @@
+"""The fast decoder, for JSON rows that need no cell rule: plain numbers and known levels, under the same names.
+
+It never reports a fault. On anything unexpected it declines, and the table decoder gives the answer.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import chain, starmap
+from operator import itemgetter
+from struct import Struct
+from types import GenericAlias
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec.structs import astuple
+
+from app.model.artifact import Feature
+from app.model.inputs import DecodedRows, InputRules
+from app.tables import cells
+
+_SCALAR = str | int | float | bool | None
+
+
+class RowShape(NamedTuple):
+    """How a caller writes rows."""
+
+    names: tuple[str, ...]
+    are_arrays: bool
+    id_column: str | None
+
+
+def _number_type(feature: Feature) -> Any:
+    kind = float | bool if feature.binary else float
+    return kind | None if feature.nullable else kind
+
+
+def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
+    """Takes the cells at these places, as a tuple. A slice is the quickest way, and serves for none or one too."""
+    first = places[0] if places else 0
+    are_adjacent = places == list(range(first, first + len(places)))
+    return itemgetter(slice(first, first + len(places))) if are_adjacent else itemgetter(*places)
+
+
+class CleanRowDecoder:
+    """Decodes rows of exactly one shape."""
+
+    @classmethod
+    def of(cls, rules: InputRules, shape: RowShape) -> "CleanRowDecoder | None":
+        """None if a name is absent or repeated, or if the id is a numeric feature, whose digits a float would lose."""
+        position = {cells.fold(name): at for at, name in enumerate(shape.names)}
+        wanted = [*rules.features, shape.id_column] if shape.id_column else list(rules.features)
+        if len(position) < len(shape.names) or any(cells.fold(name) not in position for name in wanted):
+            return None
+        places = {name: position[cells.fold(name)] for name in wanted}
+        numeric = [places[name] for name in rules.features if name not in rules.finders]
+        return None if shape.id_column and places[shape.id_column] in numeric else cls(rules, shape, places)
+
+    def __init__(self, rules: InputRules, shape: RowShape, places: dict[str, int]) -> None:
+        numeric = sorted((f for f in rules.features.values() if not f.levels), key=lambda f: places[f.column])
+        self.width = len(shape.names)
+        self._id = places[shape.id_column] if shape.id_column else None
+        self._levels = [(name, places[name], find) for name, find in rules.finders.items()]
+        self._numeric = [feature.column for feature in numeric]
+        self._not_always_floats = [feature.column for feature in numeric if feature.nullable or feature.binary]
+        self._has_nulls = any(feature.nullable for feature in numeric)
+        self._pick_numbers = _picker([places[name] for name in self._numeric])
+        self._pack = Struct(f"{len(numeric)}d").pack
+
+        types = dict.fromkeys(range(self.width), Any) | dict.fromkeys(places.values(), _SCALAR)
+        types |= {places[feature.column]: _number_type(feature) for feature in numeric}
+        fields = [f"f{at}" for at in range(self.width)]
+        row = msgspec.defstruct(
+            "Row",
+            list(zip(fields, types.values(), strict=True)),
+            rename=None if shape.are_arrays else dict(zip(fields, shape.names, strict=True)),
+            array_like=shape.are_arrays,
+            forbid_unknown_fields=True,
+            gc=False,
+        )
+        self.parse: Callable[[bytes], list[msgspec.Struct]] = msgspec.json.Decoder(GenericAlias(list, row)).decode
+
+    def one(self, parsed: msgspec.Struct) -> DecodedRows | None:
+        """As plain numbers."""
+        row = astuple(parsed)
+        values = dict(zip(self._numeric, self._pick_numbers(row)))  # noqa: B905
+        for name in self._not_always_floats:
+            values[name] = math.nan if values[name] is None else float(values[name])
+        for name, at, find in self._levels:
+            values[name] = find(row[at])
+            if values[name] < 0:
+                return None
+        return DecodedRows(1, values, None if self._id is None else [cells.as_text(row[self._id])])
+
+    def many(self, parsed: Sequence[msgspec.Struct]) -> DecodedRows | None:
+        """As arrays."""
+        rows = list(map(astuple, parsed))
+        picked = rows if len(self._numeric) == self.width else map(self._pick_numbers, rows)
+        if self._has_nulls:
+            numbers = np.array(list(chain.from_iterable(picked)), np.float64)
+        else:
+            numbers = np.frombuffer(b"".join(starmap(self._pack, picked)))
+        columns = np.ascontiguousarray(numbers.reshape(len(rows), len(self._numeric)).T)
+        values = dict(zip(self._numeric, columns, strict=True))
+        for name, at, find in self._levels:
+            given = list(map(itemgetter(at), rows))
+            codes = {cell: find(cell) for cell in set(given)}
+            if min(codes.values()) < 0:
+                return None
+            values[name] = np.fromiter(map(codes.__getitem__, given), np.intp, len(rows))
+        ids = None if self._id is None else [cells.as_text(row[self._id]) for row in rows]
+        return DecodedRows(len(rows), values, ids)

@@ -1,0 +1,139 @@
+"""A scored batch as the answer of /predict: JSON, JSON Lines, CSV or Parquet."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from app.media_types import CSV, JSON, NDJSON
+from app.model.inputs import RowWarnings
+from app.model.scorer import Explanation
+from app.model.terms import Value
+from app.numerics.arrays import Floats, Ints
+from app.scoring.batch import ScoredBatch
+from app.scoring.schemas import PredictOptions
+from app.tables.faults import Fault
+
+# The memory of a prediction or a contribution: as a dict and then as JSON, or as cells of a table.
+BYTES_PER_OBJECT = 400
+BYTES_PER_RECORD = 64
+WARNINGS_PER_OBJECT = 8
+OBJECTS_PER_ERROR = 4
+_json = msgspec.json.Encoder()
+
+
+def estimated_bytes(batch: ScoredBatch, options: PredictOptions, media_type: str) -> int:
+    """About the memory that encoding takes."""
+    objects = batch.rows.height * (1 + len(batch.served.artifact.terms) if options.explain else 1)
+    for warning in batch.warnings:
+        objects += len(warning.rows) // WARNINGS_PER_OBJECT
+    for fault in batch.rows.faults.found:
+        objects += len(fault.rows) * OBJECTS_PER_ERROR
+    return objects * (BYTES_PER_OBJECT if media_type in (JSON, NDJSON) else BYTES_PER_RECORD)
+
+
+def _as_list(values: Value) -> Any:
+    return values.tolist() if type(values) is np.ndarray else [values]
+
+
+@np.errstate(all="ignore")
+def _explanation(batch: ScoredBatch) -> Explanation:
+    return batch.served.scorer.explain(batch.inputs.as_arrays(), np.atleast_1d(batch.log_odds))
+
+
+@np.errstate(over="ignore")
+def _odds(batch: ScoredBatch) -> Floats:
+    """NaN, which is written as null, where they are too large for a float."""
+    odds = np.exp(np.atleast_1d(batch.log_odds))
+    return np.where(np.isinf(odds), np.nan, odds)
+
+
+def _add_explanations(predictions: list[dict[str, Any]], batch: ScoredBatch) -> None:
+    why = _explanation(batch)
+    order = np.argsort(-np.abs(why.contributions), axis=0, kind="stable")
+    terms, sizes = order.T.tolist(), np.take_along_axis(why.contributions, order, 0).T.tolist()
+    log_odds, odds = np.atleast_1d(batch.log_odds).tolist(), _odds(batch).tolist()
+    for at, row in enumerate(predictions):
+        if row["probability"] is None:
+            continue
+        row["log_odds"], row["odds"], row["interval"] = log_odds[at], odds[at], None
+        if why.low is not None and why.high is not None:
+            row["interval"] = {"value": row["probability"], "low": float(why.low[at]), "high": float(why.high[at])}
+        row["baseline"] = why.baseline
+        row["contributions"] = [
+            {"term": why.terms[term], "log_odds": size} for term, size in zip(terms[at], sizes[at], strict=True)
+        ]
+
+
+def _as_objects(batch: ScoredBatch, options: PredictOptions) -> list[dict[str, Any]]:
+    names = batch.served.outcomes
+    predictions: list[dict[str, Any]] = [
+        {"probability": probability, "label": label, "label_name": names[label]}
+        for probability, label in zip(_as_list(batch.probability), _as_list(batch.label))  # noqa: B905
+    ]
+    if batch.rows.ids is not None:
+        predictions = [{"id": name, **row} for name, row in zip(batch.rows.ids, predictions, strict=True)]
+    for warning in batch.warnings:
+        note = {"code": warning.code, "column": warning.column}
+        for at in warning.rows.tolist():
+            predictions[at].setdefault("warnings", []).append(note)
+    if batch.rows.faults.found:
+        for error in batch.rows.faults.errors():
+            predictions[error.row].update(probability=None, label=None, label_name=None)
+            predictions[error.row].setdefault("errors", []).append(error.model_dump())
+    if options.explain:
+        _add_explanations(predictions, batch)
+    return predictions
+
+
+def _notes(marks: Iterable[RowWarnings | Fault], height: int) -> tuple[Ints, list[str | None]]:
+    """Each row's marks as `code:column; code:column`, as codes into the few different texts."""
+    codes = np.zeros(height, np.intp)
+    texts: list[str | None] = [None]
+    for mark in marks:
+        earlier = codes[mark.rows]
+        present = np.bincount(earlier) > 0
+        codes[mark.rows] = (len(texts) - 1 + np.cumsum(present))[earlier]
+        note = f"{mark.code}:{mark.column}"
+        texts += [f"{texts[at]}; {note}" if texts[at] else note for at in np.flatnonzero(present).tolist()]
+    return codes, texts
+
+
+def _as_columns(batch: ScoredBatch, options: PredictOptions) -> dict[str, Any]:
+    probability, rows = np.atleast_1d(batch.probability), batch.rows
+    skipped, names = np.isnan(probability), [*batch.served.outcomes, None]
+    columns: dict[str, Any] = {} if rows.ids is None else {"id": rows.ids}
+    columns["probability"] = probability
+    columns["label"] = np.where(skipped, np.nan, batch.label)
+    columns["label_name"] = np.where(skipped, names.index(None), batch.label), names
+    if options.explain:
+        why = _explanation(batch)
+        parts = {"log_odds": batch.log_odds, "odds": _odds(batch), "low": why.low, "high": why.high}
+        parts["baseline"] = why.baseline
+        parts |= {f"contribution:{term}": part for term, part in zip(why.terms, why.contributions, strict=True)}
+        columns |= {name: np.where(skipped, np.nan, np.nan if part is None else part) for name, part in parts.items()}
+    columns["warnings"] = _notes(batch.warnings, rows.height)
+    if options.on_error == "skip":
+        columns["errors"] = _notes(rows.faults.found, rows.height)
+    return columns
+
+
+def encode_predictions(batch: ScoredBatch, options: PredictOptions, media_type: str) -> bytes:
+    if media_type == JSON:
+        served = batch.served
+        return _json.encode(
+            {
+                "model": served.name,
+                "version": served.version,
+                "threshold": batch.threshold,
+                "positive": served.artifact.target.positive,
+                "predictions": _as_objects(batch, options),
+            }
+        )
+    if media_type == NDJSON:
+        return _json.encode_lines(_as_objects(batch, options))
+    from app.tables import writing  # It imports polars, which the serving process never loads.
+
+    columns = _as_columns(batch, options)
+    return writing.to_csv(columns) if media_type == CSV else writing.to_parquet(columns)

@@ -1,0 +1,92 @@
+"""A request to /predict: which decoder reads it, and how it is answered."""
+
+from dataclasses import dataclass
+
+from app.media_types import JSON, NDJSON
+from app.model.inputs import DecodedRows
+from app.options import parse_options
+from app.registry.records import Served
+from app.scoring.batch import Observation, ScoredBatch
+from app.scoring.clean_json import CleanJson, decode_clean_json, split_clean_json
+from app.scoring.encoders import encode_predictions, estimated_bytes
+from app.scoring.pipeline import INLINE_ROWS, Encoded
+from app.scoring.schemas import PredictOptions
+from app.scoring.table_rows import decode_table, prediction_needs
+from app.tables import json_rows
+from app.tables.columns import Table
+from app.tables.hints import likely_causes
+from app.tables.limits import MAX_ROWS, Limits
+from app.tables.upload import Upload
+
+SKIPPED_HEADER = "Oddsmith-Skipped"
+
+
+@dataclass(slots=True)
+class DecodedPrediction:
+    rows: DecodedRows
+    options: PredictOptions
+    media_type: str
+    limits: Limits
+    table: Table | None = None  # To say so if its header is the likely cause of a fault.
+
+    @property
+    def threshold(self) -> float | None:
+        return self.options.threshold
+
+    @property
+    def explain(self) -> bool:
+        return self.options.explain
+
+    def encode(self, batch: ScoredBatch, observation: Observation) -> Encoded:
+        is_skipping = self.options.on_error == "skip"
+        if observation.skipped and not is_skipping:
+            with likely_causes(self.table or Table([], 0)):
+                self.rows.faults.raise_any()
+        self.table = None  # Its memory is needed for the answer.
+        self.limits.check_memory(estimated_bytes(batch, self.options, self.media_type))
+        body = encode_predictions(batch, self.options, self.media_type)
+        return Encoded(body, self.media_type, {SKIPPED_HEADER: observation.skipped} if is_skipping else {})
+
+
+class PredictRequest:
+    __slots__ = ("clean", "media_type", "upload")
+
+    def __init__(self, upload: Upload, media_type: str) -> None:
+        self.upload, self.media_type = upload, media_type
+        self.clean = split_clean_json(upload.content, upload.pairs) if isinstance(upload.content, bytes) else None
+
+    def __reduce__(self) -> tuple[type["PredictRequest"], tuple[Upload, str]]:
+        """A worker splits the body again, which costs less than to send it twice."""
+        return PredictRequest, (self.upload, self.media_type)
+
+    def _decode_clean(self, clean: CleanJson | None, served: Served, most_rows: int) -> DecodedPrediction | None:
+        if clean is None or (rows := decode_clean_json(clean, served.scorer.rules, most_rows)) is None:
+            return None
+        return DecodedPrediction(rows, clean.options, self.media_type, self.upload.limits)
+
+    def _decode_table(self, served: Served) -> DecodedPrediction:
+        body, rules = self.upload.open(), served.scorer.rules
+        options = parse_options(PredictOptions, self.upload.pairs, body.options)
+        table = body.table(prediction_needs(rules, options))
+        del body
+        rows = decode_table(table, rules, options.decimal, options.id_column)
+        return DecodedPrediction(rows, options, self.media_type, self.upload.limits, table)
+
+    def _split_large_body(self) -> CleanJson | None:
+        """What might not fit in memory is left to the table decoder, which refuses it."""
+        if isinstance(self.upload.content, bytes) or self.upload.first_byte() not in (b"{", b"["):
+            return None
+        body = self.upload.read()
+        fits = json_rows.estimated_bytes(body) < self.upload.limits.memory_bytes
+        return split_clean_json(body, self.upload.pairs) if fits else None
+
+    def decode(self, served: Served) -> DecodedPrediction:
+        decoded = self._decode_clean(self.clean or self._split_large_body(), served, MAX_ROWS)
+        return decoded or self._decode_table(served)
+
+    def decode_if_small(self, served: Served) -> DecodedPrediction | None:
+        if self.media_type not in (JSON, NDJSON):
+            return None
+        if decoded := self._decode_clean(self.clean, served, INLINE_ROWS):
+            return decoded
+        return self._decode_table(served) if self.upload.is_small_json else None

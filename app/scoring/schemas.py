@@ -1,0 +1,86 @@
+"""The options and the answer of `POST /predict`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from app.errors import CellError
+from app.evaluation.options import OnError
+from app.options import Name, Number
+from app.schema import Estimate, Schema, omitted
+from app.tables.options import TableOptions
+
+
+class PredictOptions(TableOptions):
+    """The options of `POST /predict`."""
+
+    model: str
+    """`churn` means `churn@production`; also `churn@3`, `churn@latest` or `churn@staging`."""
+    threshold: Number | None = Field(None, ge=0, le=1)
+    """Replaces the version's threshold, for this call."""
+    explain: bool = False
+    """Adds the log-odds, the odds, an interval and each term's contribution."""
+    id_column: Name | None = None
+    """A column to echo, as text, in `id`."""
+    on_error: OnError = "fail"
+    """With `skip`, a bad row gets a null probability and its `errors`, and the others are scored."""
+
+
+class RowWarning(Schema):
+    """A reason to doubt one prediction."""
+
+    code: Literal["extrapolation", "unknown_level"]
+    """A number outside the training range, or an unseen level scored as `(other)`."""
+    column: str
+    """The column."""
+
+
+class Contribution(Schema):
+    """One term's part of the log-odds."""
+
+    term: str
+    """A term of the formula; a categorical column or a spline is one."""
+    log_odds: float
+    """Measured from the term's training mean."""
+
+
+class Prediction(Schema):
+    """The score of one row."""
+
+    id: str | None = omitted()
+    """The row's cell of `id_column`."""
+    probability: float | None
+    """Of the positive outcome; null for a skipped row."""
+    label: int | None
+    """1 if the probability is at least the threshold, or else 0."""
+    label_name: str | None
+    """The outcome that the label stands for."""
+    warnings: list[RowWarning] | None = omitted()
+    """Present if there are any."""
+    errors: list[CellError] | None = omitted()
+    """Why the row was skipped."""
+    log_odds: float | None = omitted()
+    """With `explain`."""
+    odds: float | None = omitted()
+    """With `explain`; null if they are too large for a float."""
+    interval: Estimate | None = omitted()
+    """With `explain`: of the probability, from the Wald interval of the log-odds; null without a covariance."""
+    baseline: float | None = omitted()
+    """With `explain`: the mean log-odds in training."""
+    contributions: list[Contribution] | None = omitted()
+    """With `explain`: largest first. With `baseline` they sum to `log_odds`."""
+
+
+class Predictions(Schema):
+    """Scores, in the order of the rows."""
+
+    model: str
+    """The model's name."""
+    version: int
+    """The version that scored them."""
+    threshold: float
+    """The threshold applied."""
+    positive: str
+    """The outcome whose probability is given."""
+    predictions: list[Prediction]
+    """One for each row."""

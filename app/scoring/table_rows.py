@@ -1,0 +1,94 @@
+"""The decoder for a table of any format: its cells are read as training read those of the same feature."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from app.errors import quote, suggestion
+from app.model.artifact import Feature
+from app.model.inputs import DecodedRows, InputRules
+from app.numerics.threads import parallel
+from app.scoring.schemas import PredictOptions
+from app.tables import cells
+from app.tables.columns import Needs, Table
+from app.tables.faults import Faults
+from app.tables.numbers import Mark, Style, numbers_only
+
+THOUSAND = 1000
+
+
+def _may_have_thousands(feature: Feature) -> bool:
+    """Whether the text 45.000 might mean 45000, as it does in the locales that part their cells with semicolons."""
+    is_small = feature.maximum is not None and max(feature.maximum, -(feature.minimum or 0)) < THOUSAND
+    return not feature.levels and feature.decimal is None and not is_small
+
+
+def feature_needs(rules: InputRules) -> Needs:
+    features = rules.features.values()
+    return Needs(
+        list(rules.features),
+        text=list(rules.finders),
+        decimal_comma=any(feature.decimal == "," for feature in features),
+        thousands=[feature.column for feature in features if _may_have_thousands(feature)],
+        percent=[feature.column for feature in features if feature.unit == "%"],
+    )
+
+
+def prediction_needs(rules: InputRules, options: PredictOptions) -> Needs:
+    needs, ids = feature_needs(rules), [options.id_column] if options.id_column else []
+    return replace(
+        needs,
+        columns=[*needs.columns, *ids],
+        text=[*needs.text, *ids],
+        decimal_comma=needs.decimal_comma or options.decimal == ",",
+        names=options.columns,
+        scoring=True,
+    )
+
+
+def _style(feature: Feature, table: Table, decimal: Mark | None) -> Style:
+    if decimal:
+        return Style(decimal, grouped=True, unit=feature.unit)
+    if feature.decimal == "," and not feature.grouped and table.separator == ",":
+        return Style(unit=feature.unit)  # Commas part the cells, so this file is not written as the training one was.
+    doubts_dots = (table.separator == ";" or table.is_workbook) and _may_have_thousands(feature)
+    return Style(feature.decimal, feature.grouped, feature.unit, doubts_dots)
+
+
+def _ids(table: Table, name: str, faults: Faults) -> list[str | None]:
+    values = table[name].cells()
+    if cells.Odd.NESTED in values or cells.Odd.ABSENT in values:
+        distinct, codes = table[name].distinct
+        faults.odd_cells(name, list(distinct.cells()), codes, required=True)
+    return list(map(cells.as_text, values))
+
+
+def decode_table(
+    table: Table, rules: InputRules, decimal: Mark | None = None, id_column: str | None = None
+) -> DecodedRows:
+    rows = DecodedRows(table.height, {})
+    if id_column:
+        rows.ids = _ids(table, id_column, rows.faults)
+
+    def read(feature: Feature) -> Faults:
+        name, faults = feature.column, Faults()
+        column = table.find(name)
+        if column is None:
+            message = f"The row has no {quote(name)}.{suggestion(name, (c.name for c in table.columns))}"
+            faults.add(name, "missing_column", np.ones(table.height, np.bool_), message)
+            rows.values[name] = np.zeros(table.height, np.intp if feature.levels else np.float64)
+        elif feature.levels:
+            distinct, codes = column.distinct
+            values = distinct.cells()
+            faults.odd_cells(name, list(values), codes, required=True)
+            rows.values[name] = np.array(list(map(rules.finders[name], values)), np.intp)[codes]
+            rows.level_cells[name] = column
+        else:
+            style = _style(feature, table, decimal)
+            rows.values[name] = numbers_only(column, style, faults, rules.missing[name], required=True)
+            faults.rename(column.name, name)
+        return faults
+
+    for faults in parallel(read, rules.features.values(), table.height):
+        rows.faults.found += faults.found
+    return rows

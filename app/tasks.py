@@ -1,0 +1,60 @@
+"""What the server hands to a worker. Each task imports its own code, so that the server never loads it."""
+
+from app.media_types import HTML, TEXT
+from app.registry.production import Production
+from app.registry.records import NewVersion, Served, StoredVersion
+from app.tables.upload import Upload
+from app.views import pages, text
+from app.workflows.schemas import ExportOptions, ThresholdOptions
+
+# A worker imports these as it starts.
+PRELOADED = ("app.workflows.train", "app.workflows.evaluate", "app.scoring.predict", "app.tables.delimited", __name__)
+
+
+def train(upload: Upload, production: Production | None = None) -> NewVersion:
+    from app.workflows.train import train
+
+    return train(upload, production)
+
+
+def evaluate(upload: Upload, served: Served | None, media_type: str) -> str:
+    from app.workflows.evaluate import evaluate
+
+    evaluation = evaluate(upload, served, curves=media_type == HTML)
+    if media_type == HTML:
+        return pages.evaluation_report(evaluation)
+    return text.of_evaluation(evaluation) if media_type == TEXT else evaluation.model_dump_json()
+
+
+def compare(versions: list[StoredVersion], media_type: str) -> str:
+    from app.workflows.compare import compare
+
+    comparison = compare(versions)
+    return text.of_comparison(comparison) if media_type == TEXT else comparison.model_dump_json()
+
+
+def rethreshold(parent: StoredVersion, options: ThresholdOptions) -> NewVersion:
+    from app.workflows.versions import rethreshold
+
+    return rethreshold(parent, options)
+
+
+def import_version(name: str, upload: Upload) -> NewVersion:
+    from app.workflows.transfer import import_version
+
+    return import_version(name, upload)
+
+
+def version_with_curves(stored: StoredVersion, media_type: str) -> str:
+    from app.workflows.versions import with_curves_added
+
+    version = with_curves_added(stored)
+    if media_type == HTML:
+        return pages.version_report(version)
+    return text.of_version(version) if media_type == TEXT else version.model_dump_json()
+
+
+def export(artifact: str, options: ExportOptions) -> bytes:
+    from app.workflows.transfer import export
+
+    return export(artifact, options)

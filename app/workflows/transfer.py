@@ -1,0 +1,60 @@
+"""Importing a model from outside, and exporting one to run elsewhere."""
+
+import json
+
+from pydantic import ValidationError
+
+from app.errors import InvalidOption, UnreadableBody
+from app.fitting.coefficients import coefficient_table
+from app.model.artifact import Artifact, checksum
+from app.model.export_sql import to_sql
+from app.model.importing import Equation, checked_artifact, equation_artifact
+from app.model.scorer import Scorer
+from app.options import describe_fault, parse_options
+from app.registry.records import NewVersion
+from app.registry.schemas import Promotion
+from app.registry.summary import Provenance, Summary
+from app.tables.body import unpack
+from app.tables.json_rows import decode_json
+from app.tables.upload import Upload
+from app.workflows.schemas import ExportOptions
+from app.workflows.versions import Draft, new_version
+
+
+def import_version(name: str, upload: Upload) -> NewVersion:
+    _, text = unpack(upload.read(), upload.limits)
+    document = decode_json(text, upload.limits)
+    if not isinstance(document, dict):
+        raise UnreadableBody("The body must be a JSON object: an exported artifact, or an equation.")
+    beside_the_model = {option: document.pop(option, None) for option in Promotion.model_fields}
+    promotion = parse_options(Promotion, upload.pairs, beside_the_model)
+    try:
+        if "format" in document:
+            artifact = checked_artifact(document)
+        else:
+            artifact = equation_artifact(parse_options(Equation, (), document))
+    except ValidationError as error:
+        raise InvalidOption(f"The model cannot be imported. {describe_fault(error.errors()[0])}") from None
+    summary = Summary(
+        method=artifact.method,
+        threshold=artifact.threshold,
+        confidence=artifact.confidence,
+        target=artifact.target,
+        features=artifact.features,
+        coefficients=coefficient_table(Scorer(artifact)),
+    )
+    return new_version(name, promotion, Draft(artifact, summary, Provenance()))
+
+
+def export(artifact_json: str, options: ExportOptions) -> bytes:
+    artifact = Artifact.model_validate_json(artifact_json)
+    if options.format == "sql":
+        return to_sql(Scorer(artifact), options.table or "data", options.id_column).encode()
+    if options.table or options.id_column:
+        raise InvalidOption("`table` and `id_column` have no effect unless `format` is sql.")
+    if options.format == "joblib":
+        from app.model.export_pipeline import to_joblib  # It imports scikit-learn, which takes a second.
+
+        return to_joblib(Scorer(artifact))
+    document = artifact.model_dump(mode="json")
+    return json.dumps(document | {"checksum": checksum(document)}, indent=1, ensure_ascii=False).encode()

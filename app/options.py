@@ -11,6 +11,7 @@ from app.errors import InvalidOption, quote, suggestion
 from app.schema import Schema
 
 Pairs = tuple[tuple[str, str], ...]
+NEAR_OPTION = 0.75  # How alike two names must be for one to be offered for the other, by difflib's ratio.
 S = TypeVar("S", bound=Schema)
 
 
@@ -34,7 +35,8 @@ def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             options = f" The options are {', '.join(sorted(known))}." if known else " This request takes none."
-            raise InvalidOption(f"{quote(name)} is not an option here.{suggestion(name, known) or options}")
+            hint = suggestion(name, known, cutoff=NEAR_OPTION) or options
+            raise InvalidOption(f"{quote(name)} is not an option here.{hint}")
 
 
 class Options(Schema):

@@ -7,7 +7,7 @@ import numpy as np
 from app.errors import listing, quote
 from app.evaluation.schemas import Evaluation, Metrics
 from app.evaluation.scores import Scores
-from app.findings import Cause, Finding, Note, by_cause, info, warning
+from app.findings import Cause, Finding, Note, by_cause, info, plural, warning
 from app.fitting.data import Sample, TrainingData
 from app.fitting.options import PENALISED, TrainOptions
 from app.fitting.schemas import Collinearity
@@ -39,8 +39,9 @@ def few_events(artifact: Artifact, fitted: Sample) -> list[Finding]:
     if events >= EVENTS_PER_TERM * terms or artifact.method in PENALISED:
         return []
     message = (
-        f"The rarer outcome has {events:,} rows for {terms:,} terms, under {EVENTS_PER_TERM} a term, so the estimates "
-        "are unstable and too extreme. Use fewer `features`, pool levels with `min_level_count`, or use method=ridge."
+        f"The rarer outcome has {plural(events, 'row')} for {plural(terms, 'term')}, under {EVENTS_PER_TERM} a term, "
+        "so the estimates are unstable and too extreme. Use fewer `features`, pool levels with `min_level_count`, or "
+        "use method=ridge."
     )
     return [warning("few_events", message, [artifact.target.column])]
 

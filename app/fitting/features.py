@@ -1,6 +1,6 @@
 """Learning each feature and term from the fitted rows: medians, levels and knots. None of it sees the outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -19,6 +19,9 @@ from app.tables.levels import MISSING, OTHER, Levels
 
 INDICATOR_FROM = 20  # Missing rows.
 RARE = 5
+LONGEST_TYPO = 100  # Letters.
+MOST_WRONG_LETTERS = 2
+LEAST_LIKENESS = 0.75  # By difflib's ratio.
 IMPUTED = Cause("imputed", "info", "The alternatives are missing=drop and missing=error.")
 RARE_LEVEL = Cause(
     "rare_level",
@@ -73,15 +76,23 @@ def learn_number(candidate: Candidate, fitted: Rows, counts: Floats | None, null
     return Learnt(feature, values, absent, blanks >= INDICATOR_FROM, notes)
 
 
+def _mistyped(level: str, common: Iterable[str]) -> str | None:
+    """The common level that this one may be a typo of. Levels with digits, such as codes, are alike by design."""
+    if any(map(str.isdigit, level)) or len(level) > LONGEST_TYPO:
+        return None
+    likeness = max(LEAST_LIKENESS, 1 - MOST_WRONG_LETTERS / len(level))
+    return next(iter(get_close_matches(level, list(common), 1, likeness)), None)
+
+
 def _rare_levels(name: str, sizes: dict[str, float]) -> list[Note]:
     rare = [level for level, size in sizes.items() if size < RARE]
     if not rare:
         return []
     common = {cells.fold(level): level for level, size in sizes.items() if size >= RARE}
     typos = [
-        f" {quote(level)} looks like a typo of {quote(common[near[0]])}."
+        f" {quote(level)} looks like a typo of {quote(common[near])}."
         for level in rare[:20]
-        if not any(map(str.isdigit, level)) and (near := get_close_matches(cells.fold(level)[:100], common, 1, 0.75))
+        if (near := _mistyped(cells.fold(level), common))
     ]
     fact = f"In {quote(name)}, {listing(rare, 4)} {'has' if len(rare) == 1 else 'each have'} fewer than {RARE} rows."
     return [Note(RARE_LEVEL, [name], fact + "".join(typos[:3]), len(rare))]

@@ -17,7 +17,9 @@ EMPTY_ZIP = b"PK\x05\x06"
 ENCRYPTED = 0x1  # Among a member's flags.
 WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "META-INF/manifest.xml"}
 DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OverflowError, ValueError)
-_SYSTEM_FILE = re.compile(r"(?i)(?:^|/)(?:__MACOSX/|\.[^/]*$|thumbs\.db$|desktop\.ini$)|/$")
+_SYSTEM_FILE = re.compile(
+    r"(?i)(?:^|/)(?:__MACOSX/|\.[^/]*$|_(?:success|started_\d+|committed_\d+)$|thumbs\.db$|desktop\.ini$)|/$"
+)
 _DOCUMENT = re.compile(r"(?i)(?:^|/)(?:readme|licen[cs]e)(?:\.txt)?$|\.(?:md|pdf|html?|docx?)$")
 
 

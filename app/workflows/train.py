@@ -66,8 +66,10 @@ def _describe(
     effects, sampled = marginal_effects(scorer, problem.design, sample, log_odds)
     inflation = variance_inflation(problem, fit)
     findings = method_findings(data, problem, fit) + diagnostics.few_events(artifact, sample)
-    findings += diagnostics.collinear(artifact, inflation) + residuals.nonlinear(data, problem, fit)
-    findings += residuals.influential(data, problem, fit) + diagnostics.group_features(data, artifact) + sampled
+    findings += diagnostics.collinear(artifact, inflation)
+    if sample.labels.originals is None:  # Copies would pass for independent evidence.
+        findings += residuals.nonlinear(data, problem, fit) + residuals.influential(data, problem, fit)
+    findings += diagnostics.group_features(data, artifact) + sampled
     summary = Summary(
         method=fit.method,
         threshold=artifact.threshold,

@@ -231,3 +231,10 @@ def test_the_outcomes_that_the_rest_took_are_named():
     message = train(table, target="y", positive="default", negative="*").finding("negative_outcomes")["message"]
 
     assert "'paid' (120 rows), 'current' (60 rows)" in message
+
+
+@pytest.mark.parametrize(("rare", "is_typo"), [("Secnd victory", True), ("Seventh victory", False)])
+def test_only_a_near_spelling_is_called_a_typo(rare, is_typo):
+    table = people().assign(note=[rare, *cycle(["First victory", "Second victory"], ROWS - 1)])
+
+    assert ("typo" in train(table, target="y").finding("rare_level")["message"]) == is_typo

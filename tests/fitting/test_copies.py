@@ -21,6 +21,7 @@ def mean_auc(make, **options):
     rng = np.random.default_rng(0)
     models = [train(make(rng), target="y", **options) for _ in range(6)]
     assert all(model.finding("copied_rows") for model in models)
+    assert not any(model.finding("nonlinear") for model in models)
     return np.mean([model["evaluation"]["metrics"]["auc"]["value"] for model in models])
 
 

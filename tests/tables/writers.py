@@ -70,6 +70,7 @@ WRITERS = {
     "csv old mac": lambda f: f.to_csv(index=False, lineterminator="\r").encode(),
     "csv gzip": lambda f: gzip.compress(f.to_csv(index=False).encode()),
     "csv zip": lambda f: zipped({"data/": "", "data/t.csv": f.to_csv(index=False), "__MACOSX/data/._t.csv": "\0"}),
+    "spark folder zip": lambda f: zipped({"out/part-0.csv": f.to_csv(index=False), "out/_SUCCESS": ""}),
     "csv with backslashes": lambda f: (
         f.to_csv(index=False, quoting=csv.QUOTE_ALL).replace('""hi""', r"\"hi\"").encode()
     ),

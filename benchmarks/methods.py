@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from app.fitting.data import prepare, training_needs
 from app.fitting.design import build_design
-from app.fitting.methods import Problem, fit_model
+from app.fitting.methods import FitProblem, fit_model
 from app.fitting.options import TrainOptions
 from app.tables.body import Body
 from benchmarks import data
@@ -95,7 +95,7 @@ def _our_fit(body, options, repeats):
         rows.terms, features, sample.inputs, np.ones(len(sample)), LIMITS, penalised=options.C is not None
     )
     with threadpool_limits(1):
-        seconds, fit = best(lambda: fit_model(Problem(design, rows.terms, sample.labels, options)), repeats)
+        seconds, fit = best(lambda: fit_model(FitProblem(design, rows.terms, sample.labels, options)), repeats)
     return seconds, fit.beta[1:]
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from app.evaluation import schemas
-from app.evaluation.metrics import Terms
+from app.evaluation.confusion import RATES, count_confusion, count_confusions
+from app.evaluation.metrics import Cutoff
 from app.evaluation.privacy import MovingRows, count_held, held_still, moving_rows
 from app.evaluation.scores import Scores
 from app.evaluation.stops import are_whole_numbers, round_steps, stops
-from app.evaluation.tally import RATES, tallies, tally
 from app.numerics.intervals import wilson
 
 MOST_STOPS = 200
@@ -22,19 +22,19 @@ STOPS_UNDER_ALL_SCORES = 20
 DENSITY_BINS = 50
 
 
-def _as_posted(score: float, terms: Terms) -> float:
+def _as_posted(score: float, cutoff: Cutoff) -> float:
     """Undoes the negation of scores whose low end means positive. Subtracting from zero never gives -0.0."""
-    return 0.0 - score if terms.direction == "lower" else score
+    return 0.0 - score if cutoff.direction == "lower" else score
 
 
-def _grid(scores: Scores, level_count: int, terms: Terms) -> list[float]:
+def _grid(scores: Scores, level_count: int, cutoff: Cutoff) -> list[float]:
     most = int(np.clip(MOST_LEVEL_COUNTS // max(level_count, 1), FEWEST_STOPS, MOST_STOPS))
     grid = stops(scores, most)
-    if terms.probabilities:
+    if cutoff.probabilities:
         # The decision curve starts from 0, however high the lowest score is.
         under_all = [stop for stop in round_steps(0, 1, STOPS_UNDER_ALL_SCORES) if stop < grid[0]]
         grid = [*under_all, *(stop for stop in grid if stop <= 1)]
-    return sorted({*grid, terms.threshold})
+    return sorted({*grid, cutoff.threshold})
 
 
 def _trace(column: str, level: str, rows: Scores, grid: list[float], z: float) -> list[schemas.LevelAtThreshold]:
@@ -50,31 +50,31 @@ def _trace(column: str, level: str, rows: Scores, grid: list[float], z: float) -
             false_negative_rate=wilson(counts.rate("false_negative_rate"), z),
             held=held,
         )
-        for counts in tallies(rows, [grid[at] for at in firsts])
+        for counts in count_confusions(rows, [grid[at] for at in firsts])
     ]
     return [distinct[place] for place in places]
 
 
-def _thresholds(scores: Scores, moving: MovingRows, grid: list[float], terms: Terms) -> list[schemas.AtThreshold]:
+def _thresholds(scores: Scores, moving: MovingRows, grid: list[float], cutoff: Cutoff) -> list[schemas.AtThreshold]:
     traces = []
     for members, moving_in_group in zip(scores.groups, moving.by_group, strict=True):
-        rows = held_still(replace(scores, groups=(members,)), moving_in_group, terms.threshold)
+        rows = held_still(replace(scores, groups=(members,)), moving_in_group, cutoff.threshold)
         traces += [
-            _trace(members.column, members.levels[code], part, grid, terms.z)
+            _trace(members.column, members.levels[code], part, grid, cutoff.z)
             for code, part in rows.split(rows.groups[0].codes)
             if np.isfinite(part.score).any()
         ]
-    overall = held_still(_bare(scores), moving.overall, terms.threshold)
+    overall = held_still(_bare(scores), moving.overall, cutoff.threshold)
     held = count_held(overall)
     points = [
         schemas.AtThreshold(
-            threshold=_as_posted(grid[at], terms),
+            threshold=_as_posted(grid[at], cutoff),
             confusion=counts.confusion,
             rates={rate: counts.share(rate) for rate in RATES},
             held=held,
             groups=[trace[at] for trace in traces],
         )
-        for at, counts in enumerate(tallies(overall, grid))
+        for at, counts in enumerate(count_confusions(overall, grid))
     ]
     return sorted(points, key=lambda point: point.threshold)
 
@@ -95,13 +95,13 @@ def _calibration(scores: Scores, z: float) -> list[schemas.CalibrationBin]:
         schemas.CalibrationBin(
             n=part.n,
             predicted=float(np.average(part.score, weights=part.mass)),
-            observed=wilson(tally(part, 0.0).rate("prevalence"), z),
+            observed=wilson(count_confusion(part, 0.0).rate("prevalence"), z),
         )
         for part in parts
     ]
 
 
-def _density(scores: Scores, terms: Terms) -> list[schemas.DensityBin]:
+def _density(scores: Scores, cutoff: Cutoff) -> list[schemas.DensityBin]:
     runs = scores.runs
     low, high = float(runs.score[0]), float(runs.score[-1])
     if high - low <= DENSITY_BINS and are_whole_numbers(scores):
@@ -114,7 +114,7 @@ def _density(scores: Scores, terms: Terms) -> list[schemas.DensityBin]:
         else [None] * (len(edges) - 1)
         for side in (runs.positive, runs.negative)
     )
-    posted = [_as_posted(edge, terms) for edge in edges.tolist()]
+    posted = [_as_posted(edge, cutoff) for edge in edges.tolist()]
     bins = [
         schemas.DensityBin(low=min(ends), high=max(ends), positive=yes, negative=no)
         for ends, yes, no in zip(pairwise(posted), positive, negative, strict=True)
@@ -122,13 +122,15 @@ def _density(scores: Scores, terms: Terms) -> list[schemas.DensityBin]:
     return sorted(bins, key=lambda part: part.low)
 
 
-def curves(scores: Scores, terms: Terms) -> dict[str, Any]:
+def curves(scores: Scores, cutoff: Cutoff) -> dict[str, Any]:
     """The fields that `curves=true` adds to an evaluation."""
     moving = moving_rows(scores)
     # Rows held still would bend the ends of a curve, so the curves and their stops are those of the other rows.
     drawn = scores if moving.overall.all() else replace(scores, groups=()).take(np.flatnonzero(moving.overall))
-    grid = _grid(drawn, sum(len(members.levels) for members in scores.groups), terms)
-    points = [(_as_posted(t, terms), counts) for t, counts in zip(grid, tallies(_bare(drawn), grid), strict=True)]
+    grid = _grid(drawn, sum(len(members.levels) for members in scores.groups), cutoff)
+    points = [
+        (_as_posted(t, cutoff), counts) for t, counts in zip(grid, count_confusions(_bare(drawn), grid), strict=True)
+    ]
     strictest_first = [(threshold, counts.share) for threshold, counts in reversed(points)]
     roc = [
         schemas.RocPoint(threshold=t, false_positive_rate=share("false_positive_rate"), recall=share("recall"))
@@ -141,10 +143,12 @@ def curves(scores: Scores, terms: Terms) -> dict[str, Any]:
             for t, share in strictest_first
             if share("precision") is not None
         ],
-        "calibration": _calibration(drawn, terms.z) if terms.probabilities else [],
-        "score_density": _density(drawn, terms),
+        "calibration": _calibration(drawn, cutoff.z) if cutoff.probabilities else [],
+        "score_density": _density(drawn, cutoff),
         "net_benefit": [
-            schemas.NetBenefitPoint.of(t, counts.confusion) for t, counts in points if terms.probabilities and 0 < t < 1
+            schemas.NetBenefitPoint.of(t, counts.confusion)
+            for t, counts in points
+            if cutoff.probabilities and 0 < t < 1
         ],
-        "thresholds": _thresholds(scores, moving, grid, terms),
+        "thresholds": _thresholds(scores, moving, grid, cutoff),
     }

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from app.errors import listing, quote
-from app.evaluation.metrics import Terms, performance
+from app.evaluation.confusion import ConfusionCounts, count_confusion
+from app.evaluation.metrics import Cutoff, performance
 from app.evaluation.schemas import FEWEST_ROWS, Gap, Group, Level
 from app.evaluation.scores import Membership, Scores
-from app.evaluation.tally import Tally, tally
 from app.findings import Cause, Finding, Note, by_cause
 from app.numerics.intervals import difference, ratio
 from app.numerics.threads import parallel
@@ -46,7 +46,7 @@ UNDEFINED_RATE = Cause(
 class Audit:
     group: Group
     sources: list[str]
-    tallies: dict[str, Tally]
+    by_level: dict[str, ConfusionCounts]
 
 
 def reference_of(members: Membership, scores: Scores) -> str:
@@ -55,26 +55,26 @@ def reference_of(members: Membership, scores: Scores) -> str:
     return members.reference if members.reference in present else members.levels[int(sizes.argmax())]
 
 
-def _spread(tallies: list[Tally], rate: str) -> float | None:
-    shares = [share for tally in tallies if (share := tally.share(rate)) is not None]
+def _spread(by_level: list[ConfusionCounts], rate: str) -> float | None:
+    shares = [share for counts in by_level if (share := counts.share(rate)) is not None]
     return max(shares) - min(shares) if len(shares) > 1 else None
 
 
-def audit(scores: Scores, members: Membership, terms: Terms) -> Audit:
+def audit(scores: Scores, members: Membership, cutoff: Cutoff) -> Audit:
     parts = {members.levels[code]: part for code, part in scores.split(members.codes)}
-    tallies = {name: tally(part, terms.threshold) for name, part in parts.items()}
+    by_level = {name: count_confusion(part, cutoff.threshold) for name, part in parts.items()}
     reference = reference_of(members, scores)
-    bases = {rate: tallies[reference].rate(rate) for rate in GAP_RATES}
+    bases = {rate: by_level[reference].rate(rate) for rate in GAP_RATES}
 
     def level(name: str) -> Level:
-        own = {rate: tallies[name].rate(rate) for rate in GAP_RATES if name != reference}
+        own = {rate: by_level[name].rate(rate) for rate in GAP_RATES if name != reference}
         gaps = {
-            rate: Gap(difference=difference(share, bases[rate], terms.z), ratio=ratio(share, bases[rate], terms.z))
+            rate: Gap(difference=difference(share, bases[rate], cutoff.z), ratio=ratio(share, bases[rate], cutoff.z))
             for rate, share in own.items()
         }
-        return Level(level=name, gaps=gaps, **dict(performance(parts[name], tallies[name], terms)))
+        return Level(level=name, gaps=gaps, **dict(performance(parts[name], by_level[name], cutoff)))
 
-    selection, recall, alarms = (_spread([*tallies.values()], r) for r in ("selection_rate", "recall", ERROR_RATES[0]))
+    selection, recall, alarms = (_spread([*by_level.values()], r) for r in ("selection_rate", "recall", ERROR_RATES[0]))
     group = Group(
         column=members.column,
         reference=reference,
@@ -83,7 +83,7 @@ def audit(scores: Scores, members: Membership, terms: Terms) -> Audit:
         equal_opportunity_difference=recall,
         equalized_odds_difference=max((spread for spread in (recall, alarms) if spread is not None), default=None),
     )
-    return Audit(group, members.sources, tallies)
+    return Audit(group, members.sources, by_level)
 
 
 def fisher_p(hits: tuple[int, int], sizes: tuple[int, int]) -> float:
@@ -106,7 +106,7 @@ def fisher_p(hits: tuple[int, int], sizes: tuple[int, int]) -> float:
     return min(1.0, 2 * float(min(chances[own <= hits[0]].sum(), chances[own >= hits[0]].sum()) / chances.sum()))
 
 
-def _gap_p(rate: str, pair: tuple[Tally, Tally], tests: int) -> float | None:
+def _gap_p(rate: str, pair: tuple[ConfusionCounts, ConfusionCounts], tests: int) -> float | None:
     hits, sizes = [], []
     for counts in pair:
         share, clusters = counts.rate(rate), counts.clusters(rate)
@@ -141,14 +141,14 @@ def _gap_notes(audits: list[Audit]) -> list[Note]:
     tested = [
         (p, at)
         for at, (a, name, rate) in enumerate(pairs)
-        if (p := _gap_p(rate, (a.tallies[name], a.tallies[a.group.reference]), len(pairs))) is not None
+        if (p := _gap_p(rate, (a.by_level[name], a.by_level[a.group.reference]), len(pairs))) is not None
     ]
     shown: dict[str, list[str]] = {}
     for rank, (p, at) in enumerate(sorted(tested)):
         if p * (len(tested) - rank) >= ALPHA:
             break
         found, name, rate = pairs[at]
-        own, base = (_percent(found.tallies[level].share(rate) or 0) for level in (name, found.group.reference))
+        own, base = (_percent(found.by_level[level].share(rate) or 0) for level in (name, found.group.reference))
         shown.setdefault(found.group.column, []).append(
             f"the {rate.replace('_', ' ')} is {own} for {quote(name)} against {base}"
         )
@@ -169,7 +169,7 @@ def group_findings(audits: list[Audit]) -> list[Finding]:
     notes = _gap_notes(audits)
     for found in audits:
         column, levels = quote(found.group.column), found.group.levels
-        sizes = {name: [s.size for rate in ERROR_RATES if (s := t.rate(rate))] for name, t in found.tallies.items()}
+        sizes = {name: [s.size for rate in ERROR_RATES if (s := t.rate(rate))] for name, t in found.by_level.items()}
         if small := [name for name, own in sizes.items() if min(own) < SMALL]:
             fact = f"In {column}, an error rate of {listing(small)} rests on fewer than {SMALL} rows."
             notes.append(Note(SMALL_GROUP, found.sources, fact))

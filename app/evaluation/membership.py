@@ -26,7 +26,7 @@ def sources(group: str) -> list[str]:
 
 
 def group_key(group: str) -> str:
-    return "*".join(map(cells.fold, sources(group)))
+    return "*".join(map(cells.normalised, sources(group)))
 
 
 def _too_many(group: str, count: int) -> TooLarge:
@@ -47,7 +47,7 @@ def _find_level(wanted: str | None, levels: list[str], *, is_intersection: bool)
         return wanted
 
     def spelling(text: str) -> str | None:
-        tight = cells.fold(text).replace(", ", ",")
+        tight = cells.normalised(text).replace(", ", ",")
         return tight if is_intersection else cells.key(tight)
 
     return next((level for level in levels if spelling(level) == spelling(wanted)), None)
@@ -68,8 +68,8 @@ class GroupReader:
         counts: Floats | None = None,
     ) -> None:
         self.table, self.faults, self.missing, self.decimal, self.counts = table, faults, missing, decimal, counts
-        self.cuts = {cells.fold(name): sorted(set(points)) for name, points in cuts.items()}
-        self.categorical = set(map(cells.fold, categorical))
+        self.cuts = {cells.normalised(name): sorted(set(points)) for name, points in cuts.items()}
+        self.categorical = set(map(cells.normalised, categorical))
         self._read: dict[str, tuple[list[str], Ints]] = {}
         self._cut_at_quartiles: list[str] = []
 
@@ -86,7 +86,7 @@ class GroupReader:
 
     def _numbers(self, column: Column) -> Floats | None:
         """The values of a column that is cut into bands."""
-        key, missing = cells.fold(column.name), self.missing.keys_in(column.name)
+        key, missing = cells.normalised(column.name), self.missing.keys_in(column.name)
         if key in self.cuts:
             return numbers_only(column, learn_style(column, self.table, self.decimal), self.faults, missing)
         distinct = column.distinct[0]
@@ -107,7 +107,7 @@ class GroupReader:
     def _levels(self, column: Column) -> tuple[list[str], Ints]:
         values = self._numbers(column)
         if values is not None:
-            points = self.cuts[cells.fold(column.name)]
+            points = self.cuts[cells.normalised(column.name)]
             edges = [cells.number_text(point) for point in points]
             names = [f"<{edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">={edges[-1]}"]
             codes = np.where(np.isnan(values), -1, np.searchsorted(points, values, side="right"))

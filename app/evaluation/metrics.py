@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from app.evaluation.confusion import RATES, ConfusionCounts
 from app.evaluation.schemas import ClassAverage, ClassAverages, ClassReport, Direction, Metrics, Performance
 from app.evaluation.scores import Runs, Scores
-from app.evaluation.tally import RATES, Tally
 from app.numerics.arrays import Floats, finite
 from app.numerics.intervals import wald, wilson
 from app.numerics.likelihood import Likelihood, fit
@@ -20,7 +20,7 @@ FEWEST_TO_RANK = 10  # Rows of each outcome.
 
 
 @dataclass(frozen=True)
-class Terms:
+class Cutoff:
     """The threshold and confidence level of an evaluation, and what kind of scores it has.
 
     Under the direction `lower`, the scores and this threshold are negated, so that higher always means positive.
@@ -41,14 +41,14 @@ def _over(numerator: float | None, denominator: float | None) -> float | None:
     return numerator / denominator if numerator is not None and denominator else None
 
 
-def _from_counts(tally: Tally) -> dict[str, float | None]:
-    tn, fn, fp, tp = tally.cells
-    recall, specificity = tally.share("recall"), tally.share("specificity")
+def _from_counts(counts: ConfusionCounts) -> dict[str, float | None]:
+    tn, fn, fp, tp = counts.cells
+    recall, specificity = counts.share("recall"), counts.share("specificity")
     return {
         "balanced_accuracy": None if recall is None or specificity is None else (recall + specificity) / 2,
         "f1": _over(2 * tp, 2 * tp + fp + fn),
         "mcc": _over(tp * tn - fp * fn, math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))),
-        "enrichment": _over(tally.share("precision"), tally.share("prevalence")),
+        "enrichment": _over(counts.share("precision"), counts.share("prevalence")),
     }
 
 
@@ -145,9 +145,9 @@ def _against_expected(scores: Scores, prevalence: Estimate) -> dict[str, Estimat
     return {"mean_probability": Estimate(value=mean), "observed_expected": Estimate(value=value, low=low, high=high)}
 
 
-def _class_report(tally: Tally) -> tuple[list[ClassReport], ClassAverages]:
-    counts = tally.confusion
-    sides = ((counts.tn, counts.fn, counts.fp), (counts.tp, counts.fp, counts.fn))
+def _class_report(counts: ConfusionCounts) -> tuple[list[ClassReport], ClassAverages]:
+    cells = counts.confusion
+    sides = ((cells.tn, cells.fn, cells.fp), (cells.tp, cells.fp, cells.fn))
     classes = [
         ClassReport(
             label=label,
@@ -170,18 +170,18 @@ def _class_report(tally: Tally) -> tuple[list[ClassReport], ClassAverages]:
     return classes, ClassAverages(macro=average([1, 1]), weighted=average([row.support for row in classes]))
 
 
-def performance(scores: Scores, tally: Tally, terms: Terms) -> Performance:
+def performance(scores: Scores, counts: ConfusionCounts, cutoff: Cutoff) -> Performance:
     measures = dict.fromkeys(Metrics.model_fields, Estimate())
-    measures |= {rate: wilson(tally.rate(rate), terms.z) for rate in RATES}
-    measures |= {name: Estimate(value=finite(value)) for name, value in _from_counts(tally).items()}
-    measures |= _ranking(scores, terms.z)
-    if terms.probabilities:
-        measures |= _probability(scores, terms.z) | _against_expected(scores, measures["prevalence"])
-    classes, averages = _class_report(tally)
+    measures |= {rate: wilson(counts.rate(rate), cutoff.z) for rate in RATES}
+    measures |= {name: Estimate(value=finite(value)) for name, value in _from_counts(counts).items()}
+    measures |= _ranking(scores, cutoff.z)
+    if cutoff.probabilities:
+        measures |= _probability(scores, cutoff.z) | _against_expected(scores, measures["prevalence"])
+    classes, averages = _class_report(counts)
     return Performance(
         n=scores.n,
         positives=scores.positives,
-        confusion=tally.confusion,
+        confusion=counts.confusion,
         metrics=Metrics(**measures),
         classes=classes,
         class_averages=averages,

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from app.evaluation.confusion import ConfusionCounts, count_confusion
 from app.evaluation.curves import curves
 from app.evaluation.groups import audit, group_findings
-from app.evaluation.metrics import Terms, auc, performance
+from app.evaluation.metrics import Cutoff, auc, performance
 from app.evaluation.schemas import AtPrevalence, Evaluation, Fold, Metrics, Source
 from app.evaluation.scores import Scores
-from app.evaluation.tally import Tally, tally
 from app.findings import Finding, percent, warning
 from app.numerics.intervals import critical_value, wilson
 from app.tables.outcomes import Target
@@ -21,8 +21,8 @@ CALIBRATION_CONFIDENCE = 0.99
 CALIBRATION_ODDS = 1.2  # The least ratio of the observed and the predicted odds that matters.
 
 
-def terms_for(scores: Scores, threshold: float, confidence: float, *, from_model: bool) -> Terms:
-    return Terms(threshold, critical_value(confidence), from_model or scores.are_probabilities)
+def cutoff_for(scores: Scores, threshold: float, confidence: float, *, from_model: bool) -> Cutoff:
+    return Cutoff(threshold, critical_value(confidence), from_model or scores.are_probabilities)
 
 
 def _folds(scores: Scores) -> list[Fold] | None:
@@ -64,7 +64,7 @@ def _overall_findings(
     return findings
 
 
-def _miscalibrated(counts: Tally, metrics: Metrics, target: Target) -> list[Finding]:
+def _miscalibrated(counts: ConfusionCounts, metrics: Metrics, target: Target) -> list[Finding]:
     """Whether the mean probability differs from the observed rate by more than chance, and by enough to matter."""
     predicted = metrics.mean_probability.value
     observed = wilson(counts.rate("prevalence"), critical_value(CALIBRATION_CONFIDENCE))
@@ -96,12 +96,12 @@ def at_prevalence(prevalence: float, metrics: Metrics) -> AtPrevalence:
 
 
 def evaluate_scores(
-    scores: Scores, target: Target, source: Source, terms: Terms, confidence: float, cluster: Sequence[str]
+    scores: Scores, target: Target, source: Source, cutoff: Cutoff, confidence: float, cluster: Sequence[str]
 ) -> Evaluation:
     """`cluster` names the column of the scores' clusters, if they have any."""
-    counts = tally(scores, terms.threshold)
-    overall = performance(scores, counts, terms)
-    audits = [audit(scores, members, terms) for members in scores.groups]
+    counts = count_confusion(scores, cutoff.threshold)
+    overall = performance(scores, counts, cutoff)
+    audits = [audit(scores, members, cutoff) for members in scores.groups]
     folds = _folds(scores)
     findings = _overall_findings(scores, overall.metrics, folds, target, cluster)
     findings += _miscalibrated(counts, overall.metrics, target) + group_findings(audits)
@@ -111,8 +111,8 @@ def evaluate_scores(
         target=target.column,
         positive=target.positive,
         negative=target.negative,
-        threshold=terms.stated_threshold,
-        direction=terms.direction,
+        threshold=cutoff.stated_threshold,
+        direction=cutoff.direction,
         confidence=confidence,
         groups=[found.group for found in audits],
         folds=folds,
@@ -120,5 +120,5 @@ def evaluate_scores(
     )
 
 
-def with_curves(evaluation: Evaluation, scores: Scores, terms: Terms) -> Evaluation:
-    return evaluation.model_copy(update=curves(scores, terms))
+def with_curves(evaluation: Evaluation, scores: Scores, cutoff: Cutoff) -> Evaluation:
+    return evaluation.model_copy(update=curves(scores, cutoff))

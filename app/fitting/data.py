@@ -6,10 +6,10 @@ import numpy as np
 
 from app.errors import InvalidOption, NoRows, OneClass, listing, quote
 from app.evaluation.membership import GroupReader, group_key
-from app.evaluation.rows import Observations, read_observations, target_from, with_mean_one
+from app.evaluation.observations import Observations, read_observations, target_from, with_mean_one
 from app.evaluation.scores import Membership, Scores
 from app.findings import Finding, by_cause, plural, warning
-from app.fitting.candidates import Candidate, Ignored, ignored_columns, read_candidate
+from app.fitting.column_types import Ignored, TypedColumn, ignored_columns, read_typed_column
 from app.fitting.features import Learnt, learn_levels, learn_number, learn_terms, unseen_levels
 from app.fitting.options import TrainOptions
 from app.fitting.splits import Part, Split, read_split_column, split_rows
@@ -19,7 +19,7 @@ from app.model.inputs import check_domain
 from app.model.terms import DOMAINS, Inputs
 from app.numerics.arrays import Bools, Floats, Ints, Rows
 from app.numerics.threads import parallel
-from app.tables.cells import fold
+from app.tables.cells import normalised
 from app.tables.columns import Column, Needs, Table
 from app.tables.faults import Faults
 from app.tables.missing import MissingCodes, read_missing_codes
@@ -61,19 +61,21 @@ def training_needs(options: TrainOptions) -> Needs:
     return Needs(columns, text=spelt, others=True, decimal_comma=options.decimal == ",", names=options.columns)
 
 
-def _candidates(table: Table, options: TrainOptions, missing: MissingCodes, counts: Floats | None) -> list[Candidate]:
+def _typed_columns(
+    table: Table, options: TrainOptions, missing: MissingCodes, counts: Floats | None
+) -> list[TypedColumn]:
     named = options.feature_columns
     columns = table.without(options.role_columns) if named is None else list(dict.fromkeys(table[n] for n in named))
-    categorical = {fold(table[name].name) for name in options.level_columns}
-    if idle := categorical - {fold(c.name) for c in columns} - set(map(fold, options.group_columns)):
+    categorical = {normalised(table[name].name) for name in options.level_columns}
+    if idle := categorical - {normalised(c.name) for c in columns} - set(map(normalised, options.group_columns)):
         raise InvalidOption(f"`categorical` names {listing(sorted(idle))}, which is neither a feature nor a group.")
 
-    def read(column: Column) -> Candidate:
-        return read_candidate(
+    def read(column: Column) -> TypedColumn:
+        return read_typed_column(
             column,
             table,
             named=named is not None,
-            categorical=fold(column.name) in categorical,
+            categorical=normalised(column.name) in categorical,
             missing=missing.keys_in(column.name),
             decimal=options.decimal,
             counts=counts,
@@ -83,20 +85,20 @@ def _candidates(table: Table, options: TrainOptions, missing: MissingCodes, coun
 
 
 def _rows_to_use(
-    candidates: list[Candidate], usable: Bools, options: TrainOptions, faults: Faults
+    typed_columns: list[TypedColumn], usable: Bools, options: TrainOptions, faults: Faults
 ) -> tuple[Bools, list[Finding]]:
     """Apply `missing`. An empty or constant column costs no rows, since it will be left out."""
     if options.missing == "impute":
         return usable, []
     used, columns = usable.copy(), []
-    for candidate in candidates:
-        gaps = candidate.missing & usable & ~candidate.faults.rows(len(usable))
+    for typed in typed_columns:
+        gaps = typed.missing & usable & ~typed.faults.rows(len(usable))
         if gaps.any() and not np.array_equal(gaps, usable):
             if options.missing == "error":
-                faults.add(candidate.name, "missing_value", gaps, "The value is missing. See the option `missing`.")
-            elif candidate.varies(usable):
+                faults.add(typed.name, "missing_value", gaps, "The value is missing. See the option `missing`.")
+            elif typed.varies(usable):
                 used &= ~gaps
-                columns.append(candidate.name)
+                columns.append(typed.name)
     if not used.any():
         raise NoRows(f"Every row lacks a value in one of {listing(columns)}. Use missing=impute, or fewer features.")
     message = (
@@ -115,10 +117,10 @@ def _check_both_outcomes(outcome: Bools, target: Target) -> None:
 def _groups(
     table: Table, options: TrainOptions, missing: MissingCodes, counts: Floats | None, faults: Faults
 ) -> tuple[tuple[Membership, ...], Grouping, list[Finding]]:
-    columns = set(map(fold, options.group_columns))
-    if idle := [name for name in options.cuts if fold(name) not in columns]:
+    columns = set(map(normalised, options.group_columns))
+    if idle := [name for name in options.cuts if normalised(name) not in columns]:
         raise InvalidOption(f"`cuts` names {quote(idle[0])}, which is not in `groups`.")
-    categorical = [name for name in options.level_columns if fold(name) in columns]
+    categorical = [name for name in options.level_columns if normalised(name) in columns]
     reader = GroupReader(
         table, faults, options.cuts, missing, categorical=categorical, decimal=options.decimal, counts=counts
     )
@@ -133,30 +135,32 @@ def _groups(
 
 
 def _learn(
-    candidates: list[Candidate], split: Split, used: Bools, options: TrainOptions
+    typed_columns: list[TypedColumn], split: Split, used: Bools, options: TrainOptions
 ) -> tuple[list[Learnt], list[Finding]]:
-    references = {fold(name): level for name, level in options.reference.items()}
+    references = {normalised(name): level for name, level in options.reference.items()}
     rows, counts = _rows_of(split.fitted, len(used)), split.fitted.counts
 
-    def learn(candidate: Candidate) -> Learnt | None:
-        if options.missing == "drop" and not candidate.varies(used):
+    def learn(typed: TypedColumn) -> Learnt | None:
+        if options.missing == "drop" and not typed.varies(used):
             return None
-        if candidate.levels is None:
-            return learn_number(candidate, rows, counts, nullable=bool((candidate.missing & used).any()))
-        reference = references.get(fold(candidate.name))
-        return learn_levels(candidate.name, candidate.levels, rows, counts, options.min_level_count, reference)
+        if typed.levels is None:
+            return learn_number(typed, rows, counts, nullable=bool((typed.missing & used).any()))
+        reference = references.get(normalised(typed.name))
+        return learn_levels(typed.name, typed.levels, rows, counts, options.min_level_count, reference)
 
     learnt: list[Learnt] = []
     ignored, notes = [], []
-    for candidate, found in zip(candidates, parallel(learn, candidates, len(used)), strict=True):
+    for typed, found in zip(typed_columns, parallel(learn, typed_columns, len(used)), strict=True):
         if found is None:
-            ignored.append((candidate.name, Ignored.EMPTY if candidate.missing[rows].all() else Ignored.CONSTANT))
+            ignored.append((typed.name, Ignored.EMPTY if typed.missing[rows].all() else Ignored.CONSTANT))
         else:
             learnt.append(found)
-            notes += candidate.notes + found.notes
-            if split.held_out is not None and candidate.levels is not None:
-                notes += unseen_levels(candidate.levels, found.feature, rows, split.held_out.rows)
-    takers = {fold(item.feature.column) for item in learnt if item.feature.levels} | set(map(group_key, options.groups))
+            notes += typed.notes + found.notes
+            if split.held_out is not None and typed.levels is not None:
+                notes += unseen_levels(typed.levels, found.feature, rows, split.held_out.rows)
+    takers = {normalised(item.feature.column) for item in learnt if item.feature.levels} | set(
+        map(group_key, options.groups)
+    )
     if idle := [name for name in options.reference if group_key(name) not in takers]:
         raise InvalidOption(f"`reference` names {quote(idle[0])}, which is neither a categorical feature nor a group.")
     return learnt, ignored_columns(ignored) + by_cause(notes)
@@ -185,29 +189,29 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
     target = target_from(table, options.outcome_column, options, missing)
     seen = read_observations(table, target, options, faults, missing)
     given_split = read_split_column(table, options, faults)
-    everything = _candidates(table, options, missing, seen.counts)
-    candidates = [candidate for candidate in everything if not candidate.ignored]
+    everything = _typed_columns(table, options, missing, seen.counts)
+    typed_columns = [typed for typed in everything if not typed.ignored]
     findings = table.findings + seen.findings
     findings += ignored_columns(
         [(c.name, c.ignored) for c in everything if c.ignored], has_cluster=bool(options.cluster)
     )
-    used, dropped = _rows_to_use(candidates, seen.usable, options, faults)
+    used, dropped = _rows_to_use(typed_columns, seen.usable, options, faults)
 
     formula = options.parsed_formula
-    mentions = formula.terms if formula else [(Mention(candidate.name),) for candidate in candidates]
-    transforms = {(fold(m.column), m.kind) for term in mentions for m in term if m.kind in DOMAINS}
-    for candidate in candidates:
-        faults.found += candidate.faults.found
+    mentions = formula.terms if formula else [(Mention(typed.name),) for typed in typed_columns]
+    transforms = {(normalised(m.column), m.kind) for term in mentions for m in term if m.kind in DOMAINS}
+    for typed in typed_columns:
+        faults.found += typed.faults.found
         for kind in DOMAINS:
-            if transforms and (fold(candidate.name), kind) in transforms and candidate.numbers is not None:
-                check_domain(candidate.name, kind, candidate.numbers, faults)
+            if transforms and (normalised(typed.name), kind) in transforms and typed.numbers is not None:
+                check_domain(typed.name, kind, typed.numbers, faults)
     stand_for = seen.counts if used.all() else 1.0 * used * (1.0 if seen.counts is None else seen.counts)
     groups, grouping, banded = _groups(table, options, missing, stand_for, faults)
     faults.only(used).raise_any()
     _check_both_outcomes(seen.outcome[used], target)
 
-    split = split_rows(seen, [candidate.values for candidate in candidates], used, given_split, options)
-    learnt, learning = _learn(candidates, split, used, options)
+    split = split_rows(seen, [typed.values for typed in typed_columns], used, given_split, options)
+    learnt, learning = _learn(typed_columns, split, used, options)
     findings += dropped + banded + learning + split.findings
     if not learnt:
         reasons = " ".join(finding.message for finding in findings if finding.code == "ignored_column")

@@ -9,7 +9,7 @@ import numpy as np
 from app.errors import InvalidOption, listing, quote
 from app.findings import Finding, warning
 from app.model.artifact import Feature, Term
-from app.model.terms import Inputs, Layout
+from app.model.terms import Inputs, TermLayout
 from app.numerics import linear
 from app.numerics.arrays import Bools, Floats, Ints
 from app.numerics.matrix import EXTREME, Coded, Matrix
@@ -99,13 +99,13 @@ class Design:
         return dependent
 
 
-def _is_dense(layout: Layout, height: int, total_width: int) -> bool:
+def _is_dense(layout: TermLayout, height: int, total_width: int) -> bool:
     if not layout.categorical or layout.width <= DENSE_LEVELS or height * total_width <= SMALL_DESIGN:
         return True
     return bool(layout.numeric) and height * layout.width <= DENSE_INTERACTION
 
 
-def _coded(layout: Layout, inputs: Inputs) -> list[tuple[Coded, Ints, float]]:
+def _coded(layout: TermLayout, inputs: Inputs) -> list[tuple[Coded, Ints, float]]:
     """For each numeric column of the term: its codes, the positions that they stand for, and its scale."""
     combination, parts = layout.combination(inputs), []
     for positions, column in zip(layout.positions, layout.columns(inputs), strict=True):
@@ -148,7 +148,7 @@ def _standardise(column: Floats, mass: Floats | None, out: Floats) -> tuple[floa
 def _standardised(
     terms: list[Term], features: dict[str, Feature], inputs: Inputs, mass: Floats, limits: Limits
 ) -> Design:
-    layouts, height, total = [Layout(term, features) for term in terms], len(mass), mass.sum()
+    layouts, height, total = [TermLayout(term, features) for term in terms], len(mass), mass.sum()
     width = 1 + sum(layout.width for layout in layouts)
     dense_terms = [at for at, layout in enumerate(layouts) if _is_dense(layout, height, width)]
     starts = np.cumsum([1, *(layouts[at].width for at in dense_terms)])

@@ -13,7 +13,7 @@ from app.fitting.options import PENALISED, TrainOptions
 from app.fitting.schemas import Collinearity
 from app.model.artifact import Artifact, Feature
 from app.numerics.arrays import Floats, Ints, sample_rows, sum_by
-from app.tables.cells import fold
+from app.tables.cells import normalised
 
 EVENTS_PER_TERM = 10
 HIGH_VIF = 10
@@ -140,11 +140,11 @@ def _revealed(bins: Ints, codes: Ints, size: int, counts: Floats | None) -> floa
 
 def group_features(data: TrainingData, artifact: Artifact) -> list[Finding]:
     """Group columns that are features, and features that stand in for a group."""
-    labels, features = data.fitted.labels, {fold(feature.column): feature for feature in artifact.features}
+    labels, features = data.fitted.labels, {normalised(feature.column): feature for feature in artifact.features}
     if not labels.groups:
         return []
     findings, rows = [], sample_rows(len(labels), PROXY_ROWS)
-    if direct := list(dict.fromkeys(c for group in labels.groups for c in group.sources if fold(c) in features)):
+    if direct := list(dict.fromkeys(c for group in labels.groups for c in group.sources if normalised(c) in features)):
         message = (
             f"{listing(direct)} is both a group and a feature, so people who differ only in it get different scores. "
             "Leave it out of `features` unless that is intended and lawful."
@@ -154,7 +154,7 @@ def group_features(data: TrainingData, artifact: Artifact) -> list[Finding]:
     counts = None if labels.counts is None else labels.counts[rows]
     notes = []
     for group in labels.groups:
-        codes, own, size = group.codes[rows].astype(np.intp), set(map(fold, group.sources)), len(group.levels)
+        codes, own, size = group.codes[rows].astype(np.intp), set(map(normalised, group.sources)), len(group.levels)
         proxies = [
             features[k].column for k in bins if k not in own and _revealed(bins[k], codes, size, counts) > PROXY_SHARE
         ]

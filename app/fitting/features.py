@@ -8,7 +8,7 @@ import numpy as np
 
 from app.errors import InvalidOption, TooLarge, listing, quote
 from app.findings import Cause, Note, plural
-from app.fitting.candidates import Candidate
+from app.fitting.column_types import TypedColumn
 from app.fitting.suspect_numbers import suspect_codes
 from app.model.artifact import MAX_TERMS, Factor, Feature, Term
 from app.model.formula import Mention
@@ -41,9 +41,9 @@ class Learnt:
     notes: list[Note]
 
 
-def learn_number(candidate: Candidate, fitted: Rows, counts: Floats | None, nullable: bool) -> Learnt | None:
+def learn_number(typed: TypedColumn, fitted: Rows, counts: Floats | None, nullable: bool) -> Learnt | None:
     """None if the column does not vary among the fitted rows."""
-    name, values = candidate.name, candidate.numbers
+    name, values = typed.name, typed.numbers
     assert values is not None
     seen = values[fitted]
     low, high = float(np.fmin.reduce(seen)), float(np.fmax.reduce(seen))
@@ -69,9 +69,9 @@ def learn_number(candidate: Candidate, fitted: Rows, counts: Floats | None, null
         maximum=high,
         median=median,
         binary=(low, high) == (0, 1) and not ((seen > 0) & (seen < 1)).any(),
-        unit=candidate.style.unit,
-        decimal=candidate.style.decimal,
-        grouped=candidate.style.grouped,
+        unit=typed.style.unit,
+        decimal=typed.style.decimal,
+        grouped=typed.style.grouped,
     )
     return Learnt(feature, values, absent, blanks >= INDICATOR_FROM, notes)
 
@@ -88,11 +88,11 @@ def _rare_levels(name: str, sizes: dict[str, float]) -> list[Note]:
     rare = [level for level, size in sizes.items() if size < RARE]
     if not rare:
         return []
-    common = {cells.fold(level): level for level, size in sizes.items() if size >= RARE}
+    common = {cells.normalised(level): level for level, size in sizes.items() if size >= RARE}
     typos = [
         f" {quote(level)} looks like a typo of {quote(common[near])}."
         for level in rare[:20]
-        if (near := _mistyped(cells.fold(level), common))
+        if (near := _mistyped(cells.normalised(level), common))
     ]
     fact = f"In {quote(name)}, {listing(rare, 4)} {'has' if len(rare) == 1 else 'each have'} fewer than {RARE} rows."
     return [Note(RARE_LEVEL, [name], fact + "".join(typos[:3]), len(rare))]
@@ -181,15 +181,15 @@ def learn_terms(
     mentions: Sequence[tuple[Mention, ...]], learnt: Sequence[Learnt], inputs: Inputs, counts: Floats | None
 ) -> list[Term]:
     """The terms whose columns all became features. A missing-value indicator follows its column's main effect."""
-    features = {cells.fold(item.feature.column): item.feature for item in learnt}
+    features = {cells.normalised(item.feature.column): item.feature for item in learnt}
     waiting = {item.feature.column for item in learnt if item.has_indicator}
     factors: dict[Mention, Factor] = {}
     terms = []
     for term in mentions:
-        if all(cells.fold(mention.column) in features for mention in term):
+        if all(cells.normalised(mention.column) in features for mention in term):
             for mention in term:
                 if mention not in factors:
-                    factors[mention] = _factor(mention, features[cells.fold(mention.column)], inputs, counts)
+                    factors[mention] = _factor(mention, features[cells.normalised(mention.column)], inputs, counts)
             terms.append(Term(factors=[factors[mention] for mention in term]))
             if (column := terms[-1].columns[0]) in waiting:
                 waiting.remove(column)

@@ -8,7 +8,7 @@ import numpy as np
 from app.errors import InvalidOption, NotConverged
 from app.findings import Finding, info, plural
 from app.fitting.data import TrainingData
-from app.fitting.methods import Fit, Problem, converged, fit_penalised
+from app.fitting.methods import Fit, FitProblem, converged, fit_penalised
 from app.fitting.options import PENALISED
 from app.model.artifact import Method
 from app.numerics.arrays import Bools, Floats, Ints, logistic
@@ -40,7 +40,9 @@ def _by_gee(likelihood: Likelihood, clusters: Ints, independent: Floats) -> Fold
         return FoldFit(independent, "mle")
 
 
-def _estimate(problem: Problem, method: Method, likelihood: Likelihood, start: Floats, solve: Solver | None) -> FoldFit:
+def _estimate(
+    problem: FitProblem, method: Method, likelihood: Likelihood, start: Floats, solve: Solver | None
+) -> FoldFit:
     is_firth = method in ("firth", "flic")
     if not is_firth:
         found = fit_unless_separated(likelihood, start, solve, finish=False, tolerance=TOLERANCE, name=False)
@@ -77,7 +79,7 @@ def _to_zero(terms: Ints, left_out: Bools, free: Floats, rebased: list[int]) -> 
     return chosen
 
 
-def _refit_without_unseen(problem: Problem, full: Fit, likelihood: Likelihood, rebased: list[int]) -> FoldFit:
+def _refit_without_unseen(problem: FitProblem, full: Fit, likelihood: Likelihood, rebased: list[int]) -> FoldFit:
     """For a fold whose rows may not determine every column. Those that they do not get a coefficient of zero."""
     design, matrix = problem.design, likelihood.matrix
     gram = matrix.tamed.gram(np.sign(likelihood.frequencies))
@@ -100,7 +102,7 @@ def _refit_without_unseen(problem: Problem, full: Fit, likelihood: Likelihood, r
     return FoldFit(beta, fallback)
 
 
-def _refit(data: TrainingData, problem: Problem, full: Fit, training: Bools, held: Likelihood) -> FoldFit:
+def _refit(data: TrainingData, problem: FitProblem, full: Fit, training: Bools, held: Likelihood) -> FoldFit:
     """The fit without the held-out rows."""
     likelihood = problem.likelihood.weighted(training)
     if full.method in PENALISED:
@@ -136,7 +138,7 @@ def _fallback_findings(data: TrainingData, fallbacks: list[Method | None]) -> li
     return findings
 
 
-def out_of_fold(data: TrainingData, problem: Problem, full: Fit) -> tuple[Floats, list[Finding]]:
+def out_of_fold(data: TrainingData, problem: FitProblem, full: Fit) -> tuple[Floats, list[Finding]]:
     """Each row's probability from the fit that left out its fold."""
     folds = problem.labels.folds
     assert folds is not None

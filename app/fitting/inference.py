@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from app.fitting.data import TrainingData
-from app.fitting.methods import Fit, Problem
+from app.fitting.methods import Fit, FitProblem
 from app.fitting.schemas import Collinearity, FitStatistics
 from app.model.artifact import Artifact, Coefficient
 from app.numerics.arrays import finite
@@ -19,7 +19,7 @@ AUTO_PROFILE_WORK = 10**8  # For a larger problem: under a second.
 ASKED_PROFILE_WORK = 10**9  # If the caller asked for Firth's fit.
 
 
-def _profile_intervals(problem: Problem, fit: Fit) -> dict[int, Profile]:
+def _profile_intervals(problem: FitProblem, fit: Fit) -> dict[int, Profile]:
     """By row of the coefficient table: all on a small problem, or else the separating, as far as the budget goes."""
     if fit.method not in ("firth", "flic") or fit.covariance is None:
         return {}
@@ -40,7 +40,7 @@ def _profile_intervals(problem: Problem, fit: Fit) -> dict[int, Profile]:
     return dict(zip(rows, found, strict=False))
 
 
-def build_artifact(data: TrainingData, problem: Problem, fit: Fit) -> Artifact:
+def build_artifact(data: TrainingData, problem: FitProblem, fit: Fit) -> Artifact:
     design, options = problem.design, problem.options
     estimates, intervals = design.to_original @ fit.beta + 0.0, _profile_intervals(problem, fit)
     terms = [term.model_copy(update={"coefficients": []}) for term in data.terms]
@@ -76,7 +76,7 @@ def build_artifact(data: TrainingData, problem: Problem, fit: Fit) -> Artifact:
     )
 
 
-def fit_statistics(problem: Problem, fit: Fit) -> FitStatistics:
+def fit_statistics(problem: FitProblem, fit: Fit) -> FitStatistics:
     labels, likelihood = problem.labels, problem.likelihood
     value = likelihood(fit.beta, False).value
     total = float(likelihood.frequencies.sum())
@@ -99,7 +99,7 @@ def fit_statistics(problem: Problem, fit: Fit) -> FitStatistics:
     )
 
 
-def variance_inflation(problem: Problem, fit: Fit) -> list[Collinearity]:
+def variance_inflation(problem: FitProblem, fit: Fit) -> list[Collinearity]:
     """det(V_jj) * det(inverse(V)_jj) for each term j, where V is the covariance of the slopes' estimates."""
     design = problem.design
     owners = design.term[design.order][1:]

@@ -9,7 +9,7 @@ from app.errors import listing
 from app.evaluation.scores import Scores
 from app.findings import Finding, warning
 from app.fitting.data import TrainingData
-from app.fitting.methods import ROWS_PER_TERM, Fit, Problem, rarer_rows
+from app.fitting.methods import ROWS_PER_TERM, Fit, FitProblem, rarer_rows
 from app.model.artifact import Feature
 from app.model.terms import Inputs
 from app.numerics.arrays import Bools, Floats
@@ -63,7 +63,7 @@ def _gives_away(feature: Feature, data: TrainingData) -> bool:
     return _is_beyond_chance(predicted, log_patterns + math.log(len(data.features)))
 
 
-def _revealing_combination(problem: Problem, fit: Fit) -> list[str]:
+def _revealing_combination(problem: FitProblem, fit: Fit) -> list[str]:
     """The columns that together separate every row, if they are few for the rows."""
     if fit.separation is None or not fit.separation.complete:
         return []
@@ -75,7 +75,7 @@ def _revealing_combination(problem: Problem, fit: Fit) -> list[str]:
     return problem.columns_of(separating)
 
 
-def leakage(data: TrainingData, problem: Problem, fit: Fit) -> list[Finding]:
+def leakage(data: TrainingData, problem: FitProblem, fit: Fit) -> list[Finding]:
     if fit.separation is None and fit.c is None:  # An unpenalised fit has shown that nothing separates.
         return []
     alone = [feature.column for feature in data.features if _gives_away(feature, data)]

@@ -3,11 +3,11 @@
 from app.findings import Finding, info, plural, warning
 from app.fitting.data import TrainingData
 from app.fitting.leakage import leakage
-from app.fitting.methods import ROWS_PER_TERM, Fit, Problem, describe_separation, rarer_rows
+from app.fitting.methods import ROWS_PER_TERM, Fit, FitProblem, describe_separation, rarer_rows
 from app.fitting.penalties import can_choose_c
 
 
-def _shrunk(data: TrainingData, problem: Problem) -> list[Finding]:
+def _shrunk(data: TrainingData, problem: FitProblem) -> list[Finding]:
     if not problem.is_shrunk:
         return []
     labels = problem.labels
@@ -23,7 +23,7 @@ def _shrunk(data: TrainingData, problem: Problem) -> list[Finding]:
     return [info("shrunk", message, [data.target.column])]
 
 
-def _separation(problem: Problem, fit: Fit) -> list[Finding]:
+def _separation(problem: FitProblem, fit: Fit) -> list[Finding]:
     if fit.separation is None:
         return []
     cause, columns = describe_separation(problem, fit.separation)
@@ -34,5 +34,5 @@ def _separation(problem: Problem, fit: Fit) -> list[Finding]:
     return [warning("separation", message, columns)]
 
 
-def method_findings(data: TrainingData, problem: Problem, fit: Fit) -> list[Finding]:
+def method_findings(data: TrainingData, problem: FitProblem, fit: Fit) -> list[Finding]:
     return _shrunk(data, problem) + _separation(problem, fit) + leakage(data, problem, fit)

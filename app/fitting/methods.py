@@ -36,7 +36,7 @@ def _auto_shrinks(options: TrainOptions, labels: Scores, slopes: int) -> bool:
 
 
 @dataclass(frozen=True)
-class Problem:
+class FitProblem:
     design: Design
     terms: list[Term]
     labels: Scores
@@ -66,7 +66,7 @@ class Problem:
         return list(dict.fromkeys(column for at in terms if at >= 0 for column in self.terms[at].columns))
 
 
-def build_problem(data: TrainingData, options: TrainOptions, limits: Limits) -> tuple[Problem, list[Finding]]:
+def build_problem(data: TrainingData, options: TrainOptions, limits: Limits) -> tuple[FitProblem, list[Finding]]:
     """The problem of fitting these data, and findings on any terms that its design leaves out."""
     labels = data.fitted.labels
     mass = np.ones(len(labels)) if labels.mass is None else labels.mass
@@ -76,7 +76,7 @@ def build_problem(data: TrainingData, options: TrainOptions, limits: Limits) -> 
         return options.method in PENALISED or _auto_shrinks(options, labels, slopes)
 
     design, aliased = build_design(data.terms, features, data.fitted.inputs, mass, limits, is_penalised)
-    return Problem(design, data.terms, labels, options), aliased
+    return FitProblem(design, data.terms, labels, options), aliased
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _inverse(information: Floats) -> Floats:
     return inverted[0]
 
 
-def _covariance(problem: Problem, beta: Floats, information: Floats) -> Floats:
+def _covariance(problem: FitProblem, beta: Floats, information: Floats) -> Floats:
     """The inverse information; or a sandwich, by cluster with the factor G / (G - 1), or HC0 for weights."""
     labels, likelihood, bread = problem.labels, problem.likelihood, _inverse(information)
     if labels.clusters is None and labels.weights is None:
@@ -127,7 +127,7 @@ def _covariance(problem: Problem, beta: Floats, information: Floats) -> Floats:
     return bread @ likelihood.matrix.clustered_gram(residuals, labels.clusters) @ bread * count / (count - 1)
 
 
-def describe_separation(problem: Problem, separation: Separation) -> tuple[str, list[str]]:
+def describe_separation(problem: FitProblem, separation: Separation) -> tuple[str, list[str]]:
     columns = problem.columns_of(problem.design.touched_by(separation.directions))
     counts = problem.labels.counts
     rows = float(separation.rows.sum() if counts is None else counts @ separation.rows)
@@ -136,7 +136,7 @@ def describe_separation(problem: Problem, separation: Separation) -> tuple[str, 
     return f"The outcome is predicted perfectly by {cause} in {extent}, so maximum likelihood has no estimate.", columns
 
 
-def fit_penalised(problem: Problem, likelihood: Likelihood, rows: Bools, full: Fit | None) -> tuple[Floats, float]:
+def fit_penalised(problem: FitProblem, likelihood: Likelihood, rows: Bools, full: Fit | None) -> tuple[Floats, float]:
     """The coefficients and C. If C is to be chosen, only these rows have a say. A fold starts from the `full` fit."""
     options, penalty = problem.options, problem.penalty
     if options.C is not None:
@@ -151,7 +151,7 @@ def fit_penalised(problem: Problem, likelihood: Likelihood, rows: Bools, full: F
     return converged(penalty.fit(likelihood, c, Start(full.beta) if full else None)), c
 
 
-def fit_model(problem: Problem) -> Fit:
+def fit_model(problem: FitProblem) -> Fit:
     likelihood, labels, method = problem.likelihood, problem.labels, problem.options.method
     if problem.is_shrunk:
         method = "ridge"

@@ -10,7 +10,7 @@ from app.evaluation.options import OutcomeOptions
 from app.evaluation.thresholds import Rule, probability_threshold
 from app.model.formula import Formula, parse_formula
 from app.options import Name, Names, Number
-from app.tables.cells import fold
+from app.tables.cells import normalised
 from app.tables.options import CellValue
 
 PENALISED = ("ridge", "lasso", "elastic_net")
@@ -65,11 +65,11 @@ class TrainOptions(OutcomeOptions):
     def _training_options_agree(self) -> Self:
         if self.parsed_formula:
             self.refuse("has no effect beside `formula`", "features")
-            if self.target and fold(self.target) != fold(self.parsed_formula.target):
+            if self.target and normalised(self.target) != normalised(self.parsed_formula.target):
                 raise InvalidOption("`target` differs from the formula's outcome. Leave it out.")
         elif not self.target:
             raise InvalidOption("`target` is required, unless `formula` names the outcome.")
-        if fold(self.outcome_column) in map(fold, self.feature_columns or ()):
+        if normalised(self.outcome_column) in map(normalised, self.feature_columns or ()):
             raise InvalidOption(f"The target {quote(self.outcome_column)} cannot also be a feature.")
         _ = self.rule
         self._check_method()

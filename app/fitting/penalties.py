@@ -57,7 +57,7 @@ class Penalty:
 
 def can_choose_c(labels: Scores) -> bool:
     """Whether the rarer outcome can be dealt into two folds."""
-    return rarer_outcome(labels.outcome, labels.counts, labels.clusters) >= 2
+    return rarer_outcome(labels.outcome, labels.counts, labels.inseparable) >= 2
 
 
 class Search:
@@ -66,8 +66,8 @@ class Search:
     def __init__(self, penalty: Penalty, likelihood: Likelihood, labels: Scores, rows: Bools, seed: int) -> None:
         chosen = np.flatnonzero(rows)
         labels = labels.take(chosen)
-        count = min(INNER_FOLDS, rarer_outcome(labels.outcome, labels.counts, labels.clusters))
-        dealt = deal(labels.outcome, labels.counts, labels.clusters, np.full(count, 1 / count), seed)
+        count = min(INNER_FOLDS, rarer_outcome(labels.outcome, labels.counts, labels.inseparable))
+        dealt = deal(labels.outcome, labels.counts, labels.inseparable, np.full(count, 1 / count), seed)
         assert dealt.folds is not None
         mass = replace(labels.take(dealt.rows), counts=dealt.counts).mass
         self.penalty, self.data = penalty, replace(likelihood.take(chosen[dealt.rows]), weights=mass)

@@ -9,7 +9,7 @@ from app.errors import listing
 from app.evaluation.scores import Scores
 from app.findings import Finding, info, warning
 from app.fitting.data import TrainingData
-from app.fitting.methods import Fit, Problem
+from app.fitting.methods import Fit, FitProblem
 from app.numerics.arrays import Bools, Floats, Ints
 from app.numerics.likelihood import Likelihood, fit
 from app.numerics.linear import invert
@@ -89,7 +89,7 @@ def _bent(values: dict[str, Floats], likelihood: Likelihood, start: Floats, labe
     return [column for flagged in parallel(bent_among, batches, len(labels)) for column in flagged]
 
 
-def nonlinear(data: TrainingData, problem: Problem, full: Fit) -> list[Finding]:
+def nonlinear(data: TrainingData, problem: FitProblem, full: Fit) -> list[Finding]:
     """For each number that enters as a straight line."""
     curved = {f.column for t in data.terms for f in t.factors if f.kind not in ("linear", "missing")}
     columns = [f.column for f in data.features if f.column not in curved and not f.binary]
@@ -129,7 +129,7 @@ def _suspects(likelihood: Likelihood, residuals: Floats) -> Ints:
     return np.argpartition(pull, -SUSPECTS)[-SUSPECTS:] if len(pull) > SUSPECTS else np.arange(len(pull))
 
 
-def influential(data: TrainingData, problem: Problem, full: Fit) -> list[Finding]:
+def influential(data: TrainingData, problem: FitProblem, full: Fit) -> list[Finding]:
     """Rows whose removal would move a numeric slope by several standard errors (Pregibon's one-step DFBETAS)."""
     design, likelihood, labels = problem.design, problem.likelihood, problem.labels
     binary = {feature.column for feature in data.features if feature.binary}

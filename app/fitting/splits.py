@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from app.errors import InvalidOption, quote
-from app.evaluation.rows import Observations
+from app.evaluation.observations import Observations
 from app.findings import Finding, plural, warning
 from app.fitting.copies import Copies, find_copies
 from app.fitting.options import TrainOptions

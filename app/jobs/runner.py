@@ -40,7 +40,7 @@ class Ticket:
     def __init__(self, database: AsyncDatabase, stages: dict[str, str | None]) -> None:
         self._database, self._stages = database, stages
         self.id, self.created_at = uuid.uuid4().hex, time.time()
-        self.earlier: tickets.Stored | None = None  # If the request is a retry: the first one's ticket.
+        self.earlier: tickets.StoredTicket | None = None  # If the request is a retry: the first one's ticket.
 
     @property
     def _is_recorded(self) -> bool:

@@ -32,7 +32,7 @@ class Job(Schema):
         return cls(id=ticket, state="queued", stage=None, created_at=datetime.fromtimestamp(created_at, UTC))
 
     @classmethod
-    def of(cls, ticket: tickets.Stored) -> Self:
+    def of(cls, ticket: tickets.StoredTicket) -> Self:
         job = cls.accepted(ticket.id, ticket.created_at)
         job.state = ticket.state
         if ticket.state == "running":

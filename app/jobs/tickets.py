@@ -24,7 +24,7 @@ JOB_SECONDS = 7 * 24 * 3600
 _OPEN = tickets.c.state.in_(["queued", "running"])
 
 
-class Stored(NamedTuple):
+class StoredTicket(NamedTuple):
     """A ticket as the registry has it."""
 
     id: str
@@ -45,9 +45,9 @@ class Stored(NamedTuple):
         return schema.model_validate_json(self.answer)
 
 
-def _find(connection: Connection, which: ColumnElement[bool]) -> Stored | None:
-    row = connection.execute(select(*(tickets.c[name] for name in Stored._fields)).where(which)).first()
-    return None if row is None else Stored(*row)
+def _find(connection: Connection, which: ColumnElement[bool]) -> StoredTicket | None:
+    row = connection.execute(select(*(tickets.c[name] for name in StoredTicket._fields)).where(which)).first()
+    return None if row is None else StoredTicket(*row)
 
 
 def _fail_abandoned(connection: Connection, which: ColumnElement[bool]) -> None:
@@ -58,7 +58,7 @@ def _fail_abandoned(connection: Connection, which: ColumnElement[bool]) -> None:
 
 def open_ticket(
     connection: Connection, ticket: str, idempotency: IdempotencyKey | None, now: float, *, is_job: bool
-) -> Stored | None:
+) -> StoredTicket | None:
     """None if the ticket is opened; or else the earlier one with this key, whose answer stands."""
     key, fingerprint = idempotency or (None, None)
     connection.execute(delete(tickets).where(tickets.c.created_at < now - KEY_SECONDS, ~tickets.c.is_job))
@@ -100,7 +100,7 @@ def fail(connection: Connection, ticket: str, problem: bytes | None) -> None:
     )
 
 
-def find_job(connection: Connection, ticket: str, *, settle: bool = False) -> Stored:
+def find_job(connection: Connection, ticket: str, *, settle: bool = False) -> StoredTicket:
     """With `settle`, which needs a write transaction, a job whose server died is first marked as failed."""
     if settle:
         _fail_abandoned(connection, tickets.c.id == ticket)

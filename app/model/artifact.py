@@ -189,7 +189,7 @@ class Artifact(Schema):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if len({cells.fold(feature.column) for feature in self.features}) < len(self.features):
+        if len({cells.normalised(feature.column) for feature in self.features}) < len(self.features):
             raise ValueError("two features have the same name")
         for factor in (factor for term in self.terms for factor in term.factors):
             feature = self.by_column.get(factor.column)

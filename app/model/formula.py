@@ -7,7 +7,7 @@ from typing import NamedTuple, NoReturn
 
 from app.errors import InvalidOption, TooLarge, quote
 from app.model.artifact import MAX_DEGREE, MAX_TERMS, Kind
-from app.tables.cells import fold
+from app.tables.cells import normalised
 
 MAX_LENGTH = 100_000
 MAX_FACTORS = 11  # An interaction needs its margins, and those of 11 factors already number 2,047.
@@ -29,7 +29,7 @@ class Mention(NamedTuple):
     @property
     def key(self) -> tuple[str, str, int]:
         """`x` and `C(x)` are one factor, since a column has one type."""
-        return fold(self.column), "linear" if self.kind == "levels" else self.kind, self.degree
+        return normalised(self.column), "linear" if self.kind == "levels" else self.kind, self.degree
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class Equation(Schema):
 def _feature_faults(feature: Feature, missing: frozenset[str]) -> Iterator[str]:
     name, numbers = quote(feature.column), (feature.minimum, feature.median, feature.maximum)
     known = [number for number in numbers if number is not None]
-    if not cells.fold(feature.column):
+    if not cells.normalised(feature.column):
         yield "a feature has a blank name"
     if feature.levels and known:
         yield f"{name} is categorical, so it has no minimum, median or maximum"
@@ -73,7 +73,7 @@ def _faults(artifact: Artifact) -> Iterator[str]:
     """What training never writes, and what would otherwise go wrong only once the model is used."""
     target, grouping = artifact.target, artifact.grouping
     yes, no = ({cells.key(value) for value in side} for side in (target.positive_values, target.negative_values))
-    if not cells.fold(target.column):
+    if not cells.normalised(target.column):
         yield "the target has a blank name"
     if target.positive_above is None and (not yes or not no or yes & no or None in yes | no):
         yield "the positive and the negative outcomes must differ, and neither may be blank"
@@ -127,7 +127,7 @@ def _factors(name: str) -> list[tuple[Factor, str | None]]:
 def equation_artifact(equation: Equation) -> Artifact:
     if len(equation.coefficients) > MAX_TERMS + 1:
         raise TooLarge(f"A model has at most {MAX_TERMS:,} terms.")
-    intercepts = [name for name in equation.coefficients if cells.fold(name).strip("()") == INTERCEPT.lower()]
+    intercepts = [name for name in equation.coefficients if cells.normalised(name).strip("()") == INTERCEPT.lower()]
     slopes = [(_factors(name), value) for name, value in equation.coefficients.items() if name not in intercepts]
     if len(intercepts) != 1 or not slopes:
         raise InvalidOption("`coefficients` needs one Intercept (0 if the equation has none) and at least one term.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.model.artifact import Artifact, Term
 from app.model.inputs import InputRules
-from app.model.terms import Inputs, Layout, Value
+from app.model.terms import Inputs, TermLayout, Value
 from app.numerics.arrays import Floats, logistic
 from app.numerics.intervals import critical_value
 
@@ -18,7 +18,7 @@ class ScoredTerm:
     """A term with its coefficients laid out for look-up."""
 
     def __init__(self, term: Term, artifact: Artifact) -> None:
-        self.layout = Layout(term, artifact.by_column)
+        self.layout = TermLayout(term, artifact.by_column)
         self.kept = np.array([coefficient.position for coefficient in term.coefficients], np.intp)
         estimates = np.zeros(self.layout.width + 1)
         estimates[self.kept] = [coefficient.estimate for coefficient in term.coefficients]

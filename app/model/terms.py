@@ -74,7 +74,7 @@ def basis(factor: Factor, inputs: Inputs) -> list[Value]:
     return [getattr(np, kind)(x)]
 
 
-class Layout:
+class TermLayout:
     """A term as numeric columns, each split by the combination of levels that a row has."""
 
     def __init__(self, term: Term, features: dict[str, Feature]) -> None:

@@ -15,7 +15,7 @@ class NewVersion:
     model: str
     promotion: Promotion
     artifact: str
-    summary: str  # A `Record`.
+    summary: str  # A `VersionRecord`.
     overview: str
     scores: bytes | None
     fingerprint: str | None

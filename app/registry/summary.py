@@ -97,14 +97,14 @@ class Provenance(Schema):
     """The column of clusters."""
 
 
-class Record(Summary):
+class VersionRecord(Summary):
     """What is stored of a version beside its artifact and its scores."""
 
     provenance: Provenance | None = None
     """Absent from what release 0.1.0 stored."""
 
     @classmethod
-    def of(cls, summary: Summary, provenance: Provenance) -> "Record":
+    def of(cls, summary: Summary, provenance: Provenance) -> "VersionRecord":
         fields = {name: getattr(summary, name) for name in Summary.model_fields}
         return cls.model_construct(**fields, provenance=provenance)
 
@@ -122,5 +122,5 @@ def _provenance_of_0_1_0(summary: Summary) -> Provenance:
 
 def read_record(text: str) -> tuple[Summary, Provenance]:
     """Fields that were added since it was stored take their defaults."""
-    record = Record.model_validate_json(text)
+    record = VersionRecord.model_validate_json(text)
     return record, record.provenance or _provenance_of_0_1_0(record)

@@ -48,11 +48,11 @@ class CleanRowDecoder:
     @classmethod
     def of(cls, rules: InputRules, shape: RowShape) -> "CleanRowDecoder | None":
         """None if a name is absent or repeated, or if the id is a numeric feature, whose digits a float would lose."""
-        position = {cells.fold(name): at for at, name in enumerate(shape.names)}
+        position = {cells.normalised(name): at for at, name in enumerate(shape.names)}
         wanted = [*rules.features, shape.id_column] if shape.id_column else list(rules.features)
-        if len(position) < len(shape.names) or any(cells.fold(name) not in position for name in wanted):
+        if len(position) < len(shape.names) or any(cells.normalised(name) not in position for name in wanted):
             return None
-        places = {name: position[cells.fold(name)] for name in wanted}
+        places = {name: position[cells.normalised(name)] for name in wanted}
         numeric = [places[name] for name in rules.features if name not in rules.finders]
         return None if shape.id_column and places[shape.id_column] in numeric else cls(rules, shape, places)
 

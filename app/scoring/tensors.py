@@ -21,7 +21,7 @@ from app.scoring.pipeline import Encoded
 from app.scoring.table_rows import decode_table
 from app.scoring.tensor_schemas import OUTPUTS, InferenceRequest, InferenceResponse, Tensor
 from app.tables.archives import gunzipped
-from app.tables.cells import Cell, fold
+from app.tables.cells import Cell, normalised
 from app.tables.columns import Column, ListColumn, Replacements, Table
 from app.tables.json_rows import decode_json
 from app.tables.limits import Limits
@@ -138,7 +138,7 @@ def _table(request: InferenceRequest, tail: memoryview, features: list[Feature],
         is_matrix = (
             len(request.inputs) == 1
             and len(tensor.shape) == 2
-            and (width > 1 or fold(tensor.name) not in map(fold, names))
+            and (width > 1 or normalised(tensor.name) not in map(normalised, names))
         )
         if is_matrix and width == len(names) and not any(feature.levels for feature in features):
             columns += [_column(name, elements[place::width]) for place, name in enumerate(names)]

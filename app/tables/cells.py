@@ -73,7 +73,7 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").replace("\u200b", "").split())
 
 
-def fold(text: str) -> str:
+def normalised(text: str) -> str:
     """Text as it is matched."""
     return tidy(unicodedata.normalize("NFKC", text).casefold())
 
@@ -95,7 +95,7 @@ def as_number_key(folded: str) -> str | None:
 def key(cell: Cell) -> str | None:
     """What a level or an outcome is matched by, or None for a blank: 2, 2.0, "2" and " 2.0" share one key."""
     if isinstance(cell, str):
-        folded = fold(cell)
+        folded = normalised(cell)
         return as_number_key(folded) or folded or None
     if cell is None or isinstance(cell, Odd) or (isinstance(cell, float) and math.isnan(cell)):
         return None

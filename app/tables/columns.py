@@ -14,7 +14,7 @@ import numpy as np
 from app.errors import DuplicateColumn, UnknownColumn, UnreadableBody, listing, quote, suggestion
 from app.findings import Finding
 from app.numerics.arrays import Bools, Floats, Ints
-from app.tables.cells import Cell, Odd, as_text, fold
+from app.tables.cells import Cell, Odd, as_text, normalised
 from app.tables.lines import is_number
 
 Replacements = Sequence[tuple[str, str]]
@@ -151,8 +151,8 @@ class Needs:
     scoring: bool = False  # Whether each row is owed an answer, which the rows beside it must not change.
 
     @cached_property
-    def folded(self) -> frozenset[str]:
-        return frozenset(map(fold, self.columns))
+    def normalised_names(self) -> frozenset[str]:
+        return frozenset(map(normalised, self.columns))
 
 
 @dataclass
@@ -167,11 +167,11 @@ class Table:
 
     def __post_init__(self) -> None:
         for column in self.columns:
-            self._by_name.setdefault(fold(column.name), []).append(column)
+            self._by_name.setdefault(normalised(column.name), []).append(column)
 
     def find(self, name: str) -> Column | None:
         """The column of this name. One that is repeated cell for cell, as a join leaves it, counts once."""
-        found = self._by_name.get(fold(name), [])
+        found = self._by_name.get(normalised(name), [])
         if len(found) > 1:
             if not all(_are_twins(found[0], other) for other in found[1:]):
                 raise DuplicateColumn(
@@ -200,6 +200,6 @@ class Table:
         return ""
 
     def without(self, names: Iterable[str]) -> list[Column]:
-        taken = set(map(fold, names))
-        others = [column for column in self.columns if fold(column.name) not in taken]
+        taken = set(map(normalised, names))
+        others = [column for column in self.columns if normalised(column.name) not in taken]
         return [column for column in others if not column.name or self[column.name] is column]

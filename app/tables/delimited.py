@@ -7,12 +7,12 @@ import polars as pl
 
 from app.errors import UnreadableBody, quote
 from app.numerics.arrays import Bools
-from app.tables.cells import fold
+from app.tables.cells import normalised
 from app.tables.columns import Needs, Table
 from app.tables.footer import Footer, possible_footers
 from app.tables.frames import table_of, without_empty_rows
 from app.tables.header import skipped_survey_header
-from app.tables.layout import HEAD_BYTES, MARKS, Layout, find_layout
+from app.tables.layout import HEAD_BYTES, MARKS, FileLayout, find_layout
 from app.tables.limits import Limits
 from app.tables.quoting import is_well_quoted, likeness_to_rows, swallows_rows, with_doubled_quotes
 from app.tables.records import split_line
@@ -55,30 +55,30 @@ def _has_leading_zero(data: bytes, start: int, separator: str) -> bool:
     return opens_the_file or count_where(data, opens_one, max(start - 1, 0), overlap=2) > 0
 
 
-def _plain_columns(data: bytes, start: int, layout: Layout, needs: Needs) -> set[int]:
+def _plain_columns(data: bytes, start: int, layout: FileLayout, needs: Needs) -> set[int]:
     """The columns worth reading straight into floats, which halves the memory. Any surprise undoes the attempt."""
     has_semicolons = layout.separator == ";" and len(layout.names) > 1
     if needs.decimal_comma or has_semicolons or _has_quoted_blanks(data, layout):
         return set()
     if any(re.search(DIGITS_AND_COMMA, cell) for cells in layout.sample for cell in cells):
         return set()
-    text = set(map(fold, needs.text))
+    text = set(map(normalised, needs.text))
     plain = {
         at
         for at, cells in enumerate(zip(*layout.sample, strict=True))
-        if fold(layout.names[at]) not in text
+        if normalised(layout.names[at]) not in text
         and set(cells) - {"", R_MISSING}
         and all(cell == R_MISSING or _PLAIN.fullmatch(cell) for cell in cells)
     }
     return set() if needs.others and _has_leading_zero(data, start, layout.separator) else plain
 
 
-def _has_quoted_blanks(data: bytes, layout: Layout) -> bool:
+def _has_quoted_blanks(data: bytes, layout: FileLayout) -> bool:
     """Writers quote the missing value of a single column, to tell it from an empty line."""
     return len(layout.names) == 1 and (b'\n""' in data or data.startswith(b'""'))
 
 
-def _parse(data: bytes, layout: Layout, floats: set[int]) -> pl.DataFrame | None:
+def _parse(data: bytes, layout: FileLayout, floats: set[int]) -> pl.DataFrame | None:
     schema = {str(at): pl.Float64 if at in floats else pl.String for at in range(len(layout.names))}
     spelt_missing = floats and R_MISSING.encode() in data[:HEAD_BYTES]
     lines_above = layout.lines_above
@@ -98,7 +98,7 @@ def _parse(data: bytes, layout: Layout, floats: set[int]) -> pl.DataFrame | None
         return None
 
 
-def _parse_typed(data: bytes, layout: Layout, floats: set[int]) -> pl.DataFrame | None:
+def _parse_typed(data: bytes, layout: FileLayout, floats: set[int]) -> pl.DataFrame | None:
     """None if a cell is no plain number after all, or if a decimal comma elsewhere puts 1.234 in doubt."""
     frame = _parse(data, layout, floats) if floats else None
     if frame is None or len(floats) == frame.width or (layout.separator == "," and b'"' not in data):
@@ -123,7 +123,7 @@ def _has_short_rows(data: bytes, start: int, frame: pl.DataFrame, separator: str
     return lacking > 0 and lacking != (frame.width - 1) * len(_EMPTY_LINE.findall(data, max(start - 1, 0)))
 
 
-def _accounts_for_lines(frame: pl.DataFrame, lines: int, layout: Layout) -> bool:
+def _accounts_for_lines(frame: pl.DataFrame, lines: int, layout: FileLayout) -> bool:
     """Whether each line is a row, or goes on with a quoted cell that swallows none."""
     if frame.height == lines:
         return True
@@ -139,7 +139,7 @@ def _accounts_for_lines(frame: pl.DataFrame, lines: int, layout: Layout) -> bool
     return not swallows_rows(likenesses, spanning_cells)
 
 
-def _read_directly(data: bytes, start: int, line_ends: int, layout: Layout, needs: Needs) -> pl.DataFrame | None:
+def _read_directly(data: bytes, start: int, line_ends: int, layout: FileLayout, needs: Needs) -> pl.DataFrame | None:
     """The rows, if polars can be trusted with these bytes. What it makes of malformed quotes is undefined."""
     if layout.separator == " " or layout.is_aligned or not is_well_quoted(data, start, layout.separator):
         return None
@@ -153,7 +153,7 @@ def _read_directly(data: bytes, start: int, line_ends: int, layout: Layout, need
     return frame if _accounts_for_lines(frame, lines, layout) else None
 
 
-def _read_rows(data: bytes, layout: Layout, needs: Needs, limits: Limits) -> tuple[pl.DataFrame, Footer]:
+def _read_rows(data: bytes, layout: FileLayout, needs: Needs, limits: Limits) -> tuple[pl.DataFrame, Footer]:
     start = _line_offset(data, layout.lines_above)
     line_ends = count_byte(data, b"\n", start)
     limits.check_table(line_ends, len(layout.names), len(data))
@@ -170,13 +170,13 @@ def _read_rows(data: bytes, layout: Layout, needs: Needs, limits: Limits) -> tup
     if frame is None:
         limits.check_table(max(line_ends, count_byte(data, b"\r", start)), len(layout.names), 2 * len(data))
         regular, footer = regular_csv(data, layout, footers)
-        frame = _parse(regular, Layout(",", layout.names, 0, []), set())
+        frame = _parse(regular, FileLayout(",", layout.names, 0, []), set())
     if frame is None:
         raise UnreadableBody("The rows cannot be read as delimited text.")
     return frame.drop_nulls() if _has_quoted_blanks(data, layout) else without_empty_rows(frame), footer
 
 
-def _check_row_names(labels: pl.Series, layout: Layout) -> None:
+def _check_row_names(labels: pl.Series, layout: FileLayout) -> None:
     """R's row names never repeat, so if these do, the rows are simply wider than their header."""
     if labels.is_duplicated().any():
         raise UnreadableBody(
@@ -185,7 +185,7 @@ def _check_row_names(labels: pl.Series, layout: Layout) -> None:
         )
 
 
-def _read(data: bytes, layout: Layout, needs: Needs, limits: Limits) -> Table:
+def _read(data: bytes, layout: FileLayout, needs: Needs, limits: Limits) -> Table:
     if layout.header:
         check_header(layout.header, layout)
     frame, footer = _read_rows(data, layout, needs, limits)
@@ -198,7 +198,7 @@ def _read(data: bytes, layout: Layout, needs: Needs, limits: Limits) -> Table:
     return table if needs.scoring else without_totals(table)
 
 
-def _read_with_backslashes(data: bytes, layout: Layout, needs: Needs, limits: Limits) -> Table:
+def _read_with_backslashes(data: bytes, layout: FileLayout, needs: Needs, limits: Limits) -> Table:
     start = _line_offset(data, layout.header.start if layout.header else 0)
     data = data[:start] + with_doubled_quotes(data[start:], layout.separator)
     return _read(data, find_layout(data, needs), needs, limits)

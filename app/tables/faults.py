@@ -7,7 +7,7 @@ import numpy as np
 from app.errors import CellCode, CellError, InvalidRows, quote
 from app.findings import plural
 from app.numerics.arrays import Bools, Ints
-from app.tables.cells import Odd, fold
+from app.tables.cells import Odd, normalised
 from app.tables.columns import Column
 
 MOST_LISTED = 100
@@ -64,7 +64,7 @@ class Faults:
         """The rows with a fault: in this column, or in any."""
         bad = np.zeros(height, np.bool_)
         for fault in self.found:
-            if column is None or fold(column) == fold(fault.column):
+            if column is None or normalised(column) == normalised(fault.column):
                 bad[fault.rows] = True
         return bad
 

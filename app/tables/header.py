@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from app.findings import Finding, info, plural
-from app.tables.cells import fold
+from app.tables.cells import normalised
 from app.tables.columns import Needs
 from app.tables.lines import Line, filled, is_number
 
@@ -32,13 +32,13 @@ class HeaderRank(NamedTuple):
 
 
 def header_rank(line: Line, needs: Needs) -> HeaderRank:
-    names = [name for name in map(fold, line) if name]
+    names = [name for name in map(normalised, line) if name]
     naming = Naming.ONE if len(names) < 2 else Naming.SEVERAL if len(names) < len(line) - 1 else Naming.ALL
-    return HeaderRank(len(needs.folded.intersection(names)), naming)
+    return HeaderRank(len(needs.normalised_names.intersection(names)), naming)
 
 
 def best_rank(needs: Needs) -> HeaderRank:
-    return HeaderRank(len(needs.folded), Naming.ALL)
+    return HeaderRank(len(needs.normalised_names), Naming.ALL)
 
 
 def is_caption(line: Line, later: Line, needs: Needs) -> bool:

@@ -12,7 +12,7 @@ import jiter
 
 from app.errors import DuplicateColumn, InvalidOption, UnreadableBody, quote
 from app.findings import plural
-from app.tables.cells import Odd, fold, tidy
+from app.tables.cells import Odd, normalised, tidy
 from app.tables.columns import Column, ListColumn, Needs, Table
 from app.tables.limits import Limits
 from app.tables.scanning import FEW_BYTES, count_byte, count_where
@@ -126,7 +126,7 @@ def _nested_rows(value: dict[str, dict[str, Any]], needs: Needs, limits: Limits)
     inner = dict.fromkeys(chain.from_iterable(value.values()))
 
     def likeness_to_names(keys: Collection[str]) -> tuple[int, bool]:
-        return len(needs.folded.intersection(map(fold, keys))), not all(map(str.isdigit, keys))
+        return len(needs.normalised_names.intersection(map(normalised, keys))), not all(map(str.isdigit, keys))
 
     if likeness_to_names(inner) > likeness_to_names(value):
         if not all(cells.keys() == inner.keys() for cells in value.values()):
@@ -165,7 +165,7 @@ def _from_objects(rows: list[dict[str, Any]], limits: Limits) -> list[Column]:
     limits.check_table(len(rows), len(names))
     spellings: dict[str, list[str]] = {}
     for name in names:
-        spellings.setdefault(fold(name), []).append(name)
+        spellings.setdefault(normalised(name), []).append(name)
     return [ListColumn(tidy(same[0]), cells) for same in spellings.values() for cells in _cells_under(rows, same)]
 
 

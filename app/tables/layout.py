@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from app.errors import InvalidOption, NoRows, UnreadableBody
 from app.findings import plural
-from app.tables.cells import fold
+from app.tables.cells import normalised
 from app.tables.columns import Needs
 from app.tables.footer import ROW_COUNT
 from app.tables.header import (
@@ -35,7 +35,7 @@ _THOUSANDS = re.compile(r"[0-9]{3}(?:[.,][0-9]+)?")
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     separator: str
     names: list[str]
     lines_above: int  # Above the first row, so the header is among them.
@@ -98,13 +98,13 @@ def _has_row_names(header: Record, rows: Sequence[Record], lines: list[str], sep
     count_from_one = labels == [str(number) for number in range(1, len(rows) + 1)]
     are_enough, is_spaced = len(rows) >= ROWS_TO_SHOW_NAMES, separator in " \t"
     if len(header.cells) == 1:
-        may_be_levels = fold(header.cells[0]) in map(fold, needs.text)  # Such as "1 year" and "2 years".
+        may_be_levels = normalised(header.cells[0]) in map(normalised, needs.text)  # Such as "1 year" and "2 years".
         may_be_thousands = all(_THOUSANDS.fullmatch(row.cells[1]) for row in rows)
         return is_spaced and count_from_one and not may_be_levels and not may_be_thousands
     return (count_from_one or are_enough) if is_spaced else (count_from_one and are_enough)
 
 
-def _candidates(lines: list[str], separator: str, needs: Needs, lines_searched: int) -> Iterator[Layout]:
+def _candidates(lines: list[str], separator: str, needs: Needs, lines_searched: int) -> Iterator[FileLayout]:
     """Each of the first lines as the header, under one separator."""
     records = list(islice(split_records(lines, separator), lines_searched + ROWS_SAMPLED))
     headed_widths: set[int] = set()
@@ -120,16 +120,16 @@ def _candidates(lines: list[str], separator: str, needs: Needs, lines_searched: 
             headed_widths.add(len(names))
         rows = _first_rows(records[at + 1 :], header.end, len(names))
         has_row_names = _has_row_names(header, rows, lines, separator, needs)
-        yield Layout(separator, ["", *names] if has_row_names else names, header.end, rows, header, has_row_names)
+        yield FileLayout(separator, ["", *names] if has_row_names else names, header.end, rows, header, has_row_names)
 
 
-def _rank(layout: Layout, needs: Needs) -> Rank:
+def _rank(layout: FileLayout, needs: Needs) -> Rank:
     needed_held, naming = header_rank(layout.names, needs)
     is_not_prose = layout.separator != " " or layout.has_row_names
     return Rank(needed_held, layout.fits_its_rows, is_not_prose, naming, layout.has_row_names)
 
 
-def _below_captions(best: Layout, layouts: Iterable[Layout], needs: Needs) -> Layout:
+def _below_captions(best: FileLayout, layouts: Iterable[FileLayout], needs: Needs) -> FileLayout:
     for later in layouts:
         is_below = later.separator == best.separator and later.lines_above > best.lines_above
         if is_below and later.below and is_caption(best.names, later.names, needs):
@@ -137,8 +137,8 @@ def _below_captions(best: Layout, layouts: Iterable[Layout], needs: Needs) -> La
     return best
 
 
-def _headed_layout(lines: list[str], needs: Needs) -> Layout:
-    beyond_doubt = Rank(len(needs.folded), True, True, Naming.ALL, has_row_names=False)
+def _headed_layout(lines: list[str], needs: Needs) -> FileLayout:
+    beyond_doubt = Rank(len(needs.normalised_names), True, True, Naming.ALL, has_row_names=False)
     for separator in SEPARATORS:  # Nearly always, the first line settles it.
         candidates = _candidates(lines, separator, needs, ROWS_SAMPLED)
         first = next(candidates, None)
@@ -151,24 +151,24 @@ def _headed_layout(lines: list[str], needs: Needs) -> Layout:
     return _below_captions(max(layouts, key=lambda layout: _rank(layout, needs)), layouts, needs)
 
 
-def _aligned_layout(lines: list[str], needs: Needs) -> Layout | None:
+def _aligned_layout(lines: list[str], needs: Needs) -> FileLayout | None:
     """psql's aligned output, known by the rule under its header: a run of dashes for each name, joined by +."""
     for at, rule in enumerate(lines[1:LINES_SEARCHED], 1):
         if rule.startswith("-") and _PSQL_RULE.fullmatch(rule) and lines[at - 1].startswith(" "):
             names = split_aligned(lines[at - 1])
-            is_header = len(names) > 1 or header_rank(names, needs).needed_held == len(needs.folded)
+            is_header = len(names) > 1 or header_rank(names, needs).needed_held == len(needs.normalised_names)
             if is_header and len(names) == rule.count("+") + 1 and len(rule.strip()) >= len(lines[at - 1].rstrip()):
                 first = enumerate(lines[at + 1 : at + 1 + ROWS_SAMPLED], at + 1)
                 rows = [Record(split_aligned(line), number, number + 1) for number, line in first]
-                return Layout("|", names, at + 1, rows, is_aligned=True)
+                return FileLayout("|", names, at + 1, rows, is_aligned=True)
     return None
 
 
 def _check_headless(records: Sequence[Record], names: list[str]) -> None:
     """Refuse a file that has the header which `columns` says it lacks. One name may well be a later row's value."""
-    folded = set(map(fold, names))
+    folded = set(map(normalised, names))
     for record in records if len(names) > 1 else records[:1]:
-        repeated = folded.intersection(map(fold, record.cells))
+        repeated = folded.intersection(map(normalised, record.cells))
         if len(repeated) > len(folded) / 2 and not any(map(is_number, record.cells)):
             raise InvalidOption(
                 f"`columns` is for a file with no header, but line {record.start + 1} holds those names. "
@@ -176,13 +176,13 @@ def _check_headless(records: Sequence[Record], names: list[str]) -> None:
             )
 
 
-def _headless_layout(lines: list[str], names: list[str], needs: Needs) -> Layout:
+def _headless_layout(lines: list[str], names: list[str], needs: Needs) -> FileLayout:
     """The layout of a file whose columns the option `columns` names. Its first row shows the separator."""
     layouts, widths = {}, {}
     for separator in SEPARATORS:
         if records := list(islice(split_records(lines, separator), ROWS_SAMPLED)):
             _check_headless(records, names)
-            layouts[separator] = Layout(separator, names, 0, _first_rows(records, records[0].start, len(names)))
+            layouts[separator] = FileLayout(separator, names, 0, _first_rows(records, records[0].start, len(names)))
             first = records[0].cells
             is_padded = len(first) == len(names) + 1 and not first[-1].strip()
             widths[separator] = len(names) if is_padded else len(first)
@@ -198,7 +198,7 @@ def _headless_layout(lines: list[str], names: list[str], needs: Needs) -> Layout
     return max(fitting, key=lambda layout: layout.fits_its_rows)
 
 
-def find_layout(data: bytes, needs: Needs) -> Layout:
+def find_layout(data: bytes, needs: Needs) -> FileLayout:
     lines = list(islice(io.StringIO(data[:HEAD_BYTES].decode(errors="ignore"), newline=""), HEAD_LINES))
     if needs.names:
         return _headless_layout(lines, list(needs.names), needs)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from app.tables.cells import MISSING_SPELLINGS, NUMBER, fold
+from app.tables.cells import MISSING_SPELLINGS, NUMBER, normalised
 
 Line = Sequence[str]
 _NUMBER = re.compile("|".join(NUMBER.values()))
@@ -29,4 +29,4 @@ def number_columns(sample: Sequence[Line]) -> set[int]:
 
 
 def is_missing(cell: str) -> bool:
-    return not cell.strip() or fold(cell) in MISSING_SPELLINGS
+    return not cell.strip() or normalised(cell) in MISSING_SPELLINGS

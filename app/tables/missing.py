@@ -33,11 +33,13 @@ class MissingCodes:
 
     @cached_property
     def _own_keys(self) -> dict[str, frozenset[str]]:
-        return {cells.fold(name): self._shared_keys | missing_keys(codes) for name, codes in self.by_column.items()}
+        return {
+            cells.normalised(name): self._shared_keys | missing_keys(codes) for name, codes in self.by_column.items()
+        }
 
     def keys_in(self, column: str) -> frozenset[str]:
         """The keys of the cells that are missing in this column."""
-        return self._own_keys.get(cells.fold(column), self._shared_keys)
+        return self._own_keys.get(cells.normalised(column), self._shared_keys)
 
 
 def _column_and_code(text: str, table: Table) -> tuple[str, str] | None:
@@ -63,7 +65,7 @@ def _refuse_misspelt_column(text: str, table: Table) -> None:
     name, _, code = text.rpartition(":")
     if not any(map(str.isalpha, name)):
         return
-    is_number = cells.as_number_key(cells.fold(code)) is not None
+    is_number = cells.as_number_key(cells.normalised(code)) is not None
     is_near_a_column = bool(suggestion(name, (column.name for column in table.columns), cutoff=0.8))
     if (is_number or is_near_a_column) and not _is_a_cell(text, table):
         raise InvalidOption(f"`missing_values` names {quote(name)}, which is not a column.{table.hint(name)}")

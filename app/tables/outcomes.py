@@ -41,7 +41,7 @@ class Target(Schema):
         return own == others and self.positive_above == other.positive_above
 
     def is_same_outcome(self, other: "Target") -> bool:
-        return cells.fold(self.column) == cells.fold(other.column) and self.has_same_positives(other)
+        return cells.normalised(self.column) == cells.normalised(other.column) and self.has_same_positives(other)
 
 
 def target_above(column: str, cut: float) -> Target:

@@ -13,7 +13,7 @@ import pyarrow
 import pyarrow.parquet
 
 from app.errors import UnreadableBody
-from app.tables.cells import Odd, fold, tidy
+from app.tables.cells import Odd, normalised, tidy
 from app.tables.columns import Column, ListColumn, Needs, Table, UnreadableColumn
 from app.tables.frames import column_of
 from app.tables.limits import Limits
@@ -91,11 +91,11 @@ def _columns(data: bytes, schema: pyarrow.Schema) -> list[Column]:
 
 def _range_index(schema: pyarrow.Schema, height: int, needs: Needs) -> list[Column]:
     """pandas keeps an index that counts as its name, start and step. It is a column if the request names it."""
-    wanted = set(map(fold, [*needs.columns, *needs.text])) - set(map(fold, schema.names))
+    wanted = set(map(normalised, [*needs.columns, *needs.text])) - set(map(normalised, schema.names))
     with suppress(ValueError, LookupError, TypeError, OverflowError, RecursionError):  # Then it is not pandas' own.
         index = json.loads(schema.metadata[b"pandas"])["index_columns"][0]
         name, labels = str(index["name"] or ""), range(index["start"], index["stop"], index["step"])
-        if fold(name) in wanted and len(labels) == height:
+        if normalised(name) in wanted and len(labels) == height:
             return [column_of(tidy(name), pl.Series(np.arange(labels.start, labels.stop, labels.step, dtype=np.int64)))]
     return []
 

@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from app.numerics.arrays import Bools
-from app.tables.layout import Layout
+from app.tables.layout import FileLayout
 from app.tables.lines import is_missing, is_number
 from app.tables.scanning import CHUNK, Bytes
 
@@ -68,7 +68,7 @@ class Likeness(IntEnum):
     CLEAR = 2
 
 
-def likeness_to_rows(cell: str, place: int, layout: Layout) -> Likeness:
+def likeness_to_rows(cell: str, place: int, layout: FileLayout) -> Likeness:
     """A cell is like rows if most of its lines have a row's count of cells, with numbers where rows have them."""
     width, numbers = len(layout.names), layout.number_columns
     splitter = None if layout.separator == " " else layout.separator

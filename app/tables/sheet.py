@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from app.numerics.arrays import Bools
-from app.tables.cells import fold
+from app.tables.cells import normalised
 from app.tables.columns import Needs
 from app.tables.footer import Footer, possible_footers
 from app.tables.frames import empty_rows
@@ -107,7 +107,7 @@ class Sheet:
         return [area for area in self._merged if area.top <= row < area.bottom and area.right - area.left > 1]
 
     def _needed_places(self, names: Line) -> list[int]:
-        return [place for place, name in enumerate(names) if fold(name) in self._needs.folded]
+        return [place for place, name in enumerate(names) if normalised(name) in self._needs.normalised_names]
 
     def _is_upper_tier(self, row: int) -> bool:
         """Whether the next line names the columns under this one's merged cells, and leaves a needed name to it."""

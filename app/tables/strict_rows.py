@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from app.findings import plural
 from app.tables.footer import Footer
-from app.tables.layout import Layout
+from app.tables.layout import FileLayout
 from app.tables.lines import is_empty
 from app.tables.quoting import Likeness, likeness_to_rows, swallows_rows
 from app.tables.records import Record, csv_reader, split_aligned
@@ -32,7 +32,7 @@ class Spanning(NamedTuple):
     row: int | None
 
 
-def _spanning_cells(record: Record, row: int | None, layout: Layout) -> list[Spanning]:
+def _spanning_cells(record: Record, row: int | None, layout: FileLayout) -> list[Spanning]:
     cells = ((place, cell) for place, cell in enumerate(record.cells) if "\n" in cell or "\r" in cell)
     return [Spanning(likeness_to_rows(cell, place, layout), record, row) for place, cell in cells]
 
@@ -48,13 +48,13 @@ def _check_swallowing(cells: Sequence[Spanning]) -> None:
         )
 
 
-def check_header(header: Record, layout: Layout) -> None:
+def check_header(header: Record, layout: FileLayout) -> None:
     if not header.is_well_formed:
         raise Malformed(header, None, BAD_QUOTE)
     _check_swallowing(_spanning_cells(header, None, layout))
 
 
-def _wrong_width(record: Record, row: int, layout: Layout) -> Malformed:
+def _wrong_width(record: Record, row: int, layout: FileLayout) -> Malformed:
     source = "the header has" if layout.lines_above else "`columns` names"
     remedy = "Quote any cell that holds the separator, and put an empty line above any notes."
     if record.end - record.start > 1:
@@ -64,7 +64,7 @@ def _wrong_width(record: Record, row: int, layout: Layout) -> Malformed:
     )
 
 
-def _records(lines: list[bytes], layout: Layout) -> Iterator[Record]:
+def _records(lines: list[bytes], layout: FileLayout) -> Iterator[Record]:
     """Every record below the header, empty ones too, up to the first that is malformed."""
     start = layout.lines_above
     texts = map(bytes.decode, lines[start:])
@@ -81,7 +81,7 @@ def _records(lines: list[bytes], layout: Layout) -> Iterator[Record]:
         yield Record([], start, start + 1, is_well_formed=False)
 
 
-def regular_csv(data: bytes, layout: Layout, footers: Sequence[Footer]) -> tuple[bytes, Footer]:
+def regular_csv(data: bytes, layout: FileLayout, footers: Sequence[Footer]) -> tuple[bytes, Footer]:
     """The rows alone as well-formed CSV, and the footer at which they ended."""
     lines, width = data.splitlines(keepends=True), len(layout.names)
     footer_at = {len(lines) - footer.length: footer for footer in footers}

@@ -9,7 +9,7 @@ import polars as pl
 
 from app.errors import NoRows, UnreadableBody
 from app.tables.archives import DAMAGED_ZIP
-from app.tables.cells import DOT_BEFORE_THREE_DIGITS, fold, tidy
+from app.tables.cells import DOT_BEFORE_THREE_DIGITS, normalised, tidy
 from app.tables.columns import Column, ListColumn, Needs, Table, UnreadableColumn
 from app.tables.frames import SeriesColumn
 from app.tables.header import Naming, skipped_survey_header
@@ -34,7 +34,7 @@ def _best_sheet(book: Workbook, needs: Needs) -> Sheet:
         sheet = Sheet(book, title, needs)
         if not sheet.is_empty and (best is None or sheet.rank > best.rank):
             best = sheet
-            if best.rank == SheetRank(len(needs.folded), True, Naming.ALL, True):
+            if best.rank == SheetRank(len(needs.normalised_names), True, Naming.ALL, True):
                 break
     if best is None:
         raise NoRows("The workbook holds no table.")
@@ -70,12 +70,12 @@ def _as_percentage(fraction: float) -> str:
 
 def _percent_places(text: pl.DataFrame, names: list[str], needs: Needs) -> list[int]:
     """The columns whose cells count as shown: those of a feature in %, and those that hold percentages as text."""
-    in_percent = set(map(fold, needs.percent))
+    in_percent = set(map(normalised, needs.percent))
 
     def has_text_percentages(cells: pl.Series) -> bool:
         return not needs.scoring and cells.str.contains(TEXT_PERCENTAGE).any()
 
-    return [at for at, cells in enumerate(text) if fold(names[at]) in in_percent or has_text_percentages(cells)]
+    return [at for at, cells in enumerate(text) if normalised(names[at]) in in_percent or has_text_percentages(cells)]
 
 
 def _uncalculated(book: Workbook, sheet: Sheet, layout: SheetLayout, text: pl.DataFrame) -> dict[int, str]:
@@ -97,10 +97,10 @@ def _uncalculated(book: Workbook, sheet: Sheet, layout: SheetLayout, text: pl.Da
 
 def _has_doubtful_marks(text: pl.DataFrame, names: list[str], needs: Needs) -> bool:
     """Whether a mark could be read in two ways. Only then is the sheet read again, to tell text from numbers."""
-    thousands = set(map(fold, needs.thousands))
+    thousands = set(map(normalised, needs.thousands))
     return needs.decimal_comma or any(
         cells.str.contains("[0-9],[0-9]").any()
-        or (fold(name) in thousands and cells.str.contains(DOT_BEFORE_THREE_DIGITS).any())
+        or (normalised(name) in thousands and cells.str.contains(DOT_BEFORE_THREE_DIGITS).any())
         for name, cells in zip(names, text, strict=True)
     )
 

@@ -15,7 +15,7 @@ from app.model.artifact import Artifact, Factor, Term
 from app.numerics.arrays import Rows
 from app.registry.records import StoredVersion
 from app.registry.summary import Summary
-from app.tables.cells import fold
+from app.tables.cells import normalised
 from app.workflows.schemas import Compared, Comparison, LikelihoodRatio
 
 FINGERPRINT_ROWS = 5_000
@@ -33,13 +33,13 @@ def fingerprint(data: TrainingData) -> str:
         values = data.fitted.inputs.values[feature.column][first][:: max(1, data.rows_used // FINGERPRINT_ROWS)] + 0.0
         # Which neighbours are tied is the same whether a column is read as numbers or as levels.
         parts = (values, np.packbits(values[1:] == values[:-1]))
-        columns[fold(feature.column)] = [hashlib.sha256(part.tobytes()).hexdigest()[:16] for part in parts]
+        columns[normalised(feature.column)] = [hashlib.sha256(part.tobytes()).hexdigest()[:16] for part in parts]
     return json.dumps({"outcomes": outcomes.hexdigest(), "columns": columns})
 
 
 def _spans(wide: Factor, narrow: Factor, unpooled: bool) -> bool:
     """Whether the wide factor, with the intercept, can stand for the narrow one."""
-    if fold(wide.column) != fold(narrow.column):
+    if normalised(wide.column) != normalised(narrow.column):
         return False
     if wide.kind == narrow.kind:
         return set(narrow.knots) <= set(wide.knots) if wide.kind == "ns" else narrow.degree <= wide.degree
@@ -49,9 +49,9 @@ def _spans(wide: Factor, narrow: Factor, unpooled: bool) -> bool:
 
 
 def _is_nested(small: Artifact, large: Artifact, digests: list[dict[str, Any]]) -> bool:
-    wide_features = {fold(feature.column): feature for feature in large.features}
+    wide_features = {normalised(feature.column): feature for feature in large.features}
     for feature in small.features:
-        other = wide_features.get(key := fold(feature.column))
+        other = wide_features.get(key := normalised(feature.column))
         part = int(other is not None and other.type != feature.type)
         if other is None or digests[0][key][part] != digests[1][key][part]:
             return False

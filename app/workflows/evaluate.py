@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from app.errors import InvalidOption, listing, quote
 from app.evaluation.membership import GroupReader, group_key, sources
-from app.evaluation.metrics import Terms, ranks_backwards
+from app.evaluation.metrics import Cutoff, ranks_backwards
+from app.evaluation.observations import read_observations, with_mean_one
 from app.evaluation.options import EvaluateOptions
-from app.evaluation.rows import read_observations, with_mean_one
 from app.evaluation.schemas import Evaluation
 from app.evaluation.scores import Membership, Scores
 from app.evaluation.summary import at_prevalence, evaluate_scores, with_curves
@@ -18,7 +18,7 @@ from app.numerics.arrays import Bools, Floats
 from app.numerics.intervals import critical_value
 from app.options import parse_options
 from app.registry.records import Served
-from app.tables.cells import fold
+from app.tables.cells import normalised
 from app.tables.columns import Needs, Table
 from app.tables.faults import Faults
 from app.tables.hints import likely_causes
@@ -55,17 +55,17 @@ def _groups(
         if absent := [group for group in kept.groups if group not in groups]:
             message = f"The model reports by {listing(absent)}, which the table lacks. Add it to see its error rates."
             findings.append(info("group_absent", message, absent))
-    columns = {fold(column) for group in groups for column in sources(group)}
-    idle = [name for name in [*options.cuts, *options.categorical] if fold(name) not in columns]
+    columns = {normalised(column) for group in groups for column in sources(group)}
+    idle = [name for name in [*options.cuts, *options.categorical] if normalised(name) not in columns]
     if idle := idle or [name for name in options.reference if group_key(name) not in map(group_key, groups)]:
         raise InvalidOption(f"`cuts`, `categorical` or `reference` names {quote(idle[0])}, which is not in `groups`.")
-    uncut = set(map(fold, options.categorical))
-    if both := [name for name in options.cuts if fold(name) in uncut]:
+    uncut = set(map(normalised, options.categorical))
+    if both := [name for name in options.cuts if normalised(name) in uncut]:
         raise InvalidOption(f"{quote(both[0])} is in both `cuts` and `categorical`. Leave it out of one.")
     reader = GroupReader(
         table,
         faults,
-        {name: points for name, points in kept.cuts.items() if fold(name) not in uncut} | options.cuts,
+        {name: points for name, points in kept.cuts.items() if normalised(name) not in uncut} | options.cuts,
         missing,
         categorical=[*kept.categorical, *options.categorical],
         decimal=options.decimal,
@@ -127,11 +127,11 @@ def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> 
     if options.direction == "lower":
         scores = replace(scores, score=-scores.score).take(slice(None, None, -1))
         threshold = resolve(rule, scores) if isinstance(rule, Rule) else -rule
-        terms = Terms(threshold, z, probabilities=False, direction="lower")
+        cutoff = Cutoff(threshold, z, probabilities=False, direction="lower")
     else:
-        terms = Terms(resolve(rule, scores), z, source.are_probabilities(scores))
+        cutoff = Cutoff(resolve(rule, scores), z, source.are_probabilities(scores))
     cluster = [options.cluster] if options.cluster else []
-    evaluation = evaluate_scores(scores, target, "posted", terms, source.confidence, cluster)
+    evaluation = evaluate_scores(scores, target, "posted", cutoff, source.confidence, cluster)
     evaluation.model, evaluation.score = source.label, options.score
     evaluation.created_at, evaluation.sha256 = datetime.now(UTC).replace(microsecond=0), sha256
 
@@ -142,4 +142,4 @@ def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> 
     evaluation.findings = weightiest_first(evaluation.findings + findings)
     if options.prevalence is not None:
         evaluation.at_prevalence = at_prevalence(options.prevalence, evaluation.metrics)
-    return with_curves(evaluation, scores, terms) if curves or options.curves else evaluation
+    return with_curves(evaluation, scores, cutoff) if curves or options.curves else evaluation

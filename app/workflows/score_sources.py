@@ -5,8 +5,8 @@ from typing import Protocol
 import numpy as np
 
 from app.errors import InvalidOption, listing, quote
+from app.evaluation.observations import target_from
 from app.evaluation.options import EvaluateOptions
-from app.evaluation.rows import target_from
 from app.evaluation.schemas import Evaluation
 from app.evaluation.scores import Scores
 from app.evaluation.thresholds import Rule, parse_threshold, probability_threshold
@@ -17,7 +17,7 @@ from app.numerics.arrays import Floats
 from app.registry.records import Served
 from app.scoring.batch import score
 from app.scoring.table_rows import decode_table, feature_needs
-from app.tables.cells import fold, key
+from app.tables.cells import key, normalised
 from app.tables.columns import Needs, Table
 from app.tables.faults import Faults
 from app.tables.missing import MissingCodes, read_missing_codes
@@ -65,7 +65,7 @@ def _redefined(own: Target, target: Target) -> list[Finding]:
         return []
     counted = {key(value) for value in target.positive_values}
     opposite = {key(value) for value in (own.negative, *own.negative_values)}
-    if counted and counted <= opposite and fold(own.column) == fold(target.column):
+    if counted and counted <= opposite and normalised(own.column) == normalised(target.column):
         raise InvalidOption(
             f"The model gives the probability of {quote(own.positive)}, so {quote(target.positive)} cannot be the "
             "positive outcome. Leave out `positive` and `negative`, and read specificity and "

@@ -14,9 +14,9 @@ from app.fitting.effects import marginal_effects
 from app.fitting.folds import out_of_fold
 from app.fitting.inference import build_artifact, fit_statistics, variance_inflation
 from app.fitting.method_findings import method_findings
-from app.fitting.methods import Fit, Problem, build_problem, fit_model
+from app.fitting.methods import Fit, FitProblem, build_problem, fit_model
+from app.fitting.observed_rates import by_strength, feature_profiles
 from app.fitting.options import TrainOptions
-from app.fitting.profiles import by_strength, feature_profiles
 from app.model.scorer import Scorer
 from app.numerics.arrays import logistic
 from app.numerics.threads import beside
@@ -47,7 +47,7 @@ def _read(upload: Upload) -> tuple[TrainOptions, TrainingData, str]:
         return options, prepare(table, options), digest
 
 
-def _validate(data: TrainingData, problem: Problem, fit: Fit, scorer: Scorer) -> tuple[Scores | None, list[Finding]]:
+def _validate(data: TrainingData, problem: FitProblem, fit: Fit, scorer: Scorer) -> tuple[Scores | None, list[Finding]]:
     if data.held_out is not None:
         return data.held_out.scored(logistic(scorer.log_odds(data.held_out.inputs))), []
     if data.fitted.labels.folds is None:
@@ -57,7 +57,7 @@ def _validate(data: TrainingData, problem: Problem, fit: Fit, scorer: Scorer) ->
 
 
 def _describe(
-    data: TrainingData, problem: Problem, fit: Fit, scorer: Scorer, ranked: list[str], digest: str
+    data: TrainingData, problem: FitProblem, fit: Fit, scorer: Scorer, ranked: list[str], digest: str
 ) -> tuple[Summary, Scores]:
     """All that a version says of its fit, and the fitted rows' scores in order."""
     artifact, options, sample = scorer.artifact, problem.options, data.fitted

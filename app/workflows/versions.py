@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from app.errors import InvalidOption
+from app.evaluation.confusion import count_confusion
 from app.evaluation.metrics import performance
 from app.evaluation.schemas import Source
 from app.evaluation.scores import VersionScores
-from app.evaluation.summary import evaluate_scores, terms_for, with_curves
-from app.evaluation.tally import tally
+from app.evaluation.summary import cutoff_for, evaluate_scores, with_curves
 from app.evaluation.thresholds import Rule, probability_threshold, resolve, threshold_findings
 from app.findings import Finding, weightiest_first
 from app.model.artifact import Artifact
@@ -17,7 +17,7 @@ from app.numerics.threads import beside
 from app.registry.names import model_name
 from app.registry.records import NewVersion, StoredVersion
 from app.registry.schemas import Overview, Promotion
-from app.registry.summary import Apparent, Provenance, Record, Summary, Version, read_record
+from app.registry.summary import Apparent, Provenance, Summary, Version, VersionRecord, read_record
 from app.schema import Estimate
 from app.workflows.schemas import ThresholdOptions
 
@@ -55,7 +55,7 @@ def new_version(name: str, promotion: Promotion, draft: Draft) -> NewVersion:
         model=model_name(name),
         promotion=promotion,
         artifact=draft.artifact.model_dump_json(),
-        summary=Record.of(summary, draft.provenance).model_dump_json(),
+        summary=VersionRecord.of(summary, draft.provenance).model_dump_json(),
         overview=overview.model_dump_json(),
         scores=None if draft.scores is None else draft.scores.pack(),
         fingerprint=draft.fingerprint,
@@ -77,13 +77,15 @@ def _source(scores: VersionScores) -> Source:
 def _evaluated(draft: Draft, scores: VersionScores, rule: float | Rule, notes: Sequence[Finding]) -> Summary:
     """The rule is resolved on the fitted rows' scores, and the result evaluated on those and on the validation rows."""
     summary, provenance, fitted = draft.summary, draft.provenance, scores.fitted
-    terms = terms_for(fitted, resolve(rule, fitted), summary.confidence, from_model=True)
+    cutoff = cutoff_for(fitted, resolve(rule, fitted), summary.confidence, from_model=True)
     cluster = [provenance.cluster] if provenance.cluster else []
     evaluate = partial(
-        evaluate_scores, scores.evaluated, summary.target, _source(scores), terms, summary.confidence, cluster
+        evaluate_scores, scores.evaluated, summary.target, _source(scores), cutoff, summary.confidence, cluster
     )
     with beside(evaluate, len(fitted)) as evaluated:
-        on_fitted = None if scores.validated is None else performance(fitted, tally(fitted, terms.threshold), terms)
+        on_fitted = (
+            None if scores.validated is None else performance(fitted, count_confusion(fitted, cutoff.threshold), cutoff)
+        )
         evaluation = evaluated()
     on_fitted = on_fitted or evaluation
     if provenance.folds == "random":
@@ -92,7 +94,7 @@ def _evaluated(draft: Draft, scores: VersionScores, rule: float | Rule, notes: S
     evaluation.findings = weightiest_first(evaluation.findings)
     outdated = summary.evaluation.findings if summary.evaluation else []
     changes = {
-        "threshold": terms.threshold,
+        "threshold": cutoff.threshold,
         "threshold_rule": str(rule) if isinstance(rule, Rule) else None,
         "evaluation": evaluation,
         "apparent": Apparent(confusion=on_fitted.confusion, metrics=on_fitted.metrics),
@@ -120,6 +122,6 @@ def with_curves_added(stored: StoredVersion) -> Version:
     version = stored.as_version()
     if stored.scores is not None and version.evaluation is not None:
         scores = VersionScores.unpack(stored.scores).evaluated
-        terms = terms_for(scores, version.threshold, version.confidence, from_model=True)
-        version.evaluation = with_curves(version.evaluation, scores, terms)
+        cutoff = cutoff_for(scores, version.threshold, version.confidence, from_model=True)
+        version.evaluation = with_curves(version.evaluation, scores, cutoff)
     return version

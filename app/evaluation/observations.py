@@ -8,7 +8,7 @@ from app.errors import InvalidOption, NoRows, quote
 from app.evaluation.options import OutcomeOptions
 from app.findings import Finding, info, plural, warning
 from app.numerics.arrays import Bools, Floats, Ints
-from app.tables.cells import fold
+from app.tables.cells import normalised
 from app.tables.columns import Table
 from app.tables.faults import Faults
 from app.tables.levels import read_labels
@@ -49,7 +49,7 @@ def _amounts(table: Table, name: str, options: OutcomeOptions, faults: Faults, *
 def read_observations(
     table: Table, target: Target, options: OutcomeOptions, faults: Faults, missing: MissingCodes
 ) -> Observations:
-    roles = [fold(column) for column in (target.column, *options.mass_columns)]
+    roles = [normalised(column) for column in (target.column, *options.mass_columns)]
     if len(set(roles)) < len(roles):
         raise InvalidOption("The target, `counts`, `weights` and `cluster` must be different columns.")
     outcomes, findings = read_outcomes(table, target, faults, missing.keys_in(target.column), options.decimal)

@@ -56,7 +56,7 @@ class Ignored(Enum):
 
 
 @dataclass
-class Candidate:
+class TypedColumn:
     """A column, read in full. It has either numbers or levels, unless it is `ignored`."""
 
     name: str
@@ -141,7 +141,7 @@ def _why_not_levels(column: Column) -> Ignored | None:
     return None
 
 
-def _numeric(column: Column, values: Floats, style: Style, faults: Faults, notes: list[Note]) -> Candidate:
+def _numeric(column: Column, values: Floats, style: Style, faults: Faults, notes: list[Note]) -> TypedColumn:
     name = column.name
     faults.add(name, "out_of_domain", np.abs(values) > LARGEST_NUMBER, "is too large; the limit is 1e100.", column)
     unit, *others = units_of(column, values) or [""]
@@ -155,10 +155,10 @@ def _numeric(column: Column, values: Floats, style: Style, faults: Faults, notes
         bare = ~column.matches("%") & (np.abs(values) > 0) & (np.abs(values) <= 1)
         faults.add(name, "not_a_number", bare, "is ambiguous among percentages: write it with a % sign.", column)
     style = Style(style.decimal, style.grouped, unit or None)
-    return Candidate(name, numbers=values, style=style, faults=faults, notes=notes)
+    return TypedColumn(name, numbers=values, style=style, faults=faults, notes=notes)
 
 
-def _categorical(column: Column, missing: Collection[str], decimal: Mark | None, counts: Floats | None) -> Candidate:
+def _categorical(column: Column, missing: Collection[str], decimal: Mark | None, counts: Floats | None) -> TypedColumn:
     name, faults, notes = column.name, Faults(), []
     if (count := len(column.distinct[0])) > MOST_SPELLINGS:
         raise TooLarge(f"{quote(name)} has {count:,} levels; a model has at most {MAX_TERMS:,} terms. Leave it out.")
@@ -173,10 +173,10 @@ def _categorical(column: Column, missing: Collection[str], decimal: Mark | None,
         merges = "; ".join(listing(spellings, 4) for spellings in levels.merged[:FEW_SPELLINGS])
         fact = f"In {quote(name)}, these are each one level, shown as the first: {merges}."
         notes.append(Note(MERGED_LEVELS, [name], fact, len(levels.merged)))
-    return Candidate(name, levels=levels, faults=faults, notes=notes)
+    return TypedColumn(name, levels=levels, faults=faults, notes=notes)
 
 
-def read_candidate(
+def read_typed_column(
     column: Column,
     table: Table,
     *,
@@ -185,15 +185,15 @@ def read_candidate(
     missing: Collection[str],
     decimal: Mark | None,
     counts: Floats | None,
-) -> Candidate:
+) -> TypedColumn:
     """A column that the caller `named` is never taken for an identifier or a date."""
     name = column.name
     if categorical:
         return _categorical(column, missing, decimal, counts)
     if not named and _INDEX_NAME.fullmatch(name):
-        return Candidate(name, ignored=Ignored.INDEX)
+        return TypedColumn(name, ignored=Ignored.INDEX)
     if not named and _ID_NAME.search(name):
-        return Candidate(name, ignored=_identifier(column))
+        return TypedColumn(name, ignored=_identifier(column))
 
     faults, style = Faults(), learn_style(column, table, decimal)
     numbers = read_numbers(column, style, faults, missing)
@@ -202,12 +202,12 @@ def read_candidate(
         numbers.words is not None and not _words_are_strays(column, numbers.values, numbers.words)
     ):
         if not named and (reason := _why_not_levels(column)):
-            return Candidate(name, ignored=reason)
+            return TypedColumn(name, ignored=reason)
         return _categorical(column, missing, decimal, counts)
     if numbers.words is not None:
         faults.add(name, "not_a_number", numbers.words, STRAY, column)
     elif not named and _is_row_counter(numbers.values):
-        return Candidate(name, ignored=Ignored.INDEX)
+        return TypedColumn(name, ignored=Ignored.INDEX)
     is_comma_assumed = decimal is None and style.decimal != "." and column.has_text
     notes = doubt_decimal_comma(column, table, faults) if is_comma_assumed else []
     return _numeric(column, numbers.values, style, faults, notes)

@@ -31,7 +31,7 @@ RATES: dict[str, tuple[tuple[int, ...], tuple[int, ...]]] = {
 
 
 @dataclass(frozen=True)
-class Tally:
+class ConfusionCounts:
     cells: list[float]  # The mass in TN, FN, FP and TP.
     squares: list[float] | None  # With weights: the sums of their squares.
     by_cluster: Floats | None  # With clusters: (4, clusters).
@@ -68,8 +68,8 @@ class Tally:
         return Proportion(value, size)
 
 
-def tallies(scores: Scores, thresholds: Sequence[float]) -> Iterator[Tally]:
-    """The tally at each threshold. Thresholds must rise."""
+def count_confusions(scores: Scores, thresholds: Sequence[float]) -> Iterator[ConfusionCounts]:
+    """The counts at each threshold. Thresholds must rise."""
     squared = None if scores.weights is None or scores.mass is None else scores.mass * scores.weights
     clusters = None if scores.clusters is None else np.unique(scores.clusters, return_inverse=True)[1]
     count = 0 if clusters is None else int(clusters.max()) + 1
@@ -96,10 +96,10 @@ def tallies(scores: Scores, thresholds: Sequence[float]) -> Iterator[Tally]:
     for piece in pieces[:-1]:
         below = below + sums(piece)
         both = np.concatenate([below, total - below])
-        yield Tally(
+        yield ConfusionCounts(
             both[:, 0].tolist(), None if squared is None else both[:, 1].tolist(), both[:, 2:] if count else None
         )
 
 
-def tally(scores: Scores, threshold: float) -> Tally:
-    return next(tallies(scores, [threshold]))
+def count_confusion(scores: Scores, threshold: float) -> ConfusionCounts:
+    return next(count_confusions(scores, [threshold]))

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
+from msgspec import Struct
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
@@ -12,7 +13,7 @@ from app.workers.pool import Pool
 R = TypeVar("R")
 
 
-class Client(NamedTuple):
+class Client(Struct):
     """The caller of a request whose body has been read."""
 
     pool: Pool

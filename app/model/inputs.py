@@ -6,15 +6,15 @@ Every decoder hands its values to `InputRules.apply`, which is the only place wh
 import math
 import sys
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
+from msgspec import Struct, field
 
 from app.errors import listing
 from app.model.artifact import Artifact, Feature, Term
 from app.model.terms import DOMAINS, Inputs, Value, outside_domain
-from app.numerics.arrays import Floats, Ints, lies_within
+from app.numerics.arrays import Floats, Ints
 from app.tables import cells
 from app.tables.columns import Column
 from app.tables.faults import Faults
@@ -58,15 +58,15 @@ class LevelFinder:
         return self._by_rule(cell) if found is None else found
 
 
-@dataclass(slots=True)
-class DecodedRows:
+class DecodedRows(Struct):
     """Rows as a decoder gives them. One row may be held in plain numbers, which are far quicker than arrays of one."""
 
     height: int
     values: dict[str, Value]  # Numbers, with NaN for a blank; or what a `LevelFinder` gives.
+    has_arrays: bool = True
     ids: list[str | None] | None = None
     faults: Faults = field(default_factory=Faults)
-    level_cells: dict[str, Column] = field(default_factory=dict)  # To quote a level that is unseen.
+    level_cells: dict[str, Column] = {}  # To quote a level that is unseen.
 
 
 class RowWarnings(NamedTuple):
@@ -77,14 +77,6 @@ class RowWarnings(NamedTuple):
     rows: Ints
 
 
-class _Usual(NamedTuple):
-    """The values of a column to which no rule applies."""
-
-    column: str
-    low: float
-    high: float
-
-
 class InputRules:
     def __init__(self, artifact: Artifact) -> None:
         self.features = artifact.by_column
@@ -93,9 +85,10 @@ class InputRules:
         self.finders = {name: LevelFinder(f, self.missing[name]) for name, f in self.features.items() if f.levels}
         numeric = [feature for feature in artifact.features if not feature.levels]
         self._nullable = [feature.column for feature in numeric if feature.nullable]
-        self._usual = [_Usual(name, 0, math.inf) for name in self.finders] + list(map(self._usual_numbers, numeric))
+        # For each column, the least and the greatest value to which no rule applies.
+        self._usual = [(name, 0.0, math.inf) for name in self.finders] + list(map(self._usual_numbers, numeric))
 
-    def _usual_numbers(self, feature: Feature) -> _Usual:
+    def _usual_numbers(self, feature: Feature) -> tuple[str, float, float]:
         name, low, high = feature.column, -sys.float_info.max, sys.float_info.max
         if feature.minimum is not None and feature.maximum is not None:
             low, high = feature.minimum, feature.maximum
@@ -103,23 +96,31 @@ class InputRules:
             if outside_domain(kind, low):
                 low = math.nextafter(DOMAINS[kind].bound, math.inf)
         if any(low <= code <= high for code in numeric_codes(self.missing[name])):
-            return _Usual(name, math.inf, -math.inf)
-        return _Usual(name, low, high)
+            return name, math.inf, -math.inf
+        return name, low, high
 
     def _transforms(self, name: str) -> list[str]:
         return [kind for column, kind in self.domains if column == name]
 
+    def _unusual_columns(self, rows: DecodedRows) -> list[str]:
+        """Those that some rule may apply to. NaN fails every comparison, so a blank is unusual too."""
+        values = rows.values
+        if rows.has_arrays:
+            return [
+                name for name, low, high in self._usual if not low <= values[name].min() <= values[name].max() <= high
+            ]
+        return [name for name, low, high in self._usual if not low <= values[name] <= high]
+
     def apply(self, rows: DecodedRows) -> tuple[Inputs, list[RowWarnings]]:
-        """The inputs, with stand-ins at the cells for which this adds to `rows.faults`."""
-        inputs, warnings = Inputs(rows.values.copy(), {}), []
-        for name in self._nullable:
-            inputs.absent[name] = 0.0 if rows.height == 1 else np.zeros(rows.height)
-        for name, low, high in self._usual:
-            if not lies_within(rows.values[name], low, high):
-                apply_rules = self._apply_to_levels if name in self.finders else self._apply_to_numbers
-                warning = apply_rules(self.features[name], rows, inputs)
-                if len(warning.rows):
-                    warnings.append(warning)
+        """The inputs, with stand-ins at the cells for which this adds to `rows.faults`. It takes over `rows.values`."""
+        none_absent = np.zeros(rows.height) if rows.has_arrays else 0.0
+        inputs, warnings = Inputs(rows.values, dict.fromkeys(self._nullable, none_absent)), []
+        for name in self._unusual_columns(rows):
+            apply_rules = self._apply_to_levels if name in self.finders else self._apply_to_numbers
+            warning = apply_rules(self.features[name], rows, inputs)
+            if len(warning.rows):
+                warnings.append(warning)
+            rows.has_arrays = True  # The rules are written for arrays, so a plain number becomes an array of one.
         return inputs, warnings
 
     def _apply_to_numbers(self, feature: Feature, rows: DecodedRows, inputs: Inputs) -> RowWarnings:

@@ -27,13 +27,6 @@ def logistic(log_odds: Any) -> Any:
     return 1.0 / (1.0 + np.exp(np.minimum(-log_odds, LARGEST_LOG_ODDS)))
 
 
-def lies_within(values: Any, low: float, high: float) -> Any:
-    """Whether a number, or every number of an array, is from `low` to `high`. NaN is not."""
-    if type(values) is np.ndarray:
-        return low <= values.min() and values.max() <= high
-    return low <= values <= high
-
-
 def totals(results: Iterable[tuple[Any, ...]]) -> list[Any]:
     """The sum at each place of the tuples."""
     return [sum(parts[1:], parts[0]) for parts in zip(*results, strict=True)]

@@ -1,21 +1,17 @@
 """From decoded rows to their scores. Every way of scoring passes through `score`."""
 
-import sys
-from dataclasses import dataclass
-from typing import NamedTuple
+import math
 
 import numpy as np
+from msgspec import Struct
 
 from app.model.inputs import DecodedRows, RowWarnings
 from app.model.terms import Inputs, Value
-from app.numerics.arrays import lies_within, logistic
+from app.numerics.arrays import logistic
 from app.registry.records import Served
 
-LARGEST_FLOAT = sys.float_info.max
 
-
-@dataclass(slots=True)
-class ScoredBatch:
+class ScoredBatch(Struct):
     """Each `Value` is an array, or for one row may be a plain number."""
 
     served: Served
@@ -28,7 +24,7 @@ class ScoredBatch:
     label: Value  # 1 or 0.
 
 
-class Observation(NamedTuple):
+class Observation(Struct):
     """What is kept of a batch once it is answered. It is made beside the batch, and holds nothing of any one row."""
 
     scored: int
@@ -43,12 +39,17 @@ def _fault_overflow(log_odds: Value, inputs: Inputs, rows: DecodedRows) -> None:
     rows.faults.add(largest, "out_of_domain", overflowing, "The number is too large to score.")
 
 
-@np.errstate(all="ignore")
 def score(served: Served, rows: DecodedRows, threshold: float | None = None) -> ScoredBatch:
     """A row that cannot be scored gets a fault in `rows.faults`. The caller decides whether that fails."""
     inputs, warnings = served.scorer.rules.apply(rows)
-    log_odds = served.scorer.log_odds(inputs)
-    if not lies_within(log_odds, -LARGEST_FLOAT, LARGEST_FLOAT):
+    if rows.has_arrays:
+        with np.errstate(all="ignore"):
+            log_odds = served.scorer.log_odds(inputs)
+        is_finite = np.isfinite(log_odds).all()
+    else:  # Silencing numpy would take as long as the sum of one row.
+        log_odds = served.scorer.log_odds(inputs)
+        is_finite = math.isfinite(log_odds)
+    if not is_finite:
         _fault_overflow(log_odds, inputs, rows)
     if rows.faults.found:
         rows.faults.order_by_column(list(served.artifact.by_column))

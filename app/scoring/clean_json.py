@@ -4,14 +4,13 @@ Where the rows lie is a guess. The guess is proved right when they and the rest 
 """
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import msgspec
-from msgspec import UNSET, Raw, UnsetType
-from msgspec.structs import astuple
+from msgspec import UNSET, Raw, Struct, UnsetType
+from msgspec.structs import asdict
 
 from app.errors import InvalidOption
 from app.model.inputs import DecodedRows, InputRules
@@ -22,6 +21,8 @@ from app.tables.json_rows import has_more_keys_than
 
 MOST_SHAPES = 16  # Whose decoders a version keeps.
 BYTES_AFTER_ROWS = 2**16  # In which a list of `columns` is looked for.
+MOST_ENVELOPES = 4096  # Callers send the same options again and again, so those of a usual size are parsed once.
+USUAL_ENVELOPE_BYTES = 1000
 _NOT_CLEAN = (ValueError, RecursionError, InvalidOption)
 _OPTION_NAMES = tuple(name for name in PredictOptions.model_fields if name != "columns")
 _ENVELOPE_FIELDS: list[Any] = [
@@ -33,11 +34,10 @@ _decode_envelope = msgspec.json.Decoder(
     msgspec.defstruct("Envelope", _ENVELOPE_FIELDS, forbid_unknown_fields=True)
 ).decode
 _decode_members = msgspec.json.Decoder(dict[str, Raw]).decode
-_find_rows = re.compile(rb'"rows"\s*:\s*\[\s*(\[)?').search
+_find_rows = re.compile(rb'"rows"\s*:\s*(?P<rows>\[)\s*(?P<first_array>\[)?').search
 
 
-@dataclass(slots=True)
-class CleanJson:
+class CleanJson(Struct):
     """A body that looks like plain JSON with valid options."""
 
     body: bytes
@@ -48,27 +48,37 @@ class CleanJson:
     is_one_row: bool = False
 
 
-@lru_cache(maxsize=256, typed=True)
-def _options(pairs: Pairs, *values: Any) -> PredictOptions:
-    given = {name: value for name, value in zip(_OPTION_NAMES, values, strict=False) if value is not UNSET}
-    return parse_options(PredictOptions, pairs, given)
+class _Envelope(Struct):
+    """What stands beside the rows."""
+
+    options: PredictOptions
+    columns: tuple[str, ...] | None
+    keys: int
+
+
+def _read_envelope(pairs: Pairs, text: bytes) -> _Envelope:
+    given = {name: value for name, value in asdict(_decode_envelope(text)).items() if value is not UNSET}
+    columns = given.get("columns")
+    options = parse_options(PredictOptions, pairs, {name: given[name] for name in _OPTION_NAMES if name in given})
+    return _Envelope(options, None if columns is None else tuple(columns), len(given))
+
+
+_read_usual_envelope = lru_cache(maxsize=MOST_ENVELOPES)(_read_envelope)
+
+
+@lru_cache(maxsize=MOST_ENVELOPES)
+def _options(pairs: Pairs) -> PredictOptions:
+    return parse_options(PredictOptions, pairs)
 
 
 def _split_envelope(body: bytes, pairs: Pairs, opening: re.Match[bytes]) -> CleanJson:
     """The rows end at the last bracket, unless they are arrays and the list of `columns` follows them."""
-    start, end = body.index(b"[", opening.start()), body.rindex(b"]")
-    are_arrays = opening[1] is not None
-    if are_arrays and (columns_at := body.rfind(b'"columns"', max(start, end - BYTES_AFTER_ROWS))) >= 0:
+    start, end = opening.start("rows"), body.rindex(b"]")
+    if opening["first_array"] and (columns_at := body.rfind(b'"columns"', max(start, end - BYTES_AFTER_ROWS))) >= 0:
         end = body.rindex(b"]", 0, columns_at)
-    members = astuple(_decode_envelope(body[:start] + b"[]" + body[end + 1 :]))
-    _, columns, *options = members
-    return CleanJson(
-        body,
-        _options(pairs, *options),
-        body[start : end + 1],
-        None if columns is UNSET else tuple(columns),
-        len(members) - members.count(UNSET),
-    )
+    text = body[: start + 1] + body[end:]
+    envelope = (_read_usual_envelope if len(text) <= USUAL_ENVELOPE_BYTES else _read_envelope)(pairs, text)
+    return CleanJson(body, envelope.options, body[start : end + 1], envelope.columns, envelope.keys)
 
 
 def split_clean_json(body: bytes, pairs: Pairs) -> CleanJson | None:
@@ -76,7 +86,7 @@ def split_clean_json(body: bytes, pairs: Pairs) -> CleanJson | None:
     try:
         if body[:1] == b"[":
             return CleanJson(body, _options(pairs), body)
-        if body[:1] != b"{" or not body[-8:].rstrip().endswith(b"}"):
+        if body[:1] != b"{" or b"}" not in body[-3:]:
             return None
         if opening := _find_rows(body):
             return _split_envelope(body, pairs, opening)

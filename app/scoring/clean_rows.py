@@ -90,7 +90,8 @@ class CleanRowDecoder:
             values[name] = find(row[at])
             if values[name] < 0:
                 return None
-        return DecodedRows(1, values, None if self._id is None else [cells.as_text(row[self._id])])
+        ids = None if self._id is None else [cells.as_text(row[self._id])]
+        return DecodedRows(1, values, has_arrays=False, ids=ids)
 
     def many(self, parsed: Sequence[msgspec.Struct]) -> DecodedRows | None:
         """As arrays."""
@@ -109,4 +110,4 @@ class CleanRowDecoder:
                 return None
             values[name] = np.fromiter(map(codes.__getitem__, given), np.intp, len(rows))
         ids = None if self._id is None else [cells.as_text(row[self._id]) for row in rows]
-        return DecodedRows(len(rows), values, ids)
+        return DecodedRows(len(rows), values, ids=ids)

@@ -9,7 +9,6 @@ import numpy as np
 from app.media_types import CSV, JSON, NDJSON
 from app.model.inputs import RowWarnings
 from app.model.scorer import Explanation
-from app.model.terms import Value
 from app.numerics.arrays import Floats, Ints
 from app.scoring.batch import ScoredBatch
 from app.scoring.schemas import PredictOptions
@@ -31,10 +30,6 @@ def estimated_bytes(batch: ScoredBatch, options: PredictOptions, media_type: str
     for fault in batch.rows.faults.found:
         objects += len(fault.rows) * OBJECTS_PER_ERROR
     return objects * (BYTES_PER_OBJECT if media_type in (JSON, NDJSON) else BYTES_PER_RECORD)
-
-
-def _as_list(values: Value) -> Any:
-    return values.tolist() if type(values) is np.ndarray else [values]
 
 
 @np.errstate(all="ignore")
@@ -68,10 +63,12 @@ def _add_explanations(predictions: list[dict[str, Any]], batch: ScoredBatch) -> 
 
 def _as_objects(batch: ScoredBatch, options: PredictOptions) -> list[dict[str, Any]]:
     names = batch.served.outcomes
-    predictions: list[dict[str, Any]] = [
-        {"probability": probability, "label": label, "label_name": names[label]}
-        for probability, label in zip(_as_list(batch.probability), _as_list(batch.label))  # noqa: B905
-    ]
+    predictions: list[dict[str, Any]]
+    if batch.rows.has_arrays:
+        pairs = zip(np.atleast_1d(batch.probability).tolist(), np.atleast_1d(batch.label).tolist(), strict=True)
+        predictions = [{"probability": p, "label": label, "label_name": names[label]} for p, label in pairs]
+    else:
+        predictions = [{"probability": batch.probability, "label": batch.label, "label_name": names[batch.label]}]
     if batch.rows.ids is not None:
         predictions = [{"id": name, **row} for name, row in zip(batch.rows.ids, predictions, strict=True)]
     for warning in batch.warnings:

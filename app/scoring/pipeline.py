@@ -1,7 +1,9 @@
 """A scoring request from end to end, and the choice of where it runs."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
+
+from msgspec import Struct
 
 from app.model.inputs import DecodedRows
 from app.registry.records import Served
@@ -13,13 +15,13 @@ INLINE_ROWS = 2000
 EXPLAINING_OVERHEAD = 10
 
 
-class Encoded(NamedTuple):
+class Encoded(Struct):
     body: bytes
     media_type: str
-    headers: Mapping[str, int] = {}
+    headers: dict[str, int] = {}
 
 
-class Answer(NamedTuple):
+class Answer(Struct):
     encoded: Encoded
     observation: Observation
 

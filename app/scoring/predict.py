@@ -1,6 +1,6 @@
 """A request to /predict: which decoder reads it, and how it is answered."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from app.media_types import JSON, NDJSON
 from app.model.inputs import DecodedRows
@@ -21,8 +21,7 @@ from app.tables.upload import Upload
 SKIPPED_HEADER = "Oddsmith-Skipped"
 
 
-@dataclass(slots=True)
-class DecodedPrediction:
+class DecodedPrediction(Struct):
     rows: DecodedRows
     options: PredictOptions
     media_type: str
@@ -43,7 +42,8 @@ class DecodedPrediction:
             with likely_causes(self.table or Table([], 0)):
                 self.rows.faults.raise_any()
         self.table = None  # Its memory is needed for the answer.
-        self.limits.check_memory(estimated_bytes(batch, self.options, self.media_type))
+        if self.rows.height > 1:
+            self.limits.check_memory(estimated_bytes(batch, self.options, self.media_type))
         body = encode_predictions(batch, self.options, self.media_type)
         return Encoded(body, self.media_type, {SKIPPED_HEADER: observation.skipped} if is_skipping else {})
 

@@ -1,9 +1,10 @@
 """A posted body on its way to the code that reads it."""
 
 import io
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+from msgspec import Struct
 
 from app.options import Pairs
 from app.tables.body import Body
@@ -13,8 +14,7 @@ from app.tables.limits import Limits
 SMALL_JSON = 2**14  # Bytes that the event loop may read as a table.
 
 
-@dataclass(slots=True)
-class Upload:
+class Upload(Struct):
     content: bytes | Path  # A large body waits in a temporary file.
     pairs: Pairs  # The options of the query and the form.
     limits: Limits

@@ -53,7 +53,7 @@ def serve(
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            http="app.api.transport:JoiningProtocol",
+            http="app.api.http_protocol:HttpProtocol",
             ws="none",
             lifespan="on",
             timeout_keep_alive=KEEP_ALIVE_SECONDS,

@@ -67,6 +67,10 @@ class TooLarge(OddsmithError):
     code = "too_large"
 
 
+class UnsupportedEncoding(OddsmithError):
+    code = "unsupported_encoding"
+
+
 class InvalidOption(OddsmithError):
     code = "invalid_option"
 

@@ -14,6 +14,7 @@ _STATUSES: dict[type[OddsmithError], int] = {
     errors.MethodNotAllowed: 405,
     errors.Conflict: 409,
     errors.TooLarge: 413,
+    errors.UnsupportedEncoding: 415,
     errors.Internal: 500,
     errors.Busy: 503,
     errors.Unavailable: 503,

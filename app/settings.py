@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     worker_slots: int = Field(2, ge=2)
     queue_size: int = Field(64, ge=0)
     deadline_seconds: PositiveFloat = 900
+    client_idle_seconds: PositiveFloat = 30
     serving_processes: PositiveInt = Field(1, validation_alias="WEB_CONCURRENCY")  # Uvicorn's name for --workers.
 
     @property

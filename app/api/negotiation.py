@@ -1,4 +1,4 @@
-"""Choosing the media type of an answer from the request's `Accept`."""
+"""Choosing the media type of an answer from the request's `Accept` (RFC 9110, 12.5.1)."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -6,22 +6,36 @@ from typing import NamedTuple
 
 
 class _Wish(NamedTuple):
-    """In the order in which wishes are compared."""
+    """In the order in which offers are compared."""
 
     weight: float
-    is_exact: bool
+    exactness: int
     earliness: int
-    offer: str
+
+
+UNNAMED = _Wish(0.0, 0, 0)  # Still better than an offer that is refused by name.
+
+
+def _wishes(accept: bytes) -> dict[str, _Wish]:
+    wishes: dict[str, _Wish] = {}
+    for item in accept.decode("latin-1").lower().split(","):
+        kind, *parameters = (part.strip() for part in item.split(";"))
+        weight = next((parameter[2:] for parameter in parameters if parameter.startswith("q=")), "1")
+        if weight.replace(".", "", 1).isdecimal():
+            wishes.setdefault(kind, _Wish(float(weight) or -1.0, -kind.count("*"), -len(wishes)))
+    return wishes
 
 
 @lru_cache(maxsize=256)
 def preferred(accept: bytes, offers: Sequence[str]) -> str:
-    """The offer that the client weighs highest; of equals, the one that it names first. By default, the first."""
-    wishes: list[_Wish] = []
-    for item in accept.decode("latin-1").lower().split(","):
-        kind, *parameters = (part.strip() for part in item.split(";"))
-        weight = next((p[2:] for p in parameters if p.startswith("q=")), "1")
-        offer = next((o for o in offers if kind in (o, "*/*", o.partition("/")[0] + "/*")), None)
-        if offer and weight.replace(".", "", 1).isdecimal() and float(weight):
-            wishes.append(_Wish(float(weight), "*" not in kind, -len(wishes), offer))
-    return max(wishes).offer if wishes else offers[0]
+    """The offer that the client weighs highest; of equals, the one that it names first. By default, the first.
+
+    An offer's weight is that of the most exact range that holds it, so `application/json;q=0, */*` rules out JSON.
+    """
+    wishes = _wishes(accept)
+
+    def wish_for(offer: str) -> _Wish:
+        ranges = (offer, offer.partition("/")[0] + "/*", "*/*")
+        return next((wishes[kind] for kind in ranges if kind in wishes), UNNAMED)
+
+    return max(offers, key=wish_for)

@@ -37,7 +37,7 @@ ANY_ROUTE = (
     errors.Busy,
     errors.Unavailable,
 )
-ANY_BODY = (errors.UnreadableBody, errors.TooLarge)
+ANY_BODY = (errors.UnreadableBody, errors.TooLarge, errors.UnsupportedEncoding)
 ANY_TABLE = (errors.UnknownColumn, errors.DuplicateColumn, errors.NoRows, errors.InvalidRows)
 ROWS = {
     "type": "array",

@@ -1,6 +1,8 @@
 """Taking in a request's body: within the limit, out of its form if it has one, and onto disk if it is large."""
 
+import asyncio
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -11,9 +13,10 @@ from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope
+from starlette.types import Message, Receive, Scope
 
 from app.api.access import Headers
+from app.api.content_encoding import inflater_for
 from app.api.service import Service
 from app.errors import InvalidOption, NoRows, TooLarge, Unavailable, UnreadableBody, quote
 from app.options import Pairs
@@ -21,6 +24,10 @@ from app.tables.upload import Upload
 
 IN_MEMORY = 2**20
 MOST_FIELDS = 5000
+UPGRADE_LOST_BODY = (
+    "The request offers an `Upgrade`, and plain uvicorn drops the body of such a request. Have the client use "
+    "HTTP/1.1, or run `oddsmith serve`."
+)
 BODY_WAS_READ = "oddsmith.body_was_read"  # A key of the ASGI scope.
 
 
@@ -116,38 +123,72 @@ class _Form:
         return tuple((name, value.decode(errors="replace")) for name, value in self._fields)
 
 
+class _Receiver:
+    """Takes a body piece by piece: inflates it, holds it to the limit, and passes it to its form or to the spool."""
+
+    def __init__(self, service: Service, headers: Headers) -> None:
+        self._limits, self._size = service.limits, 0
+        self._inflater = inflater_for(headers.get(b"content-encoding", b""))
+        self.spool = _Spool(service.scratch)
+        self.form = _Form(headers[b"content-type"], self.spool) if _is_form(headers) else None
+
+    def _write(self, pieces: Iterable[bytes], what: str) -> None:
+        for piece in pieces:
+            self._size += len(piece)
+            self._limits.check_body(self._size, what)
+            (self.form or self.spool).write(piece)
+
+    async def take(self, piece: bytes) -> None:
+        if self._inflater is None:
+            self._write([piece], "The body")
+        else:  # A small piece can inflate to many megabytes.
+            await asyncio.to_thread(self._write, self._inflater.pieces(piece), "The body, once decompressed,")
+
+    async def take_all(self, message: Message, receive: Receive) -> int:
+        """From this first message on. Gives the number of bytes that were sent."""
+        sent = 0
+        while message["type"] == "http.request":
+            sent += len(piece := message.get("body", b""))
+            self._limits.check_body(sent)
+            await self.take(piece)
+            if not message.get("more_body"):
+                if self._inflater is not None and sent:
+                    self._inflater.finish()
+                return sent
+            message = await receive()
+        raise ClientDisconnect
+
+
+def _is_form(headers: Headers) -> bool:
+    return headers.get(b"content-type", b"").lower().startswith(b"multipart/form-data")
+
+
 async def receive_upload(
     service: Service, scope: Scope, headers: Headers, receive: Receive, *, training: bool = False
 ) -> Upload:
     """The caller must `discard` the result."""
-    limits, kind = service.limits, headers.get(b"content-type", b"")
-    if length := headers.get(b"content-length"):
-        if int(length) > IN_MEMORY:
-            service.pool.admit(training=training)  # Before a large body is spent on a full queue.
-        limits.check_body(int(length))
+    limits, length = service.limits, int(headers.get(b"content-length") or 0)
+    if length > IN_MEMORY:
+        service.pool.admit(training=training)  # Before a large body is spent on a full queue.
+    limits.check_body(length)
     pairs, message = query_pairs(scope["query_string"]), await receive()
-    is_form = kind[:19].lower() == b"multipart/form-data"
-    if not is_form and not message.get("more_body") and 0 < len(whole := message.get("body", b"")) <= IN_MEMORY:
-        limits.check_body(len(whole))
+    declared_json = b"json" in headers.get(b"content-type", b"")
+    is_whole = 0 < len(message.get("body", b"")) == length <= IN_MEMORY and not message.get("more_body")
+    if is_whole and b"content-encoding" not in headers and not _is_form(headers):
         scope[BODY_WAS_READ] = True
-        return Upload(whole, pairs, limits, b"json" in kind)
-    spool, size = _Spool(service.scratch), 0
+        return Upload(message["body"], pairs, limits, declared_json)
+
+    receiver = _Receiver(service, headers)
     try:
-        form = _Form(kind, spool) if is_form else None
-        while message["type"] == "http.request":
-            piece = message.get("body", b"")
-            size += len(piece)
-            limits.check_body(size)
-            (form or spool).write(piece)
-            if not message.get("more_body"):
-                scope[BODY_WAS_READ] = True
-                return Upload(
-                    spool.finish(), pairs + form.pairs() if form else pairs, limits, b"json" in kind and not form
-                )
-            message = await receive()
-        raise ClientDisconnect
+        sent = await receiver.take_all(message, receive)
+        scope[BODY_WAS_READ] = True
+        if not sent and b"upgrade" in headers and (length or b"transfer-encoding" in headers):
+            raise UnreadableBody(UPGRADE_LOST_BODY)
+        if receiver.form is None:
+            return Upload(receiver.spool.finish(), pairs, limits, declared_json)
+        return Upload(receiver.spool.finish(), pairs + receiver.form.pairs(), limits)
     except BaseException as error:
-        spool.discard()
+        receiver.spool.discard()
         if isinstance(error, FormParserError):
             raise UnreadableBody("The body is not valid multipart/form-data.") from None
         if isinstance(error, OSError):

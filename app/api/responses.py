@@ -6,6 +6,7 @@ from functools import lru_cache
 from starlette.responses import Response
 
 from app import errors
+from app.api.content_encoding import ENCODINGS
 from app.jobs.schemas import Job
 from app.media_types import HTML, JSON, PROBLEM, TEXT
 from app.problems import ProtocolError, problem_of, protocol_status
@@ -79,6 +80,8 @@ def error_response(error: errors.OddsmithError, path: str) -> Response:
         response.headers["Retry-After"] = RETRY_SECONDS
     if problem.status == 401:
         response.headers["WWW-Authenticate"] = 'Basic realm="Oddsmith", charset="UTF-8", Bearer realm="Oddsmith"'
+    if isinstance(error, errors.UnsupportedEncoding):
+        response.headers["Accept-Encoding"] = ENCODINGS
     if isinstance(error, errors.MethodNotAllowed):
         response.headers["Allow"] = error.allowed
     return response

@@ -7,8 +7,8 @@ import uvicorn
 from starlette.responses import Response
 from uvicorn.server import ServerState
 
+from app.api.http_protocol import HttpProtocol
 from app.api.responses import PredictionResponse
-from app.api.transport import JoiningProtocol
 from app.scoring.pipeline import Encoded
 
 
@@ -45,7 +45,7 @@ class Recorder(asyncio.Transport):
 def test_uvicorn_writes_through_the_joining_transport_so_an_answer_is_one_packet():
     async def exchange():
         config = uvicorn.Config(Response(b"body"), interface="asgi3", lifespan="off", ws="none", log_config=None)
-        protocol, transport = JoiningProtocol(config, ServerState(), {}), Recorder()
+        protocol, transport = HttpProtocol(config, ServerState(), {}), Recorder()
         protocol.connection_made(transport)
         protocol.data_received(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
         for _ in range(10):

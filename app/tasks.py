@@ -2,7 +2,8 @@
 
 from app.media_types import HTML, TEXT
 from app.registry.production import Production
-from app.registry.records import NewVersion, Served, StoredVersion
+from app.registry.records import NewVersion, StoredVersion
+from app.registry.served import Served
 from app.tables.upload import Upload
 from app.views import pages, text
 from app.workflows.schemas import ExportOptions, ThresholdOptions

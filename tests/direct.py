@@ -4,7 +4,7 @@ import json
 
 from app import tasks
 from app.media_types import JSON
-from app.registry.records import Served
+from app.registry.served import Served
 from app.scoring.pipeline import decode_and_answer
 from app.scoring.predict import PredictRequest
 from app.tables.limits import Limits

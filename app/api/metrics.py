@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 
-from app.registry.records import Served
+from app.registry.served import Served
 from app.scoring.batch import Observation
 
 SHARED_DIRECTORY = "PROMETHEUS_MULTIPROC_DIR"

@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 from app.errors import NotFound, Unavailable
 from app.registry.database import Database
 from app.registry.names import LATEST, Reference
-from app.registry.records import Served
+from app.registry.served import Served
 from app.registry.versions import load, resolve
 
 LEASE = 0.25

@@ -8,7 +8,7 @@ from msgspec import Struct
 from app.model.inputs import DecodedRows, RowWarnings
 from app.model.terms import Inputs, Value
 from app.numerics.arrays import logistic
-from app.registry.records import Served
+from app.registry.served import Served
 
 
 class ScoredBatch(Struct):

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from app.model.inputs import DecodedRows
-from app.registry.records import Served
+from app.registry.served import Served
 from app.scoring.batch import Observation, ScoredBatch, observe, score
 
 # The event loop answers a request itself if that takes a few milliseconds at most: up to this many rows, where

@@ -5,7 +5,7 @@ from msgspec import Struct
 from app.media_types import JSON, NDJSON
 from app.model.inputs import DecodedRows
 from app.options import parse_options
-from app.registry.records import Served
+from app.registry.served import Served
 from app.scoring.batch import Observation, ScoredBatch
 from app.scoring.clean_json import CleanJson, decode_clean_json, split_clean_json
 from app.scoring.encoders import encode_predictions, estimated_bytes

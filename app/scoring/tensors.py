@@ -15,7 +15,7 @@ from app.model.artifact import Feature
 from app.model.inputs import DecodedRows
 from app.numerics.arrays import Bools, Floats, Ints
 from app.options import describe_fault
-from app.registry.records import Served
+from app.registry.served import Served
 from app.scoring.batch import Observation, ScoredBatch
 from app.scoring.pipeline import Encoded
 from app.scoring.table_rows import decode_table

@@ -17,7 +17,7 @@ from app.model.artifact import Grouping
 from app.numerics.arrays import Bools, Floats
 from app.numerics.intervals import critical_value
 from app.options import parse_options
-from app.registry.records import Served
+from app.registry.served import Served
 from app.tables.cells import normalised
 from app.tables.columns import Needs, Table
 from app.tables.faults import Faults

@@ -14,7 +14,7 @@ from app.findings import Finding, info, plural, warning
 from app.model.artifact import Grouping
 from app.model.inputs import RowWarnings
 from app.numerics.arrays import Floats
-from app.registry.records import Served
+from app.registry.served import Served
 from app.scoring.batch import score
 from app.scoring.table_rows import decode_table, feature_needs
 from app.tables.cells import key, normalised

@@ -5,6 +5,8 @@ HTTP, and also works out intervals, effects, diagnostics and every metric, and s
 """
 
 import warnings
+from dataclasses import replace
+from pkgutil import resolve_name
 
 import numpy as np
 import polars as pl
@@ -18,8 +20,7 @@ from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
 from app.fitting.data import prepare, training_needs
-from app.fitting.design import build_design
-from app.fitting.methods import FitProblem, fit_model
+from app.fitting.linear.model import build_problem
 from app.fitting.options import TrainOptions
 from app.tables.body import Body
 from benchmarks import data
@@ -90,12 +91,11 @@ def _our_fit(body, options, repeats):
     """From standardised columns to coefficients and their covariance."""
     options = TrainOptions(model="m", target="y", **options)
     rows = prepare(Body.open(body, LIMITS).table(training_needs(options)), options)
-    features, sample = {feature.column: feature for feature in rows.features}, rows.fitted
-    design, _ = build_design(
-        rows.terms, features, sample.inputs, np.ones(len(sample)), LIMITS, penalised=options.C is not None
-    )
+    problem, _ = build_problem(rows, options, LIMITS)
+    estimator = resolve_name(options.fit_method.estimator)
     with threadpool_limits(1):
-        seconds, fit = best(lambda: fit_model(FitProblem(design, rows.terms, sample.labels, options)), repeats)
+        # A problem remembers its maximum-likelihood fit, so each repeat gets a fresh copy.
+        seconds, fit = best(lambda: estimator.estimate(replace(problem), options.fit_method), repeats)
     return seconds, fit.beta[1:]
 
 

@@ -81,7 +81,7 @@ def _thresholds(scores: Scores, moving: MovingRows, grid: list[float], cutoff: C
 
 def _bare(scores: Scores) -> Scores:
     """Without the groups, folds and clusters, which the overall counts do not need."""
-    return Scores(scores.score, scores.outcome, scores.counts, scores.weights)
+    return Scores(scores.outcome, scores.counts, scores.weights, score=scores.score)
 
 
 def _calibration(scores: Scores, z: float) -> list[schemas.CalibrationBin]:

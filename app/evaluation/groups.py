@@ -9,8 +9,9 @@ from scipy.special import ndtr, ndtri, stdtrit
 from app.errors import listing, quote
 from app.evaluation.confusion import ConfusionCounts, count_confusion
 from app.evaluation.metrics import Cutoff, performance
+from app.evaluation.outcomes import Membership
 from app.evaluation.schemas import FEWEST_ROWS, Gap, Group, Level
-from app.evaluation.scores import Membership, Scores
+from app.evaluation.scores import Scores
 from app.findings import Cause, Finding, Note, by_cause
 from app.numerics.intervals import difference, ratio
 from app.numerics.threads import parallel

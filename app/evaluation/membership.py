@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from app.errors import InvalidOption, TooLarge, listing, quote
-from app.evaluation.scores import Membership
+from app.evaluation.outcomes import Membership
 from app.findings import Finding, info
 from app.numerics.arrays import Floats, Ints, quantiles
 from app.tables import cells

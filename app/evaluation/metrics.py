@@ -11,7 +11,7 @@ from app.evaluation.scores import Runs, Scores
 from app.numerics.arrays import Floats, finite
 from app.numerics.intervals import wald, wilson
 from app.numerics.likelihood import Likelihood, fit
-from app.numerics.linear import invert
+from app.numerics.linear_algebra import invert
 from app.numerics.matrix import Matrix
 from app.schema import Estimate
 
@@ -99,12 +99,12 @@ def ranks_backwards(scores: Scores, area: Estimate, z: float) -> bool:
 
 def _last_coefficient(likelihood: Likelihood, start: Floats, scores: Scores, z: float, scale: float = 1.0) -> Estimate:
     found = fit(likelihood, start, most_steps=60)
-    inverted = invert(found.point.curvature) if found.converged and found.point.curvature is not None else None
-    if inverted is None:
+    inverse = invert(found.point.curvature) if found.converged and found.point.curvature is not None else None
+    if inverse is None:
         return Estimate()
-    covariance = inverted[0]
+    covariance = inverse.matrix
     if scores.weights is not None:
-        residuals = likelihood.terms(found.beta)[1]
+        residuals = likelihood.by_row(found.beta).residuals
         covariance = (
             covariance @ likelihood.matrix.gram(residuals**2 * scores.weights / likelihood.frequencies) @ covariance
         )

@@ -3,26 +3,14 @@
 import io
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from app.numerics.arrays import Bools, Floats, Ints, Rows
-
-_ARRAYS = ("score", "outcome", "counts", "weights", "clusters", "folds", "originals")
-
-
-@dataclass(frozen=True)
-class Membership:
-    """Which level of one group each row belongs to."""
-
-    column: str
-    levels: list[str]
-    codes: Ints
-    reference: str | None  # The largest level, if not given.
-    sources: list[str]  # The columns that it is made of.
+from app.evaluation.outcomes import Membership, Outcomes
+from app.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -34,24 +22,17 @@ class Runs:
     negative: Floats
 
 
-@dataclass(frozen=True)
-class Scores:
+@dataclass(frozen=True, kw_only=True)
+class Scores(Outcomes):
+    """Outcomes, with a score for each row."""
+
+    ARRAYS: ClassVar[tuple[str, ...]] = ("score", *Outcomes.ARRAYS)
+
     score: Floats
-    outcome: Bools
-    counts: Floats | None = None
-    weights: Floats | None = None  # With a mean of 1.
-    clusters: Ints | None = None
-    folds: Ints | None = None
-    groups: tuple[Membership, ...] = ()
-    originals: Ints | None = None  # If rows were copied: a number that each shares with its copies only.
 
-    def __len__(self) -> int:
-        return len(self.score)
-
-    def take(self, rows: Rows) -> "Scores":
-        arrays = {name: None if (array := getattr(self, name)) is None else array[rows] for name in _ARRAYS}
-        groups = tuple(replace(group, codes=group.codes[rows]) for group in self.groups)
-        return replace(self, groups=groups, **arrays)  # type: ignore[arg-type]
+    @classmethod
+    def of(cls, outcomes: Outcomes, score: Floats) -> "Scores":
+        return cls(score=score, **{field.name: getattr(outcomes, field.name) for field in fields(Outcomes)})
 
     def in_order(self) -> "Scores":
         """Sorted by score, as everything that reads scores expects."""
@@ -65,26 +46,6 @@ class Scores:
             if size:
                 yield code, bare.take(order[start : start + size])
             start += size
-
-    @property
-    def inseparable(self) -> Ints | None:
-        """Rows with the same number here must lie in one fold."""
-        return self.originals if self.clusters is None else self.clusters
-
-    @cached_property
-    def mass(self) -> Floats | None:
-        """What each row adds to a total; None if each adds 1."""
-        if self.counts is None or self.weights is None:
-            return self.weights if self.counts is None else self.counts
-        return self.counts * self.weights
-
-    @cached_property
-    def n(self) -> int:
-        return len(self) if self.counts is None else int(self.counts.sum())
-
-    @cached_property
-    def positives(self) -> int:
-        return int(np.count_nonzero(self.outcome) if self.counts is None else self.counts @ self.outcome)
 
     @cached_property
     def runs(self) -> Runs:
@@ -107,7 +68,7 @@ def _pack(sets: dict[str, Scores]) -> bytes:
     arrays: dict[str, Any] = {}
     about = {}
     for name, scores in sets.items():
-        parts = {part: getattr(scores, part) for part in _ARRAYS}
+        parts = {part: getattr(scores, part) for part in Scores.ARRAYS}
         parts |= {f"group{at}": group.codes for at, group in enumerate(scores.groups)}
         for part, array in parts.items():
             if array is not None:
@@ -123,7 +84,7 @@ def _unpack(data: bytes) -> dict[str, Scores]:
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
         sets = {}
         for name, groups in json.loads(archive["about"].tobytes()).items():
-            arrays = {part: archive[f"{name}.{part}"] for part in _ARRAYS if f"{name}.{part}" in archive}
+            arrays = {part: archive[f"{name}.{part}"] for part in Scores.ARRAYS if f"{name}.{part}" in archive}
             members = tuple(
                 Membership(column, levels, archive[f"{name}.group{at}"], reference, sources)
                 for at, (column, levels, reference, sources) in enumerate(groups)

@@ -7,7 +7,8 @@ import numpy as np
 from app.errors import InvalidOption, NoRows, OneClass, listing, quote
 from app.evaluation.membership import GroupReader, group_key
 from app.evaluation.observations import Observations, read_observations, target_from, with_mean_one
-from app.evaluation.scores import Membership, Scores
+from app.evaluation.outcomes import Membership, Outcomes
+from app.evaluation.scores import Scores
 from app.findings import Finding, by_cause, plural, warning
 from app.fitting.column_types import Ignored, TypedColumn, ignored_columns, read_typed_column
 from app.fitting.features import Learnt, learn_levels, learn_number, learn_terms, unseen_levels
@@ -31,14 +32,14 @@ class Sample:
     """Rows ready to be fitted or scored."""
 
     inputs: Inputs
-    labels: Scores  # Everything about the rows but their scores, which are zeros.
+    outcomes: Outcomes
     rows: Rows  # Of the table.
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.outcomes)
 
     def scored(self, score: Floats) -> Scores:
-        return replace(self.labels, score=score)
+        return Scores.of(self.outcomes, score)
 
 
 @dataclass(frozen=True)
@@ -175,13 +176,13 @@ def _sample(
     part: Part, inputs: Inputs, seen: Observations, groups: tuple[Membership, ...], copies: Ints | None
 ) -> Sample:
     rows = _rows_of(part, len(seen.outcome))
-    labels = Scores(np.zeros(len(seen.outcome)), seen.outcome, None, seen.weights, seen.clusters, None, groups).take(
-        rows
+    outcomes = Outcomes(seen.outcome, weights=seen.weights, clusters=seen.clusters, groups=groups).take(rows)
+    outcomes = replace(
+        outcomes, counts=part.counts, weights=with_mean_one(outcomes.weights, part.counts), folds=part.folds
     )
-    labels = replace(labels, counts=part.counts, weights=with_mean_one(labels.weights, part.counts), folds=part.folds)
     if copies is not None:
-        labels = replace(labels, originals=copies[rows])
-    return Sample(inputs.take(rows), labels, rows)
+        outcomes = replace(outcomes, originals=copies[rows])
+    return Sample(inputs.take(rows), outcomes, rows)
 
 
 def prepare(table: Table, options: TrainOptions) -> TrainingData:

@@ -1,22 +1,18 @@
 """Findings on a fit's assumptions. Each goes by the size of an effect, so that sound data raise none."""
 
-from collections import Counter
-
 import numpy as np
 
 from app.errors import listing, quote
 from app.evaluation.schemas import Evaluation, Metrics
 from app.evaluation.scores import Scores
-from app.findings import Cause, Finding, Note, by_cause, info, plural, warning
-from app.fitting.data import Sample, TrainingData
-from app.fitting.options import PENALISED, TrainOptions
-from app.fitting.schemas import Collinearity
+from app.findings import Cause, Finding, Note, by_cause, info, warning
+from app.fitting.data import TrainingData
+from app.fitting.methods import METHODS
+from app.fitting.options import TrainOptions
 from app.model.artifact import Artifact, Feature
 from app.numerics.arrays import Floats, Ints, sample_rows, sum_by
 from app.tables.cells import normalised
 
-EVENTS_PER_TERM = 10
-HIGH_VIF = 10
 LEAKING_AUC = 0.99
 WEAK_AUC = 0.6
 OVERFIT_GAP = 0.08  # A sound model of nine terms on 300 rows often loses 0.05.
@@ -32,38 +28,6 @@ PROXY = Cause(
 )
 
 
-def few_events(artifact: Artifact, fitted: Sample) -> list[Finding]:
-    """For a fit without a penalty, which is the remedy."""
-    labels = fitted.labels
-    events, terms = min(labels.positives, labels.n - labels.positives), len(artifact.coefficients)
-    if events >= EVENTS_PER_TERM * terms or artifact.method in PENALISED:
-        return []
-    message = (
-        f"The rarer outcome has {plural(events, 'row')} for {plural(terms, 'term')}, under {EVENTS_PER_TERM} a term, "
-        "so the estimates are unstable and too extreme. Use fewer `features`, pool levels with `min_level_count`, or "
-        "use method=ridge."
-    )
-    return [warning("few_events", message, [artifact.target.column])]
-
-
-def collinear(artifact: Artifact, inflation: list[Collinearity]) -> list[Finding]:
-    """A term that shares a column with another, as in an interaction, is collinear by design and is not reported."""
-    uses = Counter(f.column for term in artifact.terms for f in term.factors if f.kind != "missing")
-    high = [
-        (term, row.vif)
-        for term, row in zip(artifact.terms, inflation, strict=True)
-        if row.vif and row.vif ** (1 / len(term.coefficients)) > HIGH_VIF and all(uses[c] <= 1 for c in term.columns)
-    ]
-    if not high or artifact.method in PENALISED:
-        return []
-    message = (
-        f"The other terms largely determine {listing(term.name for term, _ in high)} (VIF up to "
-        f"{max(vif for _, vif in high):,.0f}), so their separate coefficients are unstable, though predictions are "
-        "not. Keep one of each set in `features`, or use method=ridge."
-    )
-    return [warning("collinearity", message, (column for term, _ in high for column in term.columns))]
-
-
 def _auc_noise(scores: Scores) -> tuple[float, float]:
     """About the standard error of an AUC: on Kish's effective size of each outcome, and on its plain size."""
     plain = 1 / scores.positives + 1 / (scores.n - scores.positives)
@@ -75,7 +39,7 @@ def _auc_noise(scores: Scores) -> tuple[float, float]:
 
 
 def overfit_remedy(artifact: Artifact, options: TrainOptions) -> str:
-    if artifact.method not in PENALISED:
+    if not METHODS[artifact.method].is_penalised:
         return "Its probabilities are too extreme. Use fewer `features`, or method=ridge."
     if options.C is not None:
         return "Lower `C`, or leave it out to have it chosen."
@@ -140,20 +104,22 @@ def _revealed(bins: Ints, codes: Ints, size: int, counts: Floats | None) -> floa
 
 def group_features(data: TrainingData, artifact: Artifact) -> list[Finding]:
     """Group columns that are features, and features that stand in for a group."""
-    labels, features = data.fitted.labels, {normalised(feature.column): feature for feature in artifact.features}
-    if not labels.groups:
+    outcomes, features = data.fitted.outcomes, {normalised(feature.column): feature for feature in artifact.features}
+    if not outcomes.groups:
         return []
-    findings, rows = [], sample_rows(len(labels), PROXY_ROWS)
-    if direct := list(dict.fromkeys(c for group in labels.groups for c in group.sources if normalised(c) in features)):
+    findings, rows = [], sample_rows(len(outcomes), PROXY_ROWS)
+    if direct := list(
+        dict.fromkeys(c for group in outcomes.groups for c in group.sources if normalised(c) in features)
+    ):
         message = (
             f"{listing(direct)} is both a group and a feature, so people who differ only in it get different scores. "
             "Leave it out of `features` unless that is intended and lawful."
         )
         findings.append(warning("group_is_feature", message, direct))
     bins = {key: binned(f, data.fitted.inputs.values[f.column][rows], 10) for key, f in features.items()}
-    counts = None if labels.counts is None else labels.counts[rows]
+    counts = None if outcomes.counts is None else outcomes.counts[rows]
     notes = []
-    for group in labels.groups:
+    for group in outcomes.groups:
         codes, own, size = group.codes[rows].astype(np.intp), set(map(normalised, group.sources)), len(group.levels)
         proxies = [
             features[k].column for k in bins if k not in own and _revealed(bins[k], codes, size, counts) > PROXY_SHARE
@@ -162,7 +128,7 @@ def group_features(data: TrainingData, artifact: Artifact) -> list[Finding]:
             fact = f"{listing(proxies)} largely reveals {quote(group.column)}."
             notes.append(Note(PROXY, [*proxies, *group.sources], fact))
     findings += by_cause(notes)
-    if len(labels) > PROXY_ROWS:
+    if len(outcomes) > PROXY_ROWS:
         message = f"The check for proxies of a group used a seeded sample of {PROXY_ROWS:,} rows."
-        findings.append(info("sampled", message, (column for group in labels.groups for column in group.sources)))
+        findings.append(info("sampled", message, (column for group in outcomes.groups for column in group.sources)))
     return findings

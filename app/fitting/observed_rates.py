@@ -30,11 +30,13 @@ def by_strength(scorer: Scorer, sample: Sample) -> list[str]:
 
 def feature_profiles(scorer: Scorer, sample: Sample, fitted: Floats, ranked: list[str]) -> list[FeatureProfile]:
     rows = sample_rows(len(sample), PROFILE_ROWS)
-    labels, z = sample.scored(fitted).take(rows), critical_value(scorer.artifact.confidence)
-    mass = np.ones(len(labels)) if labels.mass is None else labels.mass
-    events, expected = mass * labels.outcome, mass * labels.score
-    squares = mass if labels.weights is None else mass * labels.weights
-    count = int(np.clip(min(labels.n // 30, min(labels.positives, labels.n - labels.positives) // 4), 3, MOST_BINS))
+    outcomes, z = sample.scored(fitted).take(rows), critical_value(scorer.artifact.confidence)
+    mass = np.ones(len(outcomes)) if outcomes.mass is None else outcomes.mass
+    events, expected = mass * outcomes.outcome, mass * outcomes.score
+    squares = mass if outcomes.weights is None else mass * outcomes.weights
+    count = int(
+        np.clip(min(outcomes.n // 30, min(outcomes.positives, outcomes.n - outcomes.positives) // 4), 3, MOST_BINS)
+    )
 
     def profile(feature: Feature) -> FeatureProfile:
         values = sample.inputs.values[feature.column][rows]
@@ -42,7 +44,7 @@ def feature_profiles(scorer: Scorer, sample: Sample, fitted: Floats, ranked: lis
         if feature.column in sample.inputs.absent:
             bins[sample.inputs.absent[feature.column][rows] > 0] = 0
         sizes, total, hits, predicted, spread, centre = (
-            sum_by(bins, vector) for vector in (labels.counts, mass, events, expected, squares, mass * values)
+            sum_by(bins, vector) for vector in (outcomes.counts, mass, events, expected, squares, mass * values)
         )
         largest = [at for at in np.argsort(-sizes, kind="stable") if at and sizes[at] >= LEAST_ROWS][:MOST_LEVELS]
         return FeatureProfile(

@@ -8,13 +8,18 @@ from pydantic import Field, model_validator
 from app.errors import InvalidOption, quote
 from app.evaluation.options import OutcomeOptions
 from app.evaluation.thresholds import Rule, probability_threshold
+from app.fitting.methods import METHODS, MLE, FitMethod, MethodOption, methods_by_own_option
 from app.model.formula import Formula, parse_formula
 from app.options import Name, Names, Number
 from app.tables.cells import normalised
 from app.tables.options import CellValue
 
-PENALISED = ("ridge", "lasso", "elastic_net")
 Tag = Annotated[CellValue, Field(max_length=2000)]
+
+
+def _one_of(names: list[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 class TrainOptions(OutcomeOptions):
@@ -32,7 +37,7 @@ class TrainOptions(OutcomeOptions):
     """`impute` gives a missing number the median and missing text the level `(missing)`."""
     min_level_count: int = Field(1, ge=1, le=10**12)
     """Levels with fewer rows pool into `(other)`, which then also takes levels never seen."""
-    method: Literal["auto", "mle", "firth", "flic", "ridge", "lasso", "elastic_net", "gee"] = "auto"
+    method: MethodOption = "auto"
     """`auto` is maximum likelihood, or `flic` (Firth's slopes, intercept refitted) if the data are separated."""
     C: Number | None = Field(None, ge=1e-12, le=1e12)
     """The inverse strength of the penalty, as in scikit-learn. By default chosen by inner cross-validation."""
@@ -77,16 +82,15 @@ class TrainOptions(OutcomeOptions):
         return self
 
     def _check_method(self) -> None:
-        if self.method not in PENALISED:
-            self.refuse("has no effect unless `method` is ridge, lasso or elastic_net", "C", "standardize")
-        if self.method != "elastic_net":
-            self.refuse("has no effect unless `method` is elastic_net", "l1_ratio")
-        if self.method in ("firth", "flic"):
-            self.refuse("cannot be used with Firth's fit, whose penalty assumes independent rows", "weights", "cluster")
-        if self.method == "gee":
-            self.refuse("cannot be used with gee; use method=mle with `cluster`", "weights", "counts")
-            if not self.cluster:
-                raise InvalidOption("method=gee needs `cluster`.")
+        method = self.fit_method
+        for option, takers in methods_by_own_option().items():
+            if option not in method.own_options:
+                self.refuse(f"has no effect unless `method` is {_one_of(takers)}", option)
+        if method.refusal:
+            self.refuse(method.refusal.reason, *method.refusal.options)
+        for option in method.required_options:
+            if not getattr(self, option):
+                raise InvalidOption(f"method={method.name} needs `{option}`.")
 
     def _check_validation(self) -> None:
         if self.validation != "cross_validation":
@@ -95,9 +99,18 @@ class TrainOptions(OutcomeOptions):
             self.refuse("has no effect unless `validation` is holdout", "test_size", "test_column")
         if self.fold_column or self.test_column:
             self.refuse("has no effect when a column gives the split", "folds", "test_size")
-        is_searching = self.method in PENALISED and self.C is None
+        is_searching = self.fit_method.is_penalised and self.C is None
         if (self.fold_column or self.test_column or self.validation == "none") and not is_searching:
             self.refuse("has no effect, since nothing here is random", "seed")
+
+    @property
+    def is_auto(self) -> bool:
+        return self.method == "auto"
+
+    @property
+    def fit_method(self) -> FitMethod:
+        """The entry in the table of methods. `auto` is `mle` until `linear/auto.py` has seen the data."""
+        return MLE if self.is_auto else METHODS[self.method]
 
     @cached_property
     def parsed_formula(self) -> Formula | None:

@@ -77,7 +77,7 @@ def deal(outcome: Bools, counts: Floats | None, clusters: Ints | None, shares: F
     return Part(rows, portions[rows, folds], folds)
 
 
-def rarer_outcome(outcome: Bools, counts: Floats | None, clusters: Ints | None) -> int:
+def rarer_units(outcome: Bools, counts: Floats | None, clusters: Ints | None) -> int:
     """How many independent units have the rarer outcome: clusters if there are any, or else rows."""
     if clusters is not None:
         return min(len(np.unique(clusters[side])) for side in (outcome, ~outcome))
@@ -154,7 +154,7 @@ def _split(seen: Observations, used: Bools, given: Ints | None, originals: Ints 
     inseparable = originals[rows] if clusters is None and originals is not None else clusters
     is_holdout = options.validation == "holdout"
     least = 2 if is_holdout else options.folds
-    if options.validation == "none" or (given is None and rarer_outcome(outcome, counts, inseparable) < least):
+    if options.validation == "none" or (given is None and rarer_units(outcome, counts, inseparable) < least):
         units = "clusters" if clusters is not None else "rows" if originals is None else "different rows"
         cause, remedy = f"Fewer than {least} {units} have the rarer outcome", "Collect more rows, or lower `folds`."
         if options.validation == "none":

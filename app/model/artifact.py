@@ -21,7 +21,8 @@ MAX_TERMS = 2000
 MAX_DEGREE = 20
 INTERCEPT = "Intercept"
 
-Method = Literal["mle", "firth", "flic", "ridge", "lasso", "elastic_net", "gee", "equation"]
+FitMethodName = Literal["mle", "firth", "flic", "ridge", "lasso", "elastic_net", "gee"]
+Method = Literal[FitMethodName, "equation"]  # An equation was imported, not fitted.
 Kind = Literal["linear", "levels", "log", "log1p", "sqrt", "poly", "ns", "missing"]
 
 

@@ -1,5 +1,6 @@
-"""From inputs to log-odds, and to the parts that they are made of."""
+"""From inputs to log-odds and probabilities, and to the parts that they are made of."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -46,8 +47,15 @@ class Explanation:
 
 
 class Scorer:
+    """An artifact, laid out for scoring.
+
+    A model has three parts: `rules` give its inputs, `log_odds` is its linear predictor, and `head` turns that into
+    the probability of the positive outcome.
+    """
+
     def __init__(self, artifact: Artifact) -> None:
         self.artifact = artifact
+        self.head: Callable[[Value], Value] = logistic
         self.terms = [ScoredTerm(term, artifact) for term in artifact.terms]
         # Most terms are a number times a slope, or a level's own coefficient, and need nothing more general.
         self._plain, self._levels, self._others = [], [], []
@@ -106,7 +114,7 @@ class Scorer:
         low = high = None
         if self.covariance is not None:
             reach = critical_value(self.artifact.confidence) * self._std_errors(inputs, len(log_odds), self.covariance)
-            low, high = logistic(log_odds - reach), logistic(log_odds + reach)
+            low, high = self.head(log_odds - reach), self.head(log_odds + reach)
         return Explanation(
             baseline=self.artifact.intercept.estimate + sum(term.mean for term in self.terms),
             terms=[term.name for term in self.artifact.terms],

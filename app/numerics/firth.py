@@ -8,7 +8,7 @@ import numpy as np
 
 from app.numerics.arrays import Floats
 from app.numerics.likelihood import Likelihood
-from app.numerics.linear import invert, solver
+from app.numerics.linear_algebra import invert, solver
 from app.numerics.matrix import Matrix
 from app.numerics.newton import Optimum, Point, maximise, step_size
 
@@ -89,10 +89,10 @@ class Penalised:
         data = _uncertain_rows(self.likelihood, beta)
         plain = data(beta, True)
         assert plain.curvature is not None
-        inverted = invert(plain.curvature, plain.diagonal)
-        if inverted is None:
+        inverse = invert(plain.curvature, plain.diagonal)
+        if inverse is None:
             return Evaluated(Point(-math.inf, plain.gradient, None))
-        covariance, log_determinant = inverted
+        covariance, log_determinant = inverse
 
         def work(rows: slice, block: Matrix) -> tuple[Floats, Floats | float, Floats]:
             log_odds = block.times(beta) + (0.0 if data.offset is None else data.offset[rows])
@@ -122,7 +122,7 @@ def _step_by_few_rows(likelihood: Likelihood, beta: Floats) -> tuple[Point, Floa
         return point, None
     few, origin = rows.take(heavy), np.zeros(len(beta))
     few = replace(few, offset=few.matrix.times(beta))
-    few = replace(few, ridge=information - few.matrix.gram(few.terms(origin)[2]))
+    few = replace(few, ridge=information - few.information(origin))
     local = Penalised(few, point.gradient - Penalised(few)(origin, False).gradient)
     found = maximise(local, origin, reuse=True, finish=False, tolerance=1e-10)
     return point, found.beta if found.converged else None

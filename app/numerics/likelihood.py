@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from app.numerics.arrays import LARGEST_LOG_ODDS, Bools, Floats, Rows, totals
-from app.numerics.linear import Solver
+from app.numerics.linear_algebra import Solver
 from app.numerics.matrix import Matrix
 from app.numerics.newton import FAR, TOLERANCE, Optimum, Point, maximise
 
@@ -16,8 +17,16 @@ COSTLY_CELLS = 100_000  # From here on, curvature costs enough to be reused over
 COSTLY_COLUMNS = 100  # And from here on over long ones, if a ridge makes that safe.
 
 
-def row_terms(log_odds: Floats, signs: Floats, weights: Floats | None) -> tuple[float, Floats, Floats]:
-    """The log-likelihood, and each row's weighted residual y - p and variance p(1 - p). Overwrites `log_odds`.
+class RowFit(NamedTuple):
+    """How well some coefficients fit each row. All three are weighted."""
+
+    log_likelihood: float  # Summed over the rows.
+    residuals: Floats  # y - p
+    variances: Floats  # p(1 - p)
+
+
+def _row_fit(log_odds: Floats, signs: Floats, weights: Floats | None) -> RowFit:
+    """The fit of rows that have these log-odds, which it overwrites.
 
     All come from the odds of the observed outcome, so a residual stays exact where p itself would round to 1.
     """
@@ -32,7 +41,7 @@ def row_terms(log_odds: Floats, signs: Floats, weights: Floats | None) -> tuple[
         miss *= weights
     odds *= miss
     miss *= signs
-    return float(margin.sum() if weights is None else margin @ weights), miss, odds
+    return RowFit(float(margin.sum() if weights is None else margin @ weights), residuals=miss, variances=odds)
 
 
 @dataclass(frozen=True)
@@ -51,21 +60,25 @@ class Likelihood:
     def log_odds(self, beta: Floats) -> Floats:
         return self.matrix.times(beta) + (0.0 if self.offset is None else self.offset)
 
-    def block_terms(self, rows: slice, block: Matrix, beta: Floats) -> tuple[float, Floats, Floats]:
+    def _block_fit(self, rows: slice, block: Matrix, beta: Floats) -> RowFit:
         log_odds = block.times(beta)
         if self.offset is not None:
             log_odds += self.offset[rows]
-        return row_terms(log_odds, self.signs[rows], None if self.weights is None else self.weights[rows])
+        return _row_fit(log_odds, self.signs[rows], None if self.weights is None else self.weights[rows])
 
-    def terms(self, beta: Floats) -> tuple[float, Floats, Floats]:
-        """`row_terms` over all the rows."""
-        blocks = self.matrix.by_blocks(lambda rows, block: self.block_terms(rows, block, beta))
+    def by_row(self, beta: Floats) -> RowFit:
+        """The fit of all the rows, without the penalty."""
+        blocks = self.matrix.by_blocks(lambda rows, block: self._block_fit(rows, block, beta))
         values, residuals, variances = zip(*blocks, strict=True)
-        return sum(values), np.concatenate(residuals), np.concatenate(variances)
+        return RowFit(sum(values), np.concatenate(residuals), np.concatenate(variances))
+
+    def information(self, beta: Floats) -> Floats:
+        """Fisher's information, without the penalty."""
+        return self.matrix.gram(self.by_row(beta).variances)
 
     def __call__(self, beta: Floats, curved: bool) -> Point:
         def work(rows: slice, block: Matrix) -> tuple[float, Floats, Floats | float]:
-            value, residuals, variances = self.block_terms(rows, block, beta)
+            value, residuals, variances = self._block_fit(rows, block, beta)
             return value, block.sums(residuals), block.block_gram(variances) if curved else 0.0
 
         value, gradient, curvature = totals(self.matrix.by_blocks(work))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.numerics.arrays import Floats
-from app.numerics.linear import Solver, solver
+from app.numerics.linear_algebra import Solver, solver
 
 TOLERANCE = 1e-7  # Of the last step. That step is taken, so the error left is about its square.
 FAR = 0.2  # After a step longer than this, old curvature is no guide.
@@ -35,6 +35,13 @@ class Optimum:
     point: Point  # One negligible step before `beta`.
     converged: bool
     solve: Solver | None = None  # For the last curvature computed. A neighbouring problem can start with it.
+
+
+class WarmStart(NamedTuple):
+    """What a fit can borrow from a neighbouring one: its coefficients, and a solver for its curvature."""
+
+    beta: Floats
+    solve: Solver | None = None
 
 
 class _InverseCurvature:

@@ -72,7 +72,7 @@ def _near(moved: Likelihood, beta: Floats, covariance: Floats, contrast: Floats)
     directions = directions[:, sizes > 1e-12 * sizes[0]]
     small = replace(moved, matrix=Matrix(directions.T @ whitened), offset=moved.matrix.times(beta))
     origin = np.zeros(directions.shape[1])
-    small = replace(small, ridge=np.eye(len(origin)) - small.matrix.gram(small.terms(origin)[2]))
+    small = replace(small, ridge=np.eye(len(origin)) - small.information(origin))
     return Penalised(small, -Penalised(small)(origin, False).gradient), directions.T @ aim
 
 

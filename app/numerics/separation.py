@@ -10,7 +10,7 @@ import numpy as np
 
 from app.numerics.arrays import Bools, Floats, Ints, sum_by
 from app.numerics.likelihood import Likelihood, fit
-from app.numerics.linear import Solver, null_space
+from app.numerics.linear_algebra import Solver, null_space
 from app.numerics.newton import TOLERANCE, Optimum
 
 PATIENCE = 25  # Newton steps before separation is suspected.
@@ -144,7 +144,7 @@ def _within_rounding(likelihood: Likelihood, beta: Floats) -> Separation | None:
     It lies along the direction of least information, and moves only rows that are already predicted with certainty.
     """
     matrix, used = likelihood.matrix.tamed, likelihood.frequencies > 0
-    flattest = np.linalg.eigh(matrix.gram(likelihood.terms(beta)[2]))[1][:, :1]
+    flattest = np.linalg.eigh(matrix.gram(likelihood.by_row(beta).variances))[1][:, :1]
     moves = np.abs(matrix.times(flattest[:, 0])) * used
     rows = moves > NEGLIGIBLE_MOVE * moves.max()
     if not rows.any() or (likelihood.signs * likelihood.log_odds(beta))[rows].min() < NEAR_CERTAIN:
@@ -175,9 +175,9 @@ def fit_unless_separated(
     *,
     finish: bool = True,
     tolerance: float = TOLERANCE,
-    name: bool = True,
+    find_directions: bool = True,
 ) -> Optimum | Separation:
-    """The maximum-likelihood fit, or why there is none. Without `name`, the first sign of separation is enough."""
+    """The maximum-likelihood fit, or why there is none. Without `find_directions`, any sign of separation will do."""
     width, used = likelihood.matrix.width, likelihood.frequencies > 0
     obvious, columns = by_single_columns(likelihood)
     separated, attempt = obvious, None
@@ -190,7 +190,7 @@ def fit_unless_separated(
             slow = fit(likelihood, attempt.beta)
             return slow if slow.converged else _within_rounding(likelihood, slow.beta) or slow
     rest, directions, undetermined = used & ~separated, np.eye(width)[:, columns], np.eye(width)
-    if name:
+    if find_directions:
         rest, undetermined, last = _peel(likelihood, rest)
         separated, attempt = used & ~rest, last or attempt
         if attempt is not None and (combined := separated & ~obvious).any():

@@ -23,18 +23,18 @@ FINGERPRINT_ROWS = 5_000
 
 def fingerprint(data: TrainingData) -> str:
     """Digests of the fitted rows' outcomes and of each feature, the same whatever the format or the folds."""
-    labels, rows = data.fitted.labels, np.arange(data.table_rows)[data.fitted.rows]
-    first: Rows = slice(None) if labels.counts is None else np.unique(rows, return_index=True)[1]
-    outcomes = hashlib.sha256(np.packbits(labels.outcome[first]).tobytes())
-    if labels.mass is not None:
-        outcomes.update(np.bincount(rows, labels.mass)[rows[first]].astype(np.float32).tobytes())
+    outcomes, rows = data.fitted.outcomes, np.arange(data.table_rows)[data.fitted.rows]
+    first: Rows = slice(None) if outcomes.counts is None else np.unique(rows, return_index=True)[1]
+    digest = hashlib.sha256(np.packbits(outcomes.outcome[first]).tobytes())
+    if outcomes.mass is not None:
+        digest.update(np.bincount(rows, outcomes.mass)[rows[first]].astype(np.float32).tobytes())
     columns = {}
     for feature in data.features:
         values = data.fitted.inputs.values[feature.column][first][:: max(1, data.rows_used // FINGERPRINT_ROWS)] + 0.0
         # Which neighbours are tied is the same whether a column is read as numbers or as levels.
         parts = (values, np.packbits(values[1:] == values[:-1]))
         columns[normalised(feature.column)] = [hashlib.sha256(part.tobytes()).hexdigest()[:16] for part in parts]
-    return json.dumps({"outcomes": outcomes.hexdigest(), "columns": columns})
+    return json.dumps({"outcomes": digest.hexdigest(), "columns": columns})
 
 
 def _spans(wide: Factor, narrow: Factor, unpooled: bool) -> bool:

@@ -8,8 +8,9 @@ from app.evaluation.membership import GroupReader, group_key, sources
 from app.evaluation.metrics import Cutoff, ranks_backwards
 from app.evaluation.observations import read_observations, with_mean_one
 from app.evaluation.options import EvaluateOptions
+from app.evaluation.outcomes import Membership
 from app.evaluation.schemas import Evaluation
-from app.evaluation.scores import Membership, Scores
+from app.evaluation.scores import Scores
 from app.evaluation.summary import at_prevalence, evaluate_scores, with_curves
 from app.evaluation.thresholds import Rule, resolve, threshold_findings
 from app.findings import Finding, info, plural, warning, weightiest_first
@@ -98,7 +99,7 @@ def _read_scores(table: Table, source: ScoreSource, options: EvaluateOptions) ->
     score, doubts = source.scores(table, missing, faults)
     groups, grouping = _groups(table, options, source.grouping, faults, missing, seen.counts)
     used, dropped = _rows_to_use(seen.usable, faults, options)
-    scores = Scores(score, seen.outcome, seen.counts, seen.weights, seen.clusters, groups=groups)
+    scores = Scores(seen.outcome, seen.counts, seen.weights, seen.clusters, groups=groups, score=score)
     scores = (scores if used.all() else scores.take(used)).in_order()
     scores = replace(scores, weights=with_mean_one(scores.weights, scores.counts))
     return scores, target, grouping + table.findings + redefined + seen.findings + dropped + doubts

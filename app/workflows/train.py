@@ -7,18 +7,12 @@ from app.errors import InvalidOption
 from app.evaluation.scores import Scores, VersionScores
 from app.evaluation.thresholds import Rule, parse_threshold, resolve
 from app.findings import Finding, info
-from app.fitting import diagnostics, residuals
+from app.fitting import diagnostics
 from app.fitting.coefficients import coefficient_table
 from app.fitting.data import TrainingData, prepare, training_needs
-from app.fitting.effects import marginal_effects
-from app.fitting.folds import out_of_fold
-from app.fitting.inference import build_artifact, fit_statistics, variance_inflation
-from app.fitting.method_findings import method_findings
-from app.fitting.methods import Fit, FitProblem, build_problem, fit_model
+from app.fitting.fitted_model import FittedModel, fit_model
 from app.fitting.observed_rates import by_strength, feature_profiles
 from app.fitting.options import TrainOptions
-from app.model.scorer import Scorer
-from app.numerics.arrays import logistic
 from app.numerics.threads import beside
 from app.options import parse_options
 from app.registry.names import model_name
@@ -47,31 +41,28 @@ def _read(upload: Upload) -> tuple[TrainOptions, TrainingData, str]:
         return options, prepare(table, options), digest
 
 
-def _validate(data: TrainingData, problem: FitProblem, fit: Fit, scorer: Scorer) -> tuple[Scores | None, list[Finding]]:
+def _validate(data: TrainingData, model: FittedModel) -> tuple[Scores | None, list[Finding]]:
+    """The scores of the rows held out, or else those out of fold, in order. None if the rows were not split."""
     if data.held_out is not None:
-        return data.held_out.scored(logistic(scorer.log_odds(data.held_out.inputs))), []
-    if data.fitted.labels.folds is None:
+        log_odds = model.scorer.log_odds(data.held_out.inputs)
+        return data.held_out.scored(model.scorer.head(log_odds)).in_order(), []
+    if data.fitted.outcomes.folds is None:
         return None, []
-    scores, findings = out_of_fold(data, problem, fit)
-    return data.fitted.scored(scores), findings
+    out_of_fold = model.out_of_fold()
+    return data.fitted.scored(out_of_fold.probabilities).in_order(), out_of_fold.findings
 
 
 def _describe(
-    data: TrainingData, problem: FitProblem, fit: Fit, scorer: Scorer, ranked: list[str], digest: str
+    data: TrainingData, options: TrainOptions, model: FittedModel, ranked: list[str], digest: str
 ) -> tuple[Summary, Scores]:
     """All that a version says of its fit, and the fitted rows' scores in order."""
-    artifact, options, sample = scorer.artifact, problem.options, data.fitted
+    scorer, artifact, sample = model.scorer, model.scorer.artifact, data.fitted
     log_odds = scorer.log_odds(sample.inputs)
-    fitted = sample.scored(logistic(log_odds))
-    effects, sampled = marginal_effects(scorer, problem.design, sample, log_odds)
-    inflation = variance_inflation(problem, fit)
-    findings = method_findings(data, problem, fit) + diagnostics.few_events(artifact, sample)
-    findings += diagnostics.collinear(artifact, inflation)
-    if sample.labels.originals is None:  # Copies would pass for independent evidence.
-        findings += residuals.nonlinear(data, problem, fit) + residuals.influential(data, problem, fit)
-    findings += diagnostics.group_features(data, artifact) + sampled
+    fitted = sample.scored(scorer.head(log_odds))
+    described = model.describe(log_odds)
+    findings = described.findings + diagnostics.group_features(data, artifact) + described.marginal_effects.findings
     summary = Summary(
-        method=fit.method,
+        method=artifact.method,
         threshold=artifact.threshold,
         confidence=options.confidence,
         description=options.description,
@@ -86,9 +77,9 @@ def _describe(
             sha256=digest,
         ),
         coefficients=coefficient_table(scorer),
-        fit=fit_statistics(problem, fit),
-        marginal_effects=effects,
-        collinearity=inflation,
+        fit=described.statistics,
+        marginal_effects=described.marginal_effects.table,
+        collinearity=described.collinearity,
         profiles=feature_profiles(scorer, sample, fitted.score, ranked),
         findings=findings,
     )
@@ -96,24 +87,21 @@ def _describe(
 
 
 def _fit(data: TrainingData, options: TrainOptions, digest: str, limits: Limits) -> tuple[Draft, list[str]]:
-    """A version that lacks only its threshold, and its features by strength. The design does not outlive this."""
+    """A version that lacks only its threshold, and its features by strength. The fitted model ends here."""
     stage("fitting")
-    problem, aliased = build_problem(data, options, limits)
-    fit = fit_model(problem)
-    scorer = Scorer(build_artifact(data, problem, fit))
-    ranked = by_strength(scorer, data.fitted)
+    model = fit_model(data, options, limits)
+    ranked = by_strength(model.scorer, data.fitted)
 
     stage("validating")
-    with beside(partial(_describe, data, problem, fit, scorer, ranked, digest), len(data.fitted)) as described:
-        validated, notes = _validate(data, problem, fit, scorer)
-        validated = None if validated is None else validated.in_order()
+    with beside(partial(_describe, data, options, model, ranked, digest), len(data.fitted)) as described:
+        validated, fold_findings = _validate(data, model)
         stage("diagnosing")
         summary, fitted = described()
-    summary.findings = data.findings + aliased + summary.findings + notes
+    summary.findings = data.findings + summary.findings + fold_findings
     provenance = Provenance(cluster=options.cluster)
-    if data.fitted.labels.folds is not None:
+    if data.fitted.outcomes.folds is not None:
         provenance.folds = "given" if options.fold_column else "random"
-    return Draft(scorer.artifact, summary, provenance, VersionScores(fitted, validated)), ranked
+    return Draft(model.scorer.artifact, summary, provenance, VersionScores(fitted, validated)), ranked
 
 
 def _threshold(

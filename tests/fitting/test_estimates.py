@@ -42,7 +42,7 @@ def test_main_effects_match_statsmodels(shape):
 @pytest.mark.parametrize("dense_cells", [0, 10**9])
 @pytest.mark.parametrize("formula", ["y ~ a*g + log(b)", "y ~ g*h + sqrt(b)*d", "y ~ poly(a, 2)*g + log1p(b)*h"])
 def test_interactions_match_statsmodels_whether_dense_or_coded(formula, dense_cells, monkeypatch):
-    monkeypatch.setattr("app.fitting.design.DENSE_INTERACTION", dense_cells)
+    monkeypatch.setattr("app.fitting.linear.design.DENSE_INTERACTION", dense_cells)
     table = people(4000, levels=8).assign(h=np.random.default_rng(5).choice(list("pqrst"), 4000))
     assert_matches(train(table, formula=formula), table)
 

@@ -155,7 +155,7 @@ def test_terms_beyond_the_budget_for_profiles_say_that_theirs_are_walds(monkeypa
     table = people(3000, levels=30)
     table.loc[table.g >= "g20", "y"] = 0
     complete = train(table, target="y")["coefficients"][-10:]
-    monkeypatch.setattr("app.fitting.inference.AUTO_PROFILE_WORK", 3 * 10**6)
+    monkeypatch.setattr("app.fitting.linear.inference.AUTO_PROFILE_WORK", 3 * 10**6)
     bounded = train(table, target="y")["coefficients"][-10:]
     count = sum(row["interval_method"] == "profile" for row in bounded)
 

@@ -5,7 +5,7 @@ import pytest
 
 from app.numerics.firth import Penalised, fit_firth
 from app.numerics.likelihood import Likelihood
-from app.numerics.linear import invert, solver
+from app.numerics.linear_algebra import invert, solver
 from app.numerics.matrix import Coded, Matrix
 
 

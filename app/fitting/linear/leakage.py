@@ -6,10 +6,11 @@ import numpy as np
 from scipy.special import gammaln, logsumexp
 
 from app.errors import listing
-from app.evaluation.scores import Scores
+from app.evaluation.outcomes import Outcomes
 from app.findings import Finding, warning
 from app.fitting.data import TrainingData
-from app.fitting.methods import ROWS_PER_TERM, Fit, FitProblem, rarer_rows
+from app.fitting.linear.auto import ROWS_PER_TERM
+from app.fitting.linear.problem import Fit, FitProblem
 from app.model.artifact import Feature
 from app.model.terms import Inputs
 from app.numerics.arrays import Bools, Floats
@@ -24,9 +25,9 @@ def _log_choose(total: float, chosen: Floats | float) -> Floats:
     return np.asarray(gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1))
 
 
-def _is_beyond_chance(labels: Scores, log_patterns: float) -> bool:
+def _is_beyond_chance(outcomes: Outcomes, log_patterns: float) -> bool:
     """Whether a model that can fit only so many patterns of outcomes would rarely fit a shuffled one."""
-    return bool(log_patterns - _log_choose(labels.n, labels.positives) < math.log(CHANCE))
+    return bool(log_patterns - _log_choose(outcomes.n, outcomes.positives) < math.log(CHANCE))
 
 
 def _log_linear_patterns(rows: int, slopes: int) -> float:
@@ -47,17 +48,21 @@ def _predicted_rows(feature: Feature, inputs: Inputs, outcome: Bools) -> Bools:
 
 
 def _gives_away(feature: Feature, data: TrainingData) -> bool:
-    inputs, labels = data.fitted.inputs, data.fitted.labels
+    inputs, outcomes = data.fitted.inputs, data.fitted.outcomes
     own = Inputs(
         {feature.column: inputs.values[feature.column]},
         {column: absent for column, absent in inputs.absent.items() if column == feature.column},
     )
-    glance = slice(None, None, max(1, len(labels) // GLANCE))
-    seen = labels.outcome[glance]
-    if labels.counts is None and 0 < seen.mean() < 1 and _predicted_rows(feature, own.take(glance), seen).mean() < 0.5:
+    glance = slice(None, None, max(1, len(outcomes) // GLANCE))
+    seen = outcomes.outcome[glance]
+    if (
+        outcomes.counts is None
+        and 0 < seen.mean() < 1
+        and _predicted_rows(feature, own.take(glance), seen).mean() < 0.5
+    ):
         return False
-    predicted = labels.take(np.flatnonzero(_predicted_rows(feature, own, labels.outcome)))
-    if predicted.n < GIVEN_AWAY * labels.n or rarer_rows(predicted) < 0.5 * rarer_rows(labels):
+    predicted = outcomes.take(np.flatnonzero(_predicted_rows(feature, own, outcomes.outcome)))
+    if predicted.n < GIVEN_AWAY * outcomes.n or predicted.rarer_rows < 0.5 * outcomes.rarer_rows:
         return False
     log_patterns = len(feature.levels) * math.log(2) if feature.levels else _log_linear_patterns(predicted.n, 1)
     return _is_beyond_chance(predicted, log_patterns + math.log(len(data.features)))
@@ -67,18 +72,18 @@ def _revealing_combination(problem: FitProblem, fit: Fit) -> list[str]:
     """The columns that together separate every row, if they are few for the rows."""
     if fit.separation is None or not fit.separation.complete:
         return []
-    labels, separating = problem.labels, problem.design.touched_by(fit.separation.directions)
+    outcomes, separating = problem.outcomes, problem.design.touched_by(fit.separation.directions)
     count = int(separating.sum())
-    log_patterns = _log_linear_patterns(labels.n, count) + float(_log_choose(problem.design.slopes, count))
-    if rarer_rows(labels) < ROWS_PER_TERM * count or not _is_beyond_chance(labels, log_patterns):
+    log_patterns = _log_linear_patterns(outcomes.n, count) + float(_log_choose(problem.design.slopes, count))
+    if outcomes.rarer_rows < ROWS_PER_TERM * count or not _is_beyond_chance(outcomes, log_patterns):
         return []
     return problem.columns_of(separating)
 
 
-def leakage(data: TrainingData, problem: FitProblem, fit: Fit) -> list[Finding]:
-    if fit.separation is None and fit.c is None:  # An unpenalised fit has shown that nothing separates.
+def leakage(problem: FitProblem, fit: Fit) -> list[Finding]:
+    if fit.separation is None and not fit.method.is_penalised:  # An unpenalised fit has shown that nothing separates.
         return []
-    alone = [feature.column for feature in data.features if _gives_away(feature, data)]
+    alone = [feature.column for feature in problem.data.features if _gives_away(feature, problem.data)]
     columns = alone or _revealing_combination(problem, fit)
     if not columns:
         return []

@@ -10,12 +10,13 @@ from app.errors import InvalidOption, listing, quote
 from app.findings import Finding, warning
 from app.model.artifact import Feature, Term
 from app.model.terms import Inputs, TermLayout
-from app.numerics import linear
+from app.numerics import linear_algebra
 from app.numerics.arrays import Bools, Floats, Ints
 from app.numerics.matrix import EXTREME, Coded, Matrix
 from app.numerics.threads import parallel
 from app.tables.limits import Limits
 
+INTERCEPT_TERM = -1  # In place of a position among the terms.
 SMALL_DESIGN = 50_000  # Cells; below this everything is dense.
 DENSE_LEVELS = 3
 DENSE_INTERACTION = 2 * 10**7  # Cells. Dense columns can be centred, which an interaction with a number may need.
@@ -29,7 +30,7 @@ ALIASED_VARIANCE = 1e-10
 
 @dataclass(frozen=True)
 class Design:
-    """The arrays have an entry for each column of the matrix. The first is the intercept, whose term is -1."""
+    """A standardised design matrix. The arrays have an entry for each of its columns, the intercept first."""
 
     matrix: Matrix
     term: Ints
@@ -95,7 +96,9 @@ class Design:
     def dependent(self, gram: Floats, floor: Floats) -> Bools:
         """The matrix's columns that those earlier in the coefficient table determine."""
         dependent = np.empty(len(gram), np.bool_)
-        dependent[self.order] = linear.dependent_columns(gram[np.ix_(self.order, self.order)], floor[self.order])
+        dependent[self.order] = linear_algebra.dependent_columns(
+            gram[np.ix_(self.order, self.order)], floor[self.order]
+        )
         return dependent
 
 
@@ -164,7 +167,7 @@ def _standardised(
             means[row], deviations[row], scales[row] = _standardise(column, uneven_mass, dense[row])
 
     parallel(fill, zip(dense_terms, starts.tolist(), strict=False), height)
-    term = [[-1], *([at] * layouts[at].width for at in dense_terms)]
+    term = [[INTERCEPT_TERM], *([at] * layouts[at].width for at in dense_terms)]
     position: list[Ints] = [np.zeros(1, np.intp), *(np.arange(layouts[at].width) for at in dense_terms)]
     mean, deviation, scale, coded = [means], [deviations], [scales], []
     for at in sorted(set(range(len(terms))) - set(dense_terms)):
@@ -192,7 +195,7 @@ def _is_well_conditioned(matrix: Matrix) -> bool:
     is_sampled = stride > 4 and not matrix.has_extremes
     for some in [matrix.take(np.arange(0, matrix.height, stride)), matrix] if is_sampled else [matrix]:
         gram = some.gram(np.ones(some.height))
-        if linear.is_well_determined(gram, WELL_CONDITIONED * gram.diagonal() * matrix.height / some.height):
+        if linear_algebra.is_well_determined(gram, WELL_CONDITIONED * gram.diagonal() * matrix.height / some.height):
             return True
     return False
 
@@ -214,7 +217,7 @@ def _confine_extremes(dense: Floats, mixing: Floats) -> None:
 def _whitened(design: Design) -> Design:
     """Make nearly dependent columns, such as powers of a year, orthogonal, so that the Hessian can be inverted."""
     matrix = design.matrix
-    upper = linear.triangle(matrix.tamed.dense) / np.sqrt(matrix.height)
+    upper = linear_algebra.triangle(matrix.tamed.dense) / np.sqrt(matrix.height)
     if (upper.diagonal() ** 2).min() <= WELL_CONDITIONED:
         whitening = np.linalg.inv(upper * np.sign(upper.diagonal())[:, None])
     elif matrix.has_extremes:
@@ -233,7 +236,7 @@ def _without_aliased(design: Design) -> Design:
     # A column far from zero was rounded before it was centred, so less of it can be trusted.
     floor = (ALIASED_LENGTH + 1e-15 * np.abs(design.mean / design.scale)[:count]) * np.sqrt(matrix.height)
     kept = np.ones(matrix.width, np.bool_)
-    kept[:count] = ~linear.dependent_by_projection(linear.triangle(matrix.tamed.dense), floor)
+    kept[:count] = ~linear_algebra.dependent_by_projection(linear_algebra.triangle(matrix.tamed.dense), floor)
     design = design.keep(kept)
     if design.matrix.coded:
         gram = _whitened(design).matrix.tamed.gram(np.ones(matrix.height))
@@ -244,7 +247,7 @@ def _without_aliased(design: Design) -> Design:
 def _reduced(design: Design, is_penalised: Callable[[int], bool]) -> Design:
     if design.matrix.width > design.matrix.height:
         # With more columns than rows, most are determined by the others by accident; a penalty copes.
-        varying = design.keep((design.deviation > 1e-14 * np.abs(design.mean)) | (design.term < 0))
+        varying = design.keep((design.deviation > 1e-14 * np.abs(design.mean)) | (design.term == INTERCEPT_TERM))
         if is_penalised(varying.slopes):
             return varying
     if _is_well_conditioned(design.matrix):

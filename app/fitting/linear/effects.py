@@ -12,9 +12,10 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from app.errors import listing
-from app.findings import Finding, info
+from app.findings import info
 from app.fitting.data import Sample
-from app.fitting.design import Design
+from app.fitting.fitted_model import MarginalEffects
+from app.fitting.linear.design import Design
 from app.fitting.schemas import MarginalEffect
 from app.model.artifact import Feature
 from app.model.scorer import Scorer
@@ -221,10 +222,8 @@ def _estimates(effects: list[Floats], scorer: Scorer) -> list[Estimate]:
     return [wald(value, error, z) for value, error in zip(values.tolist(), errors, strict=True)]
 
 
-def marginal_effects(
-    scorer: Scorer, design: Design, sample: Sample, log_odds: Floats
-) -> tuple[list[MarginalEffect], list[Finding]]:
-    model, mass = _Model(scorer), sample.labels.mass
+def marginal_effects(scorer: Scorer, design: Design, sample: Sample, log_odds: Floats) -> MarginalEffects:
+    model, mass = _Model(scorer), sample.outcomes.mass
     shares = np.full(len(sample), 1 / len(sample)) if mass is None else mass / mass.sum()
     average = _Average(model, design, design.matrix, sample.inputs, log_odds, shares)
     at_mean = _AtMean(model, sample.inputs, shares)
@@ -248,4 +247,4 @@ def marginal_effects(
     message = (
         f"The average marginal effects of {listing(sampled)} are of a seeded sample of {LEAST_ROWS:,} rows or more."
     )
-    return table, [info("sampled", message, sampled)] if sampled else []
+    return MarginalEffects(table, [info("sampled", message, sampled)] if sampled else [])

@@ -5,13 +5,12 @@ import math
 import numpy as np
 from scipy.special import chdtrc
 
-from app.fitting.data import TrainingData
-from app.fitting.methods import Fit, FitProblem
+from app.fitting.linear.problem import Fit, FitProblem
 from app.fitting.schemas import Collinearity, FitStatistics
 from app.model.artifact import Artifact, Coefficient
 from app.numerics.arrays import finite
 from app.numerics.intervals import critical_value
-from app.numerics.linear import invert
+from app.numerics.linear_algebra import invert
 from app.numerics.profile import Budget, Profile, profiles
 
 ALL_PROFILED = 300_000  # Rows times columns squared, up to which every term gets a profile interval.
@@ -21,13 +20,13 @@ ASKED_PROFILE_WORK = 10**9  # If the caller asked for Firth's fit.
 
 def _profile_intervals(problem: FitProblem, fit: Fit) -> dict[int, Profile]:
     """By row of the coefficient table: all on a small problem, or else the separating, as far as the budget goes."""
-    if fit.method not in ("firth", "flic") or fit.covariance is None:
+    if not fit.method.has_profile_intervals or fit.covariance is None:
         return {}
     design, separation, options = problem.design, fit.separation, problem.options
     height, width = design.matrix.height, design.matrix.width
-    work: float = AUTO_PROFILE_WORK if options.method == "auto" else ASKED_PROFILE_WORK
+    work: float = AUTO_PROFILE_WORK if options.is_auto else ASKED_PROFILE_WORK
     if height * width**2 <= ALL_PROFILED:
-        rows, work = list(range(0 if fit.method == "firth" else 1, width)), math.inf
+        rows, work = list(range(1 if fit.method.refits_intercept else 0, width)), math.inf
     elif separation is None:
         return {}
     else:
@@ -36,12 +35,12 @@ def _profile_intervals(problem: FitProblem, fit: Fit) -> dict[int, Profile]:
             rows += np.flatnonzero(design.touched_by(separation.undetermined)).tolist()
         rows = list(dict.fromkeys(rows))
     z = critical_value(options.confidence)
-    found = profiles(problem.likelihood, fit.centre, fit.covariance, design.to_original[rows], z, Budget(work))
+    found = profiles(problem.likelihood, fit.optimum, fit.covariance, design.to_original[rows], z, Budget(work))
     return dict(zip(rows, found, strict=False))
 
 
-def build_artifact(data: TrainingData, problem: FitProblem, fit: Fit) -> Artifact:
-    design, options = problem.design, problem.options
+def build_artifact(problem: FitProblem, fit: Fit) -> Artifact:
+    data, design, options = problem.data, problem.design, problem.options
     estimates, intervals = design.to_original @ fit.beta + 0.0, _profile_intervals(problem, fit)
     terms = [term.model_copy(update={"coefficients": []}) for term in data.terms]
     coefficients = []
@@ -62,7 +61,7 @@ def build_artifact(data: TrainingData, problem: FitProblem, fit: Fit) -> Artifac
     in_use = {column for term in terms for column in term.columns}
     return Artifact(
         format=1,
-        method=fit.method,
+        method=fit.method.name,
         target=data.target,
         threshold=0.5,
         confidence=options.confidence,
@@ -77,24 +76,24 @@ def build_artifact(data: TrainingData, problem: FitProblem, fit: Fit) -> Artifac
 
 
 def fit_statistics(problem: FitProblem, fit: Fit) -> FitStatistics:
-    labels, likelihood = problem.labels, problem.likelihood
+    outcomes, likelihood = problem.outcomes, problem.likelihood
     value = likelihood(fit.beta, False).value
     total = float(likelihood.frequencies.sum())
-    events = float(likelihood.frequencies @ labels.outcome)
+    events = float(likelihood.frequencies @ outcomes.outcome)
     null = sum(part * math.log(part / total) for part in (events, total - events) if part > 0)
-    is_likelihood = fit.method == "mle" and labels.weights is None and labels.clusters is None
+    has_tests = fit.method.has_likelihood_tests and outcomes.are_independent_and_unweighted
     count = len(fit.beta)
     return FitStatistics(
         log_likelihood=value,
         null_log_likelihood=null,
         deviance=-2 * value,
         null_deviance=-2 * null,
-        aic=2 * count - 2 * value if is_likelihood else None,
-        bic=math.log(total) * count - 2 * value if is_likelihood else None,
+        aic=2 * count - 2 * value if has_tests else None,
+        bic=math.log(total) * count - 2 * value if has_tests else None,
         pseudo_r2=1 - value / null if null else 0.0,
-        llr_p_value=float(chdtrc(count - 1, max(2 * (value - null), 0))) if is_likelihood else None,
+        llr_p_value=float(chdtrc(count - 1, max(2 * (value - null), 0))) if has_tests else None,
         C=fit.c,
-        l1_ratio=None if fit.c is None else problem.penalty.l1_ratio,
+        l1_ratio=fit.l1_ratio,
         correlation=fit.correlation,
     )
 
@@ -104,16 +103,16 @@ def variance_inflation(problem: FitProblem, fit: Fit) -> list[Collinearity]:
     design = problem.design
     owners = design.term[design.order][1:]
     present = list(dict.fromkeys(owners.tolist()))
-    inverted = invert(fit.information)
-    if inverted is None:
-        return [Collinearity(term=problem.terms[at].name, vif=None) for at in present]
-    covariance = (design.to_centred @ inverted[0] @ design.to_centred.T)[1:, 1:]
+    inverse = invert(fit.information)
+    if inverse is None:
+        return [Collinearity(term=problem.data.terms[at].name, vif=None) for at in present]
+    covariance = (design.to_centred @ inverse.matrix @ design.to_centred.T)[1:, 1:]
     precision = design.centred_sums(design.centred_sums(fit.information).T)
     # With the intercept left free, the slopes' precision is a Schur complement.
     precision = precision[1:, 1:] - np.outer(precision[0, 1:], precision[0, 1:]) / precision[0, 0]
     found = []
     for at in present:
         own = slice(*np.searchsorted(owners, [at, at + 1]))
-        size = sum(np.linalg.slogdet(matrix[own, own])[1] for matrix in (covariance, precision))
-        found.append(Collinearity(term=problem.terms[at].name, vif=finite(np.exp(max(size, 0)))))
+        size = sum(np.linalg.slogdet(matrix[own, own]).logabsdet for matrix in (covariance, precision))
+        found.append(Collinearity(term=problem.data.terms[at].name, vif=finite(np.exp(max(size, 0)))))
     return found

@@ -58,20 +58,27 @@ def _solver_by_elimination(matrix: Floats, block: slice) -> Solver | None:
     return solve
 
 
-def _invert_by_elimination(matrix: Floats, block: slice) -> tuple[Floats, float] | None:
+class Inverse(NamedTuple):
+    """The inverse of a matrix, and the log determinant of the matrix itself."""
+
+    matrix: Floats
+    log_determinant: float
+
+
+def _invert_by_elimination(matrix: Floats, block: slice) -> Inverse | None:
     eliminated = _eliminate(matrix, block)
-    if eliminated is None or (inverted := invert(eliminated.complement)) is None:
+    if eliminated is None or (of_rest := invert(eliminated.complement)) is None:
         return None
     pivots, rest, multipliers, _ = eliminated
     spread = np.zeros((len(rest), len(matrix)))
     spread[:, rest], spread[:, block] = np.eye(len(rest)), -multipliers
-    inverse = spread.T @ (inverted[0] @ spread)
+    inverse = spread.T @ (of_rest.matrix @ spread)
     np.fill_diagonal(inverse[block, block], inverse.diagonal()[block] + 1 / pivots)
-    return inverse, inverted[1] + float(np.log(pivots).sum())
+    return Inverse(inverse, of_rest.log_determinant + float(np.log(pivots).sum()))
 
 
-def invert(matrix: Floats, diagonal: slice | None = None) -> tuple[Floats, float] | None:
-    """The inverse and the log determinant, or None if the matrix is not positive definite. See also `solver`."""
+def invert(matrix: Floats, diagonal: slice | None = None) -> Inverse | None:
+    """None if the matrix is not positive definite. See also `solver`."""
     if diagonal is not None:
         return _invert_by_elimination(matrix, diagonal)
     factor, failed = lapack.dpotrf(matrix, lower=True)
@@ -80,7 +87,7 @@ def invert(matrix: Floats, diagonal: slice | None = None) -> tuple[Floats, float
     lower, _ = lapack.dpotri(factor, lower=True)
     inverse = lower + lower.T
     np.fill_diagonal(inverse, lower.diagonal())
-    return (inverse, 2 * float(np.log(factor.diagonal()).sum())) if np.isfinite(inverse).all() else None
+    return Inverse(inverse, 2 * float(np.log(factor.diagonal()).sum())) if np.isfinite(inverse).all() else None
 
 
 def is_well_determined(gram: Floats, floor: Floats) -> bool:

@@ -6,13 +6,12 @@ import numpy as np
 from scipy.special import chdtrc
 
 from app.errors import listing
-from app.evaluation.scores import Scores
+from app.evaluation.outcomes import Outcomes
 from app.findings import Finding, info, warning
-from app.fitting.data import TrainingData
-from app.fitting.methods import Fit, FitProblem
+from app.fitting.linear.problem import Fit, FitProblem
 from app.numerics.arrays import Bools, Floats, Ints
 from app.numerics.likelihood import Likelihood, fit
-from app.numerics.linear import invert
+from app.numerics.linear_algebra import invert
 from app.numerics.matrix import Matrix
 from app.numerics.threads import parallel
 
@@ -52,32 +51,32 @@ def _form(matrix: Floats, vector: Floats, floor: float) -> float:
     return float(((vector @ directions)[sizes > floor] ** 2 / sizes[sizes > floor]).sum())
 
 
-def _bent(values: dict[str, Floats], likelihood: Likelihood, start: Floats, labels: Scores) -> list[str]:
+def _bent(values: dict[str, Floats], likelihood: Likelihood, start: Floats, outcomes: Outcomes) -> list[str]:
     """The columns whose hinges would improve the fit: by a score test, and by enough to matter."""
     found = fit(likelihood, start, tolerance=1e-2, most_steps=30)
-    inverted = invert(found.point.curvature) if found.converged and found.point.curvature is not None else None
-    if inverted is None:
+    inverse = invert(found.point.curvature) if found.converged and found.point.curvature is not None else None
+    if inverse is None:
         return []
-    matrix, (_, residuals, variances) = likelihood.matrix, likelihood.terms(found.beta)
+    matrix, (_, residuals, variances) = likelihood.matrix, likelihood.by_row(found.beta)
     gradient, root, total = matrix.sums(residuals), np.sqrt(variances), float(variances.sum())
 
     def bent_among(some: list[str]) -> list[str]:
         hinges = {column: own for column in some if (own := _bends(values[column]))}
-        added = np.array([hinge for own in hinges.values() for hinge in own]).reshape(-1, len(labels))
+        added = np.array([hinge for own in hinges.values() for hinge in own]).reshape(-1, len(outcomes))
         overlap = matrix.sums_many(added * variances)
-        projection = inverted[0] @ overlap
+        projection = inverse.matrix @ overlap
         scores = added @ residuals - projection.T @ gradient
         flagged, end = [], 0
         for column, own in hinges.items():
             span = slice(end, end := end + len(own))
             scaled = added[span] * root
             spread = information = np.array([scaled @ row for row in scaled]) - overlap[:, span].T @ projection[:, span]
-            if labels.weights is not None or labels.clusters is not None:
+            if outcomes.weights is not None or outcomes.clusters is not None:
                 novel = Matrix(added[span] - np.array([matrix.times(fitted) for fitted in projection[:, span].T]))
-                if labels.clusters is not None:
-                    spread = novel.clustered_gram(residuals, labels.clusters)
-                elif labels.weights is not None:
-                    spread = novel.gram(variances * labels.weights)
+                if outcomes.clusters is not None:
+                    spread = novel.clustered_gram(residuals, outcomes.clusters)
+                elif outcomes.weights is not None:
+                    spread = novel.gram(variances * outcomes.weights)
             statistic, gain = (_form(form, scores[span], 1e-7 * total) for form in (spread, information))
             size = np.sqrt(max(gain * (1 - len(own) / max(statistic, 1e-9)), 0) / total)
             if chdtrc(len(own), statistic) < CURVATURE_ALPHA / len(values) and size > CURVATURE_SIZE:
@@ -86,28 +85,29 @@ def _bent(values: dict[str, Floats], likelihood: Likelihood, start: Floats, labe
 
     columns = list(values)
     batches = [columns[at : at + CURVATURE_BATCH] for at in range(0, len(columns), CURVATURE_BATCH)]
-    return [column for flagged in parallel(bent_among, batches, len(labels)) for column in flagged]
+    return [column for flagged in parallel(bent_among, batches, len(outcomes)) for column in flagged]
 
 
-def nonlinear(data: TrainingData, problem: FitProblem, full: Fit) -> list[Finding]:
+def nonlinear(problem: FitProblem, full: Fit) -> list[Finding]:
     """For each number that enters as a straight line."""
+    data = problem.data
     curved = {f.column for t in data.terms for f in t.factors if f.kind not in ("linear", "missing")}
     columns = [f.column for f in data.features if f.column not in curved and not f.binary]
-    labels, width = problem.labels, problem.design.matrix.width
-    if not columns or labels.n < 10 * width or (full.separation is not None and full.separation.rows.mean() > 0.5):
+    outcomes, width = problem.outcomes, problem.design.matrix.width
+    if not columns or outcomes.n < 10 * width or (full.separation is not None and full.separation.rows.mean() > 0.5):
         return []
-    rows = _balanced_sample(labels.outcome)
+    rows = _balanced_sample(outcomes.outcome)
     values = {column: data.fitted.inputs.values[column][rows] for column in columns}
     # Refitted with a faint ridge, so that neither a penalty nor separation bends the residuals. It is fainter still
     # on a large coefficient, as of a column that one outlier has squeezed.
     likelihood = replace(problem.likelihood.take(rows), ridge=1e-2 / np.maximum(full.beta**2, 1))
     start = full.beta + (likelihood.null_start() - problem.likelihood.null_start())
     findings = []
-    if len(rows) < len(labels):
+    if len(rows) < len(outcomes):
         findings.append(
             info("sampled", f"The check for non-linear log-odds used a seeded sample of {len(rows):,} rows.", columns)
         )
-    if flagged := _bent(values, likelihood, start, labels.take(rows)):
+    if flagged := _bent(values, likelihood, start, outcomes.take(rows)):
         message = (
             f"The log-odds do not follow a straight line in {listing(flagged)}, so the coefficient averages over a "
             f"curve. Let it bend in a `formula`, with ns({flagged[0]}, 4) or log({flagged[0]})."
@@ -129,29 +129,29 @@ def _suspects(likelihood: Likelihood, residuals: Floats) -> Ints:
     return np.argpartition(pull, -SUSPECTS)[-SUSPECTS:] if len(pull) > SUSPECTS else np.arange(len(pull))
 
 
-def influential(data: TrainingData, problem: FitProblem, full: Fit) -> list[Finding]:
+def influential(problem: FitProblem, full: Fit) -> list[Finding]:
     """Rows whose removal would move a numeric slope by several standard errors (Pregibon's one-step DFBETAS)."""
-    design, likelihood, labels = problem.design, problem.likelihood, problem.labels
+    data, design, likelihood, outcomes = problem.data, problem.design, problem.likelihood, problem.outcomes
     binary = {feature.column for feature in data.features if feature.binary}
     is_numeric = [
         all(f.kind not in ("levels", "missing") and f.column not in binary for f in t.factors) for t in data.terms
     ]
     watched = np.array([*is_numeric, False])[design.term[design.order]]
-    inverted = invert(full.information)
+    inverse = invert(full.information)
     is_separated = full.separation is not None and full.separation.rows.mean() > 0.5
-    if not watched.any() or inverted is None or is_separated or labels.n < 10 * design.matrix.width:
+    if not watched.any() or inverse is None or is_separated or outcomes.n < 10 * design.matrix.width:
         return []
-    _, residuals, variances = likelihood.terms(full.centre)
-    if labels.counts is not None:
-        residuals, variances = residuals / labels.counts, variances / labels.counts
+    _, residuals, variances = likelihood.by_row(full.optimum)
+    if outcomes.counts is not None:
+        residuals, variances = residuals / outcomes.counts, variances / outcomes.counts
     rows = _suspects(likelihood, residuals)
     design_rows = design.matrix.take(rows).to_dense()
-    moves = inverted[0] @ design_rows
+    moves = inverse.matrix @ design_rows
     leverage = np.minimum((moves * design_rows).sum(axis=0) * variances[rows], 1 - 1e-9)
     slopes = design.to_centred[watched]
-    errors = np.sqrt(((slopes @ inverted[0]) * slopes).sum(axis=1))
-    if labels.weights is not None:
-        errors *= np.sqrt(np.average(labels.weights, weights=labels.mass))  # Kish's design effect.
+    errors = np.sqrt(((slopes @ inverse.matrix) * slopes).sum(axis=1))
+    if outcomes.weights is not None:
+        errors *= np.sqrt(np.average(outcomes.weights, weights=outcomes.mass))  # Kish's design effect.
     shifts = np.abs(slopes @ moves * (residuals[rows] / (1 - leverage))) / errors[:, None]
     if not (shifts > INFLUENCE).any():
         return []

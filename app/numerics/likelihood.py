@@ -8,7 +8,7 @@ import numpy as np
 
 from app.numerics.arrays import LARGEST_LOG_ODDS, Bools, Floats, Rows, totals
 from app.numerics.linear_algebra import Solver
-from app.numerics.matrix import Matrix
+from app.numerics.matrix import EXTREME, Matrix
 from app.numerics.newton import FAR, TOLERANCE, Optimum, Point, maximise
 
 PILOT_SHARE = 16
@@ -132,6 +132,12 @@ def _pilot(likelihood: Likelihood, start: Floats, size: int) -> tuple[Floats, So
     return found.beta, None if likelihood.matrix.coded else found.solve  # It misjudges rare levels.
 
 
+def _has_wall(likelihood: Likelihood) -> bool:
+    """Whether some cell is extreme, in a column whose coefficient no ridge holds down to match."""
+    ridge = likelihood.ridge if likelihood.ridge is not None and likelihood.ridge.ndim == 1 else 0.0
+    return likelihood.matrix.has_extremes and bool(np.any(likelihood.matrix.reach > EXTREME * np.sqrt(1 + ridge)))
+
+
 def fit(
     likelihood: Likelihood,
     start: Floats | None = None,
@@ -143,12 +149,12 @@ def fit(
 ) -> Optimum:
     """Maximise the likelihood. A large problem starts from a subsample's solution and borrows its Hessian."""
     matrix = likelihood.matrix
-    climb = partial(maximise, likelihood, finish=finish, tolerance=tolerance)
-    if matrix.has_extremes:
+    climb = partial(maximise, likelihood, finish=finish, reach=matrix.reach, tolerance=tolerance)
+    if _has_wall(likelihood):
         # An extreme row is a wall that curvature shows only from close by, so the climb starts at its foot. Each step
         # adds about 1 to that row's log-odds, until it no longer outweighs the others.
         more_steps = 2 * int(np.log(np.max(matrix.reach)))
-        return climb(likelihood.null_start(), reach=matrix.reach, most_steps=most_steps + more_steps)
+        return climb(likelihood.null_start(), most_steps=most_steps + more_steps)
     size = max(matrix.height // PILOT_SHARE, PILOT_ROWS_PER_COLUMN * len(matrix.dense), 20 * matrix.width, 4000)
     if start is None:
         start = likelihood.null_start()

@@ -134,8 +134,10 @@ class _Curve:
         starts = [self.beta - estimate * self.along]
         if self.objective.tilt is None:
             starts.append(self.objective.likelihood.null_start() * (self.contrast[0] == 0))
-        root = self.at(max(starts, key=lambda start: self._evaluate(start, False).value))[1]
-        return two_sided_p(root) if math.isfinite(root) else math.nan
+        for start in sorted(starts, key=lambda start: -self._evaluate(start, False).value):
+            if math.isfinite(root := self.at(start)[1]):
+                return two_sided_p(root)
+        return math.nan
 
 
 def profiles(

@@ -127,3 +127,13 @@ def test_a_ridge_over_hundreds_of_levels_matches_scikit_learn():
     x = design(table, model.column())[:, 1:]
 
     assert values(model) == pytest.approx(scikit(x, table.y, "ridge", model["fit"]["C"], x.std(axis=0)), abs=1e-5)
+
+
+@pytest.mark.parametrize("outcome", [0, 1])
+def test_a_ridge_with_an_extreme_cell_matches_scikit_learn(outcome):
+    table = wide(900, 120)
+    table.loc[0, ["x0", "y"]] = [1e12, outcome]
+    model = train(table, target="y", method="ridge", C=0.1)
+    x = design(table, model.column())[:, 1:]
+
+    assert values(model) == pytest.approx(scikit(x, table.y, "ridge", 0.1, x.std(axis=0)), rel=1e-4)

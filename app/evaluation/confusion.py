@@ -3,35 +3,46 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from app.evaluation.schemas import Confusion
 from app.evaluation.scores import Scores
-from app.numerics.arrays import Floats, sum_by
+from app.numerics.arrays import TINY, Floats, sum_by
 from app.numerics.intervals import Proportion
 
 TN, FN, FP, TP = range(4)
 _ALL = (TN, FN, FP, TP)
-# Each rate's cells: those above the line, and those below it.
-RATES: dict[str, tuple[tuple[int, ...], tuple[int, ...]]] = {
-    "accuracy": ((TP, TN), _ALL),
-    "recall": ((TP,), (TP, FN)),
-    "specificity": ((TN,), (TN, FP)),
-    "precision": ((TP,), (TP, FP)),
-    "negative_predictive_value": ((TN,), (TN, FN)),
-    "false_positive_rate": ((FP,), (FP, TN)),
-    "false_negative_rate": ((FN,), (FN, TP)),
-    "false_discovery_rate": ((FP,), (FP, TP)),
-    "false_omission_rate": ((FN,), (FN, TN)),
-    "selection_rate": ((TP, FP), _ALL),
-    "non_selection_rate": ((TN, FN), _ALL),
-    "prevalence": ((TP, FN), _ALL),
+
+
+class RateCells(NamedTuple):
+    """The cells of the confusion matrix that a rate adds up."""
+
+    numerator: tuple[int, ...]
+    denominator: tuple[int, ...]
+
+
+RATES = {
+    "accuracy": RateCells((TP, TN), _ALL),
+    "recall": RateCells((TP,), (TP, FN)),
+    "specificity": RateCells((TN,), (TN, FP)),
+    "precision": RateCells((TP,), (TP, FP)),
+    "negative_predictive_value": RateCells((TN,), (TN, FN)),
+    "false_positive_rate": RateCells((FP,), (FP, TN)),
+    "false_negative_rate": RateCells((FN,), (FN, TP)),
+    "false_discovery_rate": RateCells((FP,), (FP, TP)),
+    "false_omission_rate": RateCells((FN,), (FN, TN)),
+    "selection_rate": RateCells((TP, FP), _ALL),
+    "non_selection_rate": RateCells((TN, FN), _ALL),
+    "prevalence": RateCells((TP, FN), _ALL),
 }
 
 
 @dataclass(frozen=True)
 class ConfusionCounts:
+    """The confusion matrix at one threshold, with the sums that the intervals of its rates need."""
+
     cells: list[float]  # The mass in TN, FN, FP and TP.
     squares: list[float] | None  # With weights: the sums of their squares.
     by_cluster: Floats | None  # With clusters: (4, clusters).
@@ -47,7 +58,9 @@ class ConfusionCounts:
 
     def clusters(self, rate: str) -> int | None:
         """How many clusters have a row in the rate's denominator."""
-        return None if self.by_cluster is None else int(self.by_cluster[list(RATES[rate][1])].any(axis=0).sum())
+        return (
+            None if self.by_cluster is None else int(self.by_cluster[list(RATES[rate].denominator)].any(axis=0).sum())
+        )
 
     def rate(self, rate: str) -> Proportion | None:
         """The size is the denominator; Kish's effective one with weights; and less again by a cluster design effect."""
@@ -56,7 +69,7 @@ class ConfusionCounts:
             return None
         above, below = RATES[rate]
         total = sum(self.cells[cell] for cell in below)
-        size = total if self.squares is None else total**2 / max(sum(self.squares[cell] for cell in below), 1e-300)
+        size = total if self.squares is None else total**2 / max(sum(self.squares[cell] for cell in below), TINY)
         if self.by_cluster is not None:
             hits, tries = (self.by_cluster[list(side)].sum(axis=0) for side in (above, below))
             count, spread = np.count_nonzero(tries), float(np.square(hits - value * tries).sum())
@@ -71,7 +84,7 @@ class ConfusionCounts:
 def count_confusions(scores: Scores, thresholds: Sequence[float]) -> Iterator[ConfusionCounts]:
     """The counts at each threshold. Thresholds must rise."""
     squared = None if scores.weights is None or scores.mass is None else scores.mass * scores.weights
-    clusters = None if scores.clusters is None else np.unique(scores.clusters, return_inverse=True)[1]
+    clusters = None if scores.clusters is None else np.unique_inverse(scores.clusters).inverse_indices
     count = 0 if clusters is None else int(clusters.max()) + 1
 
     def sums(rows: slice) -> Floats:

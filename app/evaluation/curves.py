@@ -12,6 +12,7 @@ from app.evaluation.metrics import Cutoff
 from app.evaluation.privacy import MovingRows, count_held, held_still, moving_rows
 from app.evaluation.scores import Scores
 from app.evaluation.stops import are_whole_numbers, round_steps, stops
+from app.numerics.arrays import Floats
 from app.numerics.intervals import wilson
 
 MOST_STOPS = 200
@@ -20,6 +21,8 @@ FEWEST_STOPS = 40
 MOST_LEVEL_COUNTS = 25_000
 STOPS_UNDER_ALL_SCORES = 20
 DENSITY_BINS = 50
+MOST_CALIBRATION_BINS = 10
+ROWS_PER_CALIBRATION_BIN = 10
 
 
 def _as_posted(score: float, cutoff: Cutoff) -> float:
@@ -86,7 +89,7 @@ def _bare(scores: Scores) -> Scores:
 
 def _calibration(scores: Scores, z: float) -> list[schemas.CalibrationBin]:
     """Up to ten bins of about equal size, each of about ten rows or more. Tied scores share a bin."""
-    count = int(np.clip(scores.n // 10, 1, 10))
+    count = int(np.clip(scores.n // ROWS_PER_CALIBRATION_BIN, 1, MOST_CALIBRATION_BINS))
     rows = np.arange(1, len(scores) + 1) if scores.counts is None else np.cumsum(scores.counts)
     cuts = scores.score[np.searchsorted(rows, np.arange(1, count) * scores.n / count)]
     edges = np.unique([0, *np.searchsorted(scores.score, cuts, side="right"), len(scores)])
@@ -101,6 +104,12 @@ def _calibration(scores: Scores, z: float) -> list[schemas.CalibrationBin]:
     ]
 
 
+def _heights(score: Floats, mass: Floats, edges: Floats) -> list[float]:
+    """The heights of a histogram whose area is 1."""
+    shares, _ = np.histogram(score, edges, weights=mass / mass.sum())
+    return list((shares / np.diff(edges)).tolist())
+
+
 def _density(scores: Scores, cutoff: Cutoff) -> list[schemas.DensityBin]:
     runs = scores.runs
     low, high = float(runs.score[0]), float(runs.score[-1])
@@ -109,9 +118,7 @@ def _density(scores: Scores, cutoff: Cutoff) -> list[schemas.DensityBin]:
     else:
         edges = np.array(round_steps(low, high, DENSITY_BINS))
     positive, negative = (
-        (np.histogram(runs.score, edges, weights=side / side.sum())[0] / np.diff(edges)).tolist()
-        if side.any()
-        else [None] * (len(edges) - 1)
+        _heights(runs.score, side, edges) if side.any() else [None] * (len(edges) - 1)
         for side in (runs.positive, runs.negative)
     )
     posted = [_as_posted(edge, cutoff) for edge in edges.tolist()]

@@ -26,9 +26,12 @@ GAP_RATES = (
     "precision",
 )
 ALPHA = 0.05
-SMALL = 30
+SMALL_GROUP_ROWS = 30
 ROUNDING = 1e-12
 NORMAL_SPREAD = 1000  # The deviation of a count from which its distribution is as good as normal.
+# A count has a negligible chance of lying further from its mean than these two together.
+TAIL_COUNTS = 50
+TAIL_DEVIATIONS = 12
 MOST_GAPS_SPELT_OUT = 6
 
 GROUP_GAP = Cause(
@@ -44,7 +47,9 @@ UNDEFINED_RATE = Cause(
 
 
 @dataclass(frozen=True)
-class Audit:
+class GroupAudit:
+    """One group's results, with the counts that its findings are tested on."""
+
     group: Group
     sources: list[str]
     by_level: dict[str, ConfusionCounts]
@@ -61,7 +66,7 @@ def _spread(by_level: list[ConfusionCounts], rate: str) -> float | None:
     return max(shares) - min(shares) if len(shares) > 1 else None
 
 
-def audit(scores: Scores, members: Membership, cutoff: Cutoff) -> Audit:
+def audit(scores: Scores, members: Membership, cutoff: Cutoff) -> GroupAudit:
     parts = {members.levels[code]: part for code, part in scores.split(members.codes)}
     by_level = {name: count_confusion(part, cutoff.threshold) for name, part in parts.items()}
     reference = reference_of(members, scores)
@@ -75,7 +80,9 @@ def audit(scores: Scores, members: Membership, cutoff: Cutoff) -> Audit:
         }
         return Level(level=name, gaps=gaps, **dict(performance(parts[name], by_level[name], cutoff)))
 
-    selection, recall, alarms = (_spread([*by_level.values()], r) for r in ("selection_rate", "recall", ERROR_RATES[0]))
+    selection, recall, alarms = (
+        _spread([*by_level.values()], r) for r in ("selection_rate", "recall", "false_positive_rate")
+    )
     group = Group(
         column=members.column,
         reference=reference,
@@ -84,7 +91,7 @@ def audit(scores: Scores, members: Membership, cutoff: Cutoff) -> Audit:
         equal_opportunity_difference=recall,
         equalized_odds_difference=max((spread for spread in (recall, alarms) if spread is not None), default=None),
     )
-    return Audit(group, members.sources, by_level)
+    return GroupAudit(group, members.sources, by_level)
 
 
 def fisher_p(hits: tuple[int, int], sizes: tuple[int, int]) -> float:
@@ -97,7 +104,7 @@ def fisher_p(hits: tuple[int, int], sizes: tuple[int, int]) -> float:
     if spread > NORMAL_SPREAD:
         return min(1.0, 2 * float(ndtr((0.5 - abs(hits[0] - mean)) / spread)))
     # Each count's chance follows from its neighbour's, which stays exact where factorials of huge counts would not.
-    reach = 50 + 12 * spread  # The rest is negligible.
+    reach = TAIL_COUNTS + TAIL_DEVIATIONS * spread
     first, last = max(0, all_hits - sizes[1], int(mean - reach)), min(all_hits, sizes[0], int(mean + reach))
     own = first + np.arange(last - first + 1.0)
     k = own[:-1]
@@ -136,7 +143,7 @@ def _percent(share: float) -> str:
     return f"{share:.{decimals}%}"
 
 
-def _gap_notes(audits: list[Audit]) -> list[Note]:
+def _gap_notes(audits: list[GroupAudit]) -> list[Note]:
     """Holm's procedure over both error rates of every compared level of every group."""
     pairs = [(a, name, rate) for a in audits for name in _compared_levels(a.group) for rate in ERROR_RATES]
     tested = [
@@ -157,7 +164,7 @@ def _gap_notes(audits: list[Audit]) -> list[Note]:
     return [_gap_note(by_column[column], gaps) for column, gaps in shown.items()]  # The surest gap comes first.
 
 
-def _gap_note(found: Audit, gaps: list[str]) -> Note:
+def _gap_note(found: GroupAudit, gaps: list[str]) -> Note:
     listed, rest = gaps[:MOST_GAPS_SPELT_OUT], gaps[MOST_GAPS_SPELT_OUT:]
     if rest:
         listed.append(f"and {len(rest)} more")
@@ -166,13 +173,13 @@ def _gap_note(found: Audit, gaps: list[str]) -> Note:
     return Note(GROUP_GAP, found.sources, fact)
 
 
-def group_findings(audits: list[Audit]) -> list[Finding]:
+def group_findings(audits: list[GroupAudit]) -> list[Finding]:
     notes = _gap_notes(audits)
     for found in audits:
         column, levels = quote(found.group.column), found.group.levels
         sizes = {name: [s.size for rate in ERROR_RATES if (s := t.rate(rate))] for name, t in found.by_level.items()}
-        if small := [name for name, own in sizes.items() if min(own) < SMALL]:
-            fact = f"In {column}, an error rate of {listing(small)} rests on fewer than {SMALL} rows."
+        if small := [name for name, own in sizes.items() if min(own) < SMALL_GROUP_ROWS]:
+            fact = f"In {column}, an error rate of {listing(small)} rests on fewer than {SMALL_GROUP_ROWS} rows."
             notes.append(Note(SMALL_GROUP, found.sources, fact))
         if empty := [v.level for v in levels if any(getattr(v.metrics, rate).value is None for rate in GAP_RATES)]:
             fact = f"In {column}, some rates of {listing(empty)} have no rows to divide by."

@@ -18,7 +18,9 @@ from app.tables.missing import MissingCodes
 from app.tables.numbers import Mark, learn_style, numbers_only, read_numbers
 
 MAX_LEVELS = 500
+MOST_SPELLINGS = 20 * MAX_LEVELS
 MOST_VALUES_UNCUT = 20
+QUARTILES = [0.25, 0.5, 0.75]
 
 
 def sources(group: str) -> list[str]:
@@ -89,7 +91,7 @@ class GroupReader:
         key, missing = cells.normalised(column.name), self.missing.keys_in(column.name)
         if key in self.cuts:
             return numbers_only(column, learn_style(column, self.table, self.decimal), self.faults, missing)
-        distinct = column.distinct[0]
+        distinct, _ = column.distinct
         if key in self.categorical or len(distinct) <= MOST_VALUES_UNCUT or distinct.matches(cells.LEADING_ZERO).any():
             return None
         own = Faults()
@@ -99,7 +101,7 @@ class GroupReader:
             return None
         self.faults.found += own.found
         counts = None if self.counts is None else self.counts[known]
-        points = quantiles(numbers.values[known], [0.25, 0.5, 0.75], counts)
+        points = quantiles(numbers.values[known], QUARTILES, counts)
         self.cuts[key] = sorted({float(f"{point:.12g}") for point in points})
         self._cut_at_quartiles.append(column.name)
         return numbers.values
@@ -111,9 +113,10 @@ class GroupReader:
             edges = [cells.number_text(point) for point in points]
             names = [f"<{edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">={edges[-1]}"]
             codes = np.where(np.isnan(values), -1, np.searchsorted(points, values, side="right"))
-        elif len(column.distinct[0]) > 20 * MAX_LEVELS:
-            raise _too_many(column.name, len(column.distinct[0]))
         else:
+            distinct, _ = column.distinct
+            if len(distinct) > MOST_SPELLINGS:
+                raise _too_many(column.name, len(distinct))
             levels = read_levels(column, self.faults, {*self.missing.keys_in(column.name), MISSING}, self.counts)
             names, codes = levels.names, levels.codes
         return [*names, MISSING], np.where(codes < 0, len(names), codes)

@@ -17,6 +17,8 @@ from app.schema import Estimate
 
 EPSILON = float(np.finfo(np.float64).eps)  # Probabilities are kept this far from 0 and 1, as in scikit-learn.
 FEWEST_TO_RANK = 10  # Rows of each outcome.
+CALIBRATION_STEPS = 60
+NARROWEST_SPREAD = 1e-9  # Of the log-odds, for a calibration slope.
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Cutoff:
         return 0.0 - self.threshold if self.direction == "lower" else self.threshold
 
 
-def _over(numerator: float | None, denominator: float | None) -> float | None:
+def _ratio(numerator: float | None, denominator: float | None) -> float | None:
     return numerator / denominator if numerator is not None and denominator else None
 
 
@@ -46,24 +48,24 @@ def _from_counts(counts: ConfusionCounts) -> dict[str, float | None]:
     recall, specificity = counts.share("recall"), counts.share("specificity")
     return {
         "balanced_accuracy": None if recall is None or specificity is None else (recall + specificity) / 2,
-        "f1": _over(2 * tp, 2 * tp + fp + fn),
-        "mcc": _over(tp * tn - fp * fn, math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))),
-        "enrichment": _over(counts.share("precision"), counts.share("prevalence")),
+        "f1": _ratio(2 * tp, 2 * tp + fp + fn),
+        "mcc": _ratio(tp * tn - fp * fn, math.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))),
+        "enrichment": _ratio(counts.share("precision"), counts.share("prevalence")),
     }
 
 
 def auc(runs: Runs) -> float | None:
     negatives = np.cumsum(runs.negative)
-    return _over(float(runs.positive @ (negatives - runs.negative / 2)), float(runs.positive.sum() * negatives[-1]))
+    return _ratio(float(runs.positive @ (negatives - runs.negative / 2)), float(runs.positive.sum() * negatives[-1]))
 
 
-def _ranking(scores: Scores, z: float) -> dict[str, Estimate]:
+def _ranking_metrics(scores: Scores, z: float) -> dict[str, Estimate]:
     runs = scores.runs
     positives, negatives = np.cumsum(runs.positive), np.cumsum(runs.negative)
     p, n = float(positives[-1]), float(negatives[-1])
     # The mass at or above each score, summed from the top so that small weights there are not lost.
     hits, flagged = np.cumsum(runs.positive[::-1]), np.cumsum((runs.positive + runs.negative)[::-1])
-    found = {"average_precision": Estimate(value=_over(float(runs.positive[::-1] @ (hits / flagged)), p))}
+    found = {"average_precision": Estimate(value=_ratio(float(runs.positive[::-1] @ (hits / flagged)), p))}
     if not p or not n:
         return found | {"auc": Estimate(), "ks": Estimate()}
     found["ks"] = Estimate(value=float(np.abs(positives * (n / p) - negatives).max() / n))
@@ -98,7 +100,7 @@ def ranks_backwards(scores: Scores, area: Estimate, z: float) -> bool:
 
 
 def _last_coefficient(likelihood: Likelihood, start: Floats, scores: Scores, z: float, scale: float = 1.0) -> Estimate:
-    found = fit(likelihood, start, most_steps=60)
+    found = fit(likelihood, start, most_steps=CALIBRATION_STEPS)
     inverse = invert(found.point.curvature) if found.converged and found.point.curvature is not None else None
     if inverse is None:
         return Estimate()
@@ -112,7 +114,7 @@ def _last_coefficient(likelihood: Likelihood, start: Floats, scores: Scores, z: 
     return wald(found.beta[-1] / scale, std_error, z)
 
 
-def _probability(scores: Scores, z: float) -> dict[str, Estimate]:
+def _probability_metrics(scores: Scores, z: float) -> dict[str, Estimate]:
     p = np.clip(scores.score, EPSILON, 1 - EPSILON)
     missed = scores.score - scores.outcome
     signs = 2.0 * scores.outcome - 1
@@ -132,7 +134,7 @@ def _probability(scores: Scores, z: float) -> dict[str, Estimate]:
         (scores.score[side.argmax()], scores.score[::-1][side[::-1].argmax()])
         for side in (scores.outcome, ~scores.outcome)
     ]
-    if spread > 1e-9 and max(low for low, _ in ends) < min(high for _, high in ends):
+    if spread > NARROWEST_SPREAD and max(low for low, _ in ends) < min(high for _, high in ends):
         np.divide(log_odds - centre, spread, out=design[1])
         line = Likelihood(Matrix(design), signs, scores.mass)
         found["calibration_slope"] = _last_coefficient(line, np.array([centre, spread]), scores, z, spread)
@@ -141,7 +143,7 @@ def _probability(scores: Scores, z: float) -> dict[str, Estimate]:
 
 def _against_expected(scores: Scores, prevalence: Estimate) -> dict[str, Estimate]:
     mean = float(np.average(scores.score, weights=scores.mass))
-    value, low, high = (finite(_over(rate, mean)) for rate in (prevalence.value, prevalence.low, prevalence.high))
+    value, low, high = (finite(_ratio(rate, mean)) for rate in (prevalence.value, prevalence.low, prevalence.high))
     return {"mean_probability": Estimate(value=mean), "observed_expected": Estimate(value=value, low=low, high=high)}
 
 
@@ -151,9 +153,9 @@ def _class_report(counts: ConfusionCounts) -> tuple[list[ClassReport], ClassAver
     classes = [
         ClassReport(
             label=label,
-            precision=_over(right, right + wrongly_in),
-            recall=_over(right, right + wrongly_out),
-            f1=_over(2 * right, 2 * right + wrongly_in + wrongly_out),
+            precision=_ratio(right, right + wrongly_in),
+            recall=_ratio(right, right + wrongly_out),
+            f1=_ratio(2 * right, 2 * right + wrongly_in + wrongly_out),
             support=right + wrongly_out,
         )
         for label, (right, wrongly_in, wrongly_out) in enumerate(sides)
@@ -174,9 +176,9 @@ def performance(scores: Scores, counts: ConfusionCounts, cutoff: Cutoff) -> Perf
     measures = dict.fromkeys(Metrics.model_fields, Estimate())
     measures |= {rate: wilson(counts.rate(rate), cutoff.z) for rate in RATES}
     measures |= {name: Estimate(value=finite(value)) for name, value in _from_counts(counts).items()}
-    measures |= _ranking(scores, cutoff.z)
+    measures |= _ranking_metrics(scores, cutoff.z)
     if cutoff.probabilities:
-        measures |= _probability(scores, cutoff.z) | _against_expected(scores, measures["prevalence"])
+        measures |= _probability_metrics(scores, cutoff.z) | _against_expected(scores, measures["prevalence"])
     classes, averages = _class_report(counts)
     return Performance(
         n=scores.n,

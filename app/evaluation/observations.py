@@ -17,10 +17,13 @@ from app.tables.numbers import learn_style, numbers_only
 from app.tables.outcomes import Target, learn_target, read_outcomes, target_above
 
 LARGEST_COUNT = 1e12
+SMALLEST_WEIGHT = 1e-100  # Of the largest.
 
 
 @dataclass(frozen=True)
 class Observations:
+    """The outcome, count, weight and cluster of every row of a table, usable or not."""
+
     outcome: Bools
     usable: Bools  # Rows with an outcome, and with a count and a weight above zero.
     counts: Floats | None
@@ -77,5 +80,5 @@ def read_observations(
 def with_mean_one(weights: Floats | None, counts: Floats | None) -> Floats | None:
     if weights is None:
         return None
-    weights = np.maximum(weights / weights.max(), 1e-100)
+    weights = np.maximum(weights / weights.max(), SMALLEST_WEIGHT)
     return np.asarray(weights / np.average(weights, weights=counts))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +13,24 @@ from app.findings import Finding, percent, warning
 from app.tables.cells import number_text
 
 RULES = "youden, f1, cost:5, recall:0.9, precision:0.8, fpr:0.05 or top:0.1"
-# The rules that promise a rate: which, and whether it is a floor (1) or a ceiling (-1).
+FLOOR, CEILING = 1, -1
+
+
+class Promise(NamedTuple):
+    """The rate that a rule bounds, and whether its amount is a `FLOOR` or a `CEILING`."""
+
+    rate: str
+    side: int
+
+
 PROMISES = {
-    "recall": ("recall", 1),
-    "precision": ("precision", 1),
-    "fpr": ("false_positive_rate", -1),
-    "top": ("selection_rate", -1),
+    "recall": Promise("recall", FLOOR),
+    "precision": Promise("precision", FLOOR),
+    "fpr": Promise("false_positive_rate", CEILING),
+    "top": Promise("selection_rate", CEILING),
 }
+LARGEST_COST = 1e12
+ABOVE_HIGHEST = 1e-6  # Of a score so large that adding 1 might not change it.
 ROUNDING = 1e-12
 ALMOST_NOBODY = 0.02  # Of all rows.
 FAR_FEWER = 0.2  # Of the share of rows that have that outcome.
@@ -26,6 +38,8 @@ FAR_FEWER = 0.2  # Of the share of rows that have that outcome.
 
 @dataclass(frozen=True)
 class Rule:
+    """A way to choose the threshold from the scores, such as `youden` or `recall:0.9`."""
+
     name: str
     amount: float = math.nan
 
@@ -43,7 +57,7 @@ def parse_threshold(value: float | str) -> float | Rule:
         number = math.nan
     if math.isfinite(number) and not colon:
         return number
-    if (name == "cost" and 0 < number < 1e12) or (name in PROMISES and 0 <= number <= 1):
+    if (name == "cost" and 0 < number < LARGEST_COST) or (name in PROMISES and 0 <= number <= 1):
         return Rule(name, number)
     raise InvalidOption(f"threshold is a number or a rule ({RULES}), not {quote(value)}.")
 
@@ -89,7 +103,7 @@ def resolve(rule: float | Rule, scores: Scores) -> float:
         chosen = np.flatnonzero(merit >= merit.max() - ROUNDING)[0]
         if rule.name == "cost" and merit[chosen] < 0:  # Flagging nobody costs least.
             if score[0] > 1 or score[-1] < 0:
-                return float(score[0] + max(1, 1e-6 * abs(score[0])))
+                return float(score[0] + max(1, ABOVE_HIGHEST * abs(score[0])))
             if scores.are_probabilities and score[0] < 1:
                 return float(score[0] + 1) / 2
     at = ends[chosen]

@@ -12,30 +12,39 @@ from app.numerics.arrays import LARGEST_LOG_ODDS, finite
 from app.numerics.intervals import critical_value, two_sided_p
 from app.schema import Estimate
 
+USUAL_DIGITS = 3
+MOST_DIGITS = 6
+NEAR_EVEN = 0.05  # Log-odds whose ratio needs more than the usual digits to differ from 1.
+# The changes in log-odds per unit that make a readable ratio.
+SMALLEST_READABLE = 0.002
+LARGEST_READABLE = 7
 
-def _exp(log_odds: float | None) -> float | None:
+
+def _odds_ratio(log_odds: float | None) -> float | None:
     return math.exp(log_odds) if log_odds is not None and abs(log_odds) < LARGEST_LOG_ODDS else None
 
 
-def _times(log_odds: float) -> str:
+def _odds_ratio_text(log_odds: float) -> str:
     """A ratio of odds, with enough digits to show that it is not 1."""
-    ratio = _exp(log_odds)
+    ratio = _odds_ratio(log_odds)
     if ratio is None:
         return f"e^{log_odds:.3g}"
-    digits = 3 if abs(log_odds) > 0.05 or not log_odds else min(2 - math.floor(math.log10(abs(log_odds))), 6)
+    digits = USUAL_DIGITS
+    if 0 < abs(log_odds) <= NEAR_EVEN:
+        digits = min(2 - math.floor(math.log10(abs(log_odds))), MOST_DIGITS)
     return f"{ratio:,.0f}" if 1000 <= ratio < 1e9 else f"{ratio:.{digits}g}"
 
 
-def _step(estimate: float, extent: float) -> float:
+def _readable_step(estimate: float, extent: float) -> float:
     """A round number of units over which the odds change by a readable amount, within the column's extent."""
-    if 0.002 <= abs(estimate) <= 7 or not 1e-200 < abs(estimate) < 1e200:
+    if SMALLEST_READABLE <= abs(estimate) <= LARGEST_READABLE or not 1e-200 < abs(estimate) < 1e200:
         return 1.0
     most = math.floor(math.log10(min(max(extent, 1), 1e300)))
     return float(10.0 ** min(-math.ceil(math.log10(abs(estimate))), most))
 
 
 class _Narrator:
-    """Speaks of odds, not probability, and of association, not cause."""
+    """Writes the sentence of each coefficient. It speaks of odds, not probability, and of association, not cause."""
 
     def __init__(self, artifact: Artifact) -> None:
         self.features = artifact.by_column
@@ -49,9 +58,12 @@ class _Narrator:
 
     def intercept(self, estimate: float) -> str:
         kinds = {feature.type for feature in self.features.values()}
-        where = ["every numeric term is 0"] * ("numeric" in kinds)
-        where += ["every categorical input is at its baseline"] * ("categorical" in kinds)
-        return f"The {self.odds} are {_times(estimate)} when {' and '.join(where)}."
+        where = []
+        if "numeric" in kinds:
+            where.append("every numeric term is 0")
+        if "categorical" in kinds:
+            where.append("every categorical input is at its baseline")
+        return f"The {self.odds} are {_odds_ratio_text(estimate)} when {' and '.join(where)}."
 
     def _at_zero(self, factor: Factor) -> str:
         if factor.kind == "levels":
@@ -75,13 +87,15 @@ class _Narrator:
         if factor.kind == "missing":
             return f"{column} being missing rather than at its median of {feature.median:.6g}", estimate
         if factor.kind in ("log", "log1p"):
-            return f"a doubling of {'1 + ' * (factor.kind == 'log1p')}{column}", estimate * math.log(2)
+            doubled = f"1 + {column}" if factor.kind == "log1p" else column
+            return f"a doubling of {doubled}", estimate * math.log(2)
         if factor.kind == "linear" and feature.binary:
             return f"{column} being 1 rather than 0", estimate
         extent = math.inf if feature.maximum is None else feature.maximum - (feature.minimum or 0)
-        step = _step(estimate, math.sqrt(abs(extent)) if factor.kind == "sqrt" else extent)
+        step = _readable_step(estimate, math.sqrt(abs(extent)) if factor.kind == "sqrt" else extent)
         amount = f"{step:,.0f}" if 1 <= step < 1e15 else f"{step:g}"
-        return f"a rise of {amount} in {'the square root of ' * (factor.kind == 'sqrt')}{column}", estimate * step
+        risen = f"the square root of {column}" if factor.kind == "sqrt" else column
+        return f"a rise of {amount} in {risen}", estimate * step
 
     def sentence(self, term: Term, coefficient: Coefficient) -> str:
         if not coefficient.estimate:
@@ -100,12 +114,13 @@ class _Narrator:
             position, at = divmod(position, len(self.features[factor.column].contrasts) or 1)
             change, size = self._change(factor, at, size)
             changes.append(change)
+        how_high = f"{_odds_ratio_text(size)} times as high{self._conditions(term)}"
         if len(changes) == 1:
-            return f"With {changes[0]}, the {self.odds} are {_times(size)} times as high{self._conditions(term)}."
+            return f"With {changes[0]}, the {self.odds} are {how_high}."
         ratio = f"the ratio of the {self.odds} for {changes[0]}"
         for change in changes[1:-1]:
             ratio = f"the factor by which {ratio} differs with {change}"
-        return f"With {changes[-1]}, {ratio} is {_times(size)} times as high{self._conditions(term)}."
+        return f"With {changes[-1]}, {ratio} is {how_high}."
 
 
 def _named(artifact: Artifact) -> Iterator[tuple[str, Coefficient, str]]:
@@ -141,7 +156,7 @@ def coefficient_table(scorer: Scorer) -> list[CoefficientRow]:
                 low=low,
                 high=high,
                 interval_method=None if not error else "profile" if coefficient.profile else "wald",
-                odds_ratio=Estimate(value=_exp(estimate), low=_exp(low), high=_exp(high)),
+                odds_ratio=Estimate(value=_odds_ratio(estimate), low=_odds_ratio(low), high=_odds_ratio(high)),
                 interpretation=sentence,
             )
         )

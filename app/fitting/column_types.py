@@ -21,10 +21,12 @@ from app.tables.numbers import Mark, Style, learn_style, read_numbers, units_of
 
 LARGEST_NUMBER = 1e100  # Its square, summed over any table, is still finite.
 MOST_SPELLINGS = 100 * MAX_TERMS
+SHORTEST_COUNTER = 3  # Rows.
 SHORT_TABLE = 50  # Rows. In fewer, consecutive numbers may well be a dose or an age.
 LONGEST_SCALE = 12  # Different numbers. A scale such as 0, 1, 2, 3+ has no more.
 MANY_VALUES = 50
 FEW_SPELLINGS = 5
+NUMBERS_PER_SPELLING = 10  # Different numbers for each different stray word.
 FEW_AMONG_MEASUREMENTS = 0.05  # Words for each number.
 FEW_IN_A_SCALE = 0.02
 NEARLY_ALL = 0.9
@@ -85,7 +87,7 @@ class TypedColumn:
 
 def _is_row_counter(values: Floats) -> bool:
     count = len(values)
-    if count < 3 or (values[:SHORT_TABLE] % 1 != 0).any() or values.max() - values.min() != count - 1:
+    if count < SHORTEST_COUNTER or (values[:SHORT_TABLE] % 1 != 0).any() or values.max() - values.min() != count - 1:
         return False
     in_order = bool((np.diff(values) == 1).all())
     if count < SHORT_TABLE:
@@ -98,13 +100,14 @@ def _words_are_strays(column: Column, values: Floats, is_word: Bools) -> bool:
     numbers, words = values[~np.isnan(values)], column.take(np.flatnonzero(is_word))
     if not len(numbers):
         return False
-    variety, spellings = len(np.unique(numbers)), words.distinct[0]
+    variety = len(np.unique(numbers))
+    spellings, _ = words.distinct
     is_scale = variety <= LONGEST_SCALE
     are_measurements = not is_scale and len(numbers) > len(words) / 2 and bool((numbers % 1).any())
     words_are_few = not is_scale and len(words) <= FEW_AMONG_MEASUREMENTS * len(numbers)
     if are_measurements or words_are_few:
         return True
-    words_are_varied = len(spellings) > max(FEW_SPELLINGS, variety / 10)
+    words_are_varied = len(spellings) > max(FEW_SPELLINGS, variety / NUMBERS_PER_SPELLING)
     if words_are_varied:
         return False
     if variety > MANY_VALUES or set(map(cells.key, spellings.cells())) <= _INFINITIES:
@@ -160,7 +163,8 @@ def _numeric(column: Column, values: Floats, style: Style, faults: Faults, notes
 
 def _categorical(column: Column, missing: Collection[str], decimal: Mark | None, counts: Floats | None) -> TypedColumn:
     name, faults, notes = column.name, Faults(), []
-    if (count := len(column.distinct[0])) > MOST_SPELLINGS:
+    distinct, _ = column.distinct
+    if (count := len(distinct)) > MOST_SPELLINGS:
         raise TooLarge(f"{quote(name)} has {count:,} levels; a model has at most {MAX_TERMS:,} terms. Leave it out.")
     levels = read_levels(column, faults, missing, counts)
     for spellings in levels.merged:

@@ -28,6 +28,8 @@ NEVER_BY_CHANCE = 1e-4
 
 @dataclass(frozen=True)
 class Copies:
+    """Which rows are copies of which."""
+
     original: Ints  # For each row, a number that it shares with its copies only.
     count: int  # The rows that repeat an earlier one.
 

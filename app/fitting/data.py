@@ -11,9 +11,9 @@ from app.evaluation.outcomes import Membership, Outcomes
 from app.evaluation.scores import Scores
 from app.findings import Finding, by_cause, plural, warning
 from app.fitting.column_types import Ignored, TypedColumn, ignored_columns, read_typed_column
-from app.fitting.features import Learnt, learn_levels, learn_number, learn_terms, unseen_levels
+from app.fitting.features import LearntFeature, learn_levels, learn_number, learn_terms, unseen_levels
 from app.fitting.options import TrainOptions
-from app.fitting.splits import Part, Split, read_split_column, split_rows
+from app.fitting.splits import RowSelection, Split, read_split_column, split_rows
 from app.model.artifact import Feature, Grouping, Term
 from app.model.formula import Mention
 from app.model.inputs import check_domain
@@ -25,6 +25,8 @@ from app.tables.columns import Column, Needs, Table
 from app.tables.faults import Faults
 from app.tables.missing import MissingCodes, read_missing_codes
 from app.tables.outcomes import Target
+
+LONGEST_REASONS = 1000  # Characters, in an error.
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class TrainingData:
+    """All that a method is given: the rows, and what was learnt from them without a look at the outcome."""
+
     target: Target
     features: list[Feature]
     terms: list[Term]
@@ -57,6 +61,7 @@ class TrainingData:
 
 
 def training_needs(options: TrainOptions) -> Needs:
+    """The columns to read, and which of them as text."""
     spelt = [*options.level_columns, *options.group_columns, *filter(None, [options.cluster])]
     columns = [*options.role_columns, *(options.feature_columns or ()), *options.categorical]
     return Needs(columns, text=spelt, others=True, decimal_comma=options.decimal == ",", names=options.columns)
@@ -137,11 +142,11 @@ def _groups(
 
 def _learn(
     typed_columns: list[TypedColumn], split: Split, used: Bools, options: TrainOptions
-) -> tuple[list[Learnt], list[Finding]]:
+) -> tuple[list[LearntFeature], list[Finding]]:
     references = {normalised(name): level for name, level in options.reference.items()}
     rows, counts = _rows_of(split.fitted, len(used)), split.fitted.counts
 
-    def learn(typed: TypedColumn) -> Learnt | None:
+    def learn(typed: TypedColumn) -> LearntFeature | None:
         if options.missing == "drop" and not typed.varies(used):
             return None
         if typed.levels is None:
@@ -149,7 +154,7 @@ def _learn(
         reference = references.get(normalised(typed.name))
         return learn_levels(typed.name, typed.levels, rows, counts, options.min_level_count, reference)
 
-    learnt: list[Learnt] = []
+    learnt: list[LearntFeature] = []
     ignored, notes = [], []
     for typed, found in zip(typed_columns, parallel(learn, typed_columns, len(used)), strict=True):
         if found is None:
@@ -167,18 +172,31 @@ def _learn(
     return learnt, ignored_columns(ignored) + by_cause(notes)
 
 
-def _rows_of(part: Part, height: int) -> Rows:
+def _rows_of(selection: RowSelection, height: int) -> Rows:
     """A slice where it can be, which copies nothing."""
-    return slice(None) if len(part.rows) == height and (part.counts is None or np.diff(part.rows).all()) else part.rows
+    return (
+        slice(None)
+        if len(selection.rows) == height and (selection.counts is None or np.diff(selection.rows).all())
+        else selection.rows
+    )
 
 
 def _sample(
-    part: Part, inputs: Inputs, seen: Observations, groups: tuple[Membership, ...], copies: Ints | None
+    selection: RowSelection,
+    inputs: Inputs,
+    observations: Observations,
+    groups: tuple[Membership, ...],
+    copies: Ints | None,
 ) -> Sample:
-    rows = _rows_of(part, len(seen.outcome))
-    outcomes = Outcomes(seen.outcome, weights=seen.weights, clusters=seen.clusters, groups=groups).take(rows)
+    rows = _rows_of(selection, len(observations.outcome))
+    outcomes = Outcomes(
+        observations.outcome, weights=observations.weights, clusters=observations.clusters, groups=groups
+    ).take(rows)
     outcomes = replace(
-        outcomes, counts=part.counts, weights=with_mean_one(outcomes.weights, part.counts), folds=part.folds
+        outcomes,
+        counts=selection.counts,
+        weights=with_mean_one(outcomes.weights, selection.counts),
+        folds=selection.folds,
     )
     if copies is not None:
         outcomes = replace(outcomes, originals=copies[rows])
@@ -186,17 +204,18 @@ def _sample(
 
 
 def prepare(table: Table, options: TrainOptions) -> TrainingData:
+    """Read the outcomes, type the columns, split the rows, and learn the features and terms from those fitted."""
     faults, missing = Faults(), read_missing_codes(options.missing_values, table)
     target = target_from(table, options.outcome_column, options, missing)
-    seen = read_observations(table, target, options, faults, missing)
+    observations = read_observations(table, target, options, faults, missing)
     given_split = read_split_column(table, options, faults)
-    everything = _typed_columns(table, options, missing, seen.counts)
+    everything = _typed_columns(table, options, missing, observations.counts)
     typed_columns = [typed for typed in everything if not typed.ignored]
-    findings = table.findings + seen.findings
+    findings = table.findings + observations.findings
     findings += ignored_columns(
         [(c.name, c.ignored) for c in everything if c.ignored], has_cluster=bool(options.cluster)
     )
-    used, dropped = _rows_to_use(typed_columns, seen.usable, options, faults)
+    used, dropped = _rows_to_use(typed_columns, observations.usable, options, faults)
 
     formula = options.parsed_formula
     mentions = formula.terms if formula else [(Mention(typed.name),) for typed in typed_columns]
@@ -206,22 +225,26 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
         for kind in DOMAINS:
             if transforms and (normalised(typed.name), kind) in transforms and typed.numbers is not None:
                 check_domain(typed.name, kind, typed.numbers, faults)
-    stand_for = seen.counts if used.all() else 1.0 * used * (1.0 if seen.counts is None else seen.counts)
+    stand_for = (
+        observations.counts
+        if used.all()
+        else 1.0 * used * (1.0 if observations.counts is None else observations.counts)
+    )
     groups, grouping, banded = _groups(table, options, missing, stand_for, faults)
     faults.only(used).raise_any()
-    _check_both_outcomes(seen.outcome[used], target)
+    _check_both_outcomes(observations.outcome[used], target)
 
-    split = split_rows(seen, [typed.values for typed in typed_columns], used, given_split, options)
+    split = split_rows(observations, [typed.values for typed in typed_columns], used, given_split, options)
     learnt, learning = _learn(typed_columns, split, used, options)
     findings += dropped + banded + learning + split.findings
     if not learnt:
         reasons = " ".join(finding.message for finding in findings if finding.code == "ignored_column")
-        raise InvalidOption(f"No column can serve as a feature. {reasons[:1000]}".strip())
+        raise InvalidOption(f"No column can serve as a feature. {reasons[:LONGEST_REASONS]}".strip())
     inputs = Inputs(
         {item.feature.column: item.values for item in learnt},
         {item.feature.column: item.absent for item in learnt if item.absent is not None},
     )
-    fitted = _sample(split.fitted, inputs, seen, groups, split.originals)
+    fitted = _sample(split.fitted, inputs, observations, groups, split.originals)
     return TrainingData(
         target=target,
         features=[item.feature for item in learnt],
@@ -229,7 +252,7 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
         grouping=grouping,
         missing_codes=missing,
         fitted=fitted,
-        held_out=None if split.held_out is None else _sample(split.held_out, inputs, seen, groups, None),
+        held_out=None if split.held_out is None else _sample(split.held_out, inputs, observations, groups, None),
         table_rows=table.height,
         rows_used=1 + int(np.count_nonzero(np.diff(split.fitted.rows))),
         findings=findings,

@@ -1,4 +1,4 @@
-"""Findings on a fit's assumptions. Each goes by the size of an effect, so that sound data raise none."""
+"""Findings on any method's model. Each goes by the size of an effect, so that sound data raise none."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from app.fitting.data import TrainingData
 from app.fitting.methods import METHODS
 from app.fitting.options import TrainOptions
 from app.model.artifact import Artifact, Feature
-from app.numerics.arrays import Floats, Ints, sample_rows, sum_by
+from app.numerics.arrays import TINY, Floats, Ints, evenly_spaced, sample_rows, sum_by
 from app.tables.cells import normalised
 
 LEAKING_AUC = 0.99
@@ -18,7 +18,15 @@ WEAK_AUC = 0.6
 OVERFIT_GAP = 0.08  # A sound model of nine terms on 300 rows often loses 0.05.
 OVERFIT_SLOPE = 0.8
 WEIGHT_ALLOWANCE = 4  # Set by simulation: uneven weights raise both the noise of the gap and its mean.
+HOLDOUT_ALLOWANCE = 2  # Standard errors.
+AUC_VARIANCE_DIVISOR = 15  # Mann and Whitney's 12 holds at an AUC of 0.5; the variance is less at the usual ones.
+MOST_COLUMNS_NAMED = 10
+GLANCE_ROWS = 5000
 PROXY_ROWS = 50_000
+PROXY_BINS = 10
+LEAST_LEVEL_ROWS = 20
+LEAST_LEVEL_SHARE = 0.02
+CHANCE_GAIN = 0.7  # The log-likelihood that each further bin gains by chance: 0.5 on average, and a margin.
 PROXY_SHARE = 0.3  # Of the uncertainty about a level, removed by knowing the feature.
 PROXY = Cause(
     "proxy",
@@ -35,7 +43,7 @@ def _auc_noise(scores: Scores) -> tuple[float, float]:
     if scores.weights is not None and scores.mass is not None:
         side = scores.outcome.view(np.uint8)
         effective = float((sum_by(side, scores.mass * scores.weights, 2) / sum_by(side, scores.mass, 2) ** 2).sum())
-    return (effective / 15) ** 0.5, (plain / 15) ** 0.5
+    return (effective / AUC_VARIANCE_DIVISOR) ** 0.5, (plain / AUC_VARIANCE_DIVISOR) ** 0.5
 
 
 def overfit_remedy(artifact: Artifact, options: TrainOptions) -> str:
@@ -62,20 +70,22 @@ def fit_quality(
         findings.append(warning("possible_leakage", message, ranked[:1]))
     # A holdout's AUC is noisy. Folds share their rows with the fit, so theirs cancels, but for what uneven weights add.
     effective, plain = _auc_noise(validated)
-    allowance = WEIGHT_ALLOWANCE * (effective - plain) + (2 * plain if evaluation.source == "holdout" else 0)
+    allowance = WEIGHT_ALLOWANCE * (effective - plain) + (
+        HOLDOUT_ALLOWANCE * plain if evaluation.source == "holdout" else 0
+    )
     slope = evaluation.metrics.calibration_slope.value
     if fitted - auc > OVERFIT_GAP + allowance and (slope is None or slope < OVERFIT_SLOPE):
         message = (
             f"The AUC is {fitted:.3f} on the fitted rows but {auc:.3f} in validation, so the model has learnt "
             f"noise. {remedy}"
         )
-        findings.append(warning("overfit", message, ranked[::-1][:10]))
+        findings.append(warning("overfit", message, ranked[::-1][:MOST_COLUMNS_NAMED]))
     if auc < WEAK_AUC:
         message = (
             f"An AUC of {auc:.3f} is little better than the 0.5 of chance. Add stronger features, or try "
             "splines and interactions in a `formula`."
         )
-        findings.append(warning("weak_model", message, ranked[:10]))
+        findings.append(warning("weak_model", message, ranked[:MOST_COLUMNS_NAMED]))
     return findings
 
 
@@ -83,23 +93,25 @@ def binned(feature: Feature, values: Floats | Ints, count: int) -> Ints:
     """Levels as they are; numbers in up to `count` bins of about equal size, with tied values together."""
     if feature.levels:
         return values.astype(np.intp, copy=False)
-    glance = np.sort(values[:: max(1, len(values) // 5000)])
+    glance = np.sort(values[evenly_spaced(len(values), GLANCE_ROWS)])
     cuts = np.unique(glance if len(np.unique(glance)) <= count else glance[np.arange(1, count) * len(glance) // count])
     return np.asarray(sum((values > cut).view(np.uint8) for cut in cuts), np.intp)
 
 
-def _revealed(bins: Ints, codes: Ints, size: int, counts: Floats | None) -> float:
+def _uncertainty_removed(bins: Ints, codes: Ints, size: int, counts: Floats | None) -> float:
     """The most that the bins tell about any one sizeable level: Theil's U, less the part that chance would give."""
     cells = sum_by(bins * size + codes, counts, (int(bins.max()) + 1) * size).reshape(-1, size)
     cells = cells[cells.any(axis=1)]
     totals, total = cells.sum(axis=1, keepdims=True), cells.sum()
-    cells = cells[:, np.minimum(cells.sum(axis=0), total - cells.sum(axis=0)) >= max(20, 0.02 * total)]
+    smaller_side = np.minimum(cells.sum(axis=0), total - cells.sum(axis=0))
+    cells = cells[:, smaller_side >= max(LEAST_LEVEL_ROWS, LEAST_LEVEL_SHARE * total)]
 
     def entropy(hits: Floats, tries: Floats | float) -> Floats:
-        return np.asarray(-sum(part * np.log(np.maximum(part / tries, 1e-300)) for part in (hits, tries - hits)))
+        return np.asarray(-sum(part * np.log(np.maximum(part / tries, TINY)) for part in (hits, tries - hits)))
 
     before = entropy(cells.sum(axis=0), total)
-    return float(((before - entropy(cells, totals).sum(axis=0) - (len(totals) - 1) * 0.7) / before).max(initial=0))
+    gain = before - entropy(cells, totals).sum(axis=0) - (len(totals) - 1) * CHANCE_GAIN
+    return float((gain / before).max(initial=0))
 
 
 def group_features(data: TrainingData, artifact: Artifact) -> list[Finding]:
@@ -116,13 +128,15 @@ def group_features(data: TrainingData, artifact: Artifact) -> list[Finding]:
             "Leave it out of `features` unless that is intended and lawful."
         )
         findings.append(warning("group_is_feature", message, direct))
-    bins = {key: binned(f, data.fitted.inputs.values[f.column][rows], 10) for key, f in features.items()}
+    bins = {key: binned(f, data.fitted.inputs.values[f.column][rows], PROXY_BINS) for key, f in features.items()}
     counts = None if outcomes.counts is None else outcomes.counts[rows]
     notes = []
     for group in outcomes.groups:
         codes, own, size = group.codes[rows].astype(np.intp), set(map(normalised, group.sources)), len(group.levels)
         proxies = [
-            features[k].column for k in bins if k not in own and _revealed(bins[k], codes, size, counts) > PROXY_SHARE
+            features[k].column
+            for k in bins
+            if k not in own and _uncertainty_removed(bins[k], codes, size, counts) > PROXY_SHARE
         ]
         if proxies:
             fact = f"{listing(proxies)} largely reveals {quote(group.column)}."

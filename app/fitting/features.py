@@ -18,22 +18,27 @@ from app.tables import cells
 from app.tables.levels import MISSING, OTHER, Levels
 
 INDICATOR_FROM = 20  # Missing rows.
-RARE = 5
+RARE_ROWS = 5
 LONGEST_TYPO = 100  # Letters.
 MOST_WRONG_LETTERS = 2
 LEAST_LIKENESS = 0.75  # By difflib's ratio.
+MOST_TYPOS_SOUGHT = 20
+MOST_TYPOS_SHOWN = 3
+MOST_LEVELS_SHOWN = 4
 IMPUTED = Cause("imputed", "info", "The alternatives are missing=drop and missing=error.")
 RARE_LEVEL = Cause(
     "rare_level",
     "warning",
-    f"That is too few for a coefficient. Correct them, or pool them with min_level_count={RARE}.",
+    f"That is too few for a coefficient. Correct them, or pool them with min_level_count={RARE_ROWS}.",
 )
 POOLED_LEVELS = Cause("pooled_levels", "info", "Unseen levels will join them.")
 HELD_OUT_LEVELS = Cause("unknown_level", "info", "Use cross-validation to fit every level.")
 
 
 @dataclass(frozen=True)
-class Learnt:
+class LearntFeature:
+    """A feature, with its column as the model sees it."""
+
     feature: Feature
     values: Floats | Ints  # For every row of the table.
     absent: Floats | None
@@ -41,7 +46,7 @@ class Learnt:
     notes: list[Note]
 
 
-def learn_number(typed: TypedColumn, fitted: Rows, counts: Floats | None, nullable: bool) -> Learnt | None:
+def learn_number(typed: TypedColumn, fitted: Rows, counts: Floats | None, nullable: bool) -> LearntFeature | None:
     """None if the column does not vary among the fitted rows."""
     name, values = typed.name, typed.numbers
     assert values is not None
@@ -73,7 +78,7 @@ def learn_number(typed: TypedColumn, fitted: Rows, counts: Floats | None, nullab
         decimal=typed.style.decimal,
         grouped=typed.style.grouped,
     )
-    return Learnt(feature, values, absent, blanks >= INDICATOR_FROM, notes)
+    return LearntFeature(feature, values, absent, blanks >= INDICATOR_FROM, notes)
 
 
 def _mistyped(level: str, common: Iterable[str]) -> str | None:
@@ -85,22 +90,23 @@ def _mistyped(level: str, common: Iterable[str]) -> str | None:
 
 
 def _rare_levels(name: str, sizes: dict[str, float]) -> list[Note]:
-    rare = [level for level, size in sizes.items() if size < RARE]
+    rare = [level for level, size in sizes.items() if size < RARE_ROWS]
     if not rare:
         return []
-    common = {cells.normalised(level): level for level, size in sizes.items() if size >= RARE}
+    common = {cells.normalised(level): level for level, size in sizes.items() if size >= RARE_ROWS}
     typos = [
         f" {quote(level)} looks like a typo of {quote(common[near])}."
-        for level in rare[:20]
+        for level in rare[:MOST_TYPOS_SOUGHT]
         if (near := _mistyped(cells.normalised(level), common))
     ]
-    fact = f"In {quote(name)}, {listing(rare, 4)} {'has' if len(rare) == 1 else 'each have'} fewer than {RARE} rows."
-    return [Note(RARE_LEVEL, [name], fact + "".join(typos[:3]), len(rare))]
+    shown = listing(rare, MOST_LEVELS_SHOWN)
+    fact = f"In {quote(name)}, {shown} {'has' if len(rare) == 1 else 'each have'} fewer than {RARE_ROWS} rows."
+    return [Note(RARE_LEVEL, [name], fact + "".join(typos[:MOST_TYPOS_SHOWN]), len(rare))]
 
 
 def learn_levels(
     name: str, read: Levels, fitted: Rows, counts: Floats | None, least: int, reference: str | None
-) -> Learnt | None:
+) -> LearntFeature | None:
     """None if the fitted rows have one level. A level that they lack is coded as the baseline, so it adds nothing."""
     own = sum_by(read.codes[fitted] + 1, counts, len(read.keys) + 1).tolist()
     sizes: dict[str, float] = {}
@@ -112,7 +118,7 @@ def learn_levels(
         becomes.append(key if key in (MISSING, OTHER) else level)
         if size:
             sizes[becomes[-1]] = sizes.get(becomes[-1], 0) + size
-    levels = sorted(sizes, key=lambda level: (level == MISSING) + 2 * (level == OTHER))
+    levels = sorted(sizes, key=lambda level: (level == OTHER, level == MISSING))
     if len(levels) < 2:
         return None
     if len(levels) > MAX_TERMS:
@@ -130,7 +136,7 @@ def learn_levels(
             Note(IMPUTED, [name], f"{plural(blanks, 'row')} with no {quote(name)} got the level {MISSING}.", blanks)
         )
     if pooled:
-        fact = f"In {quote(name)}, {listing(pooled, 4)} had under {least} rows and became {OTHER}."
+        fact = f"In {quote(name)}, {listing(pooled, MOST_LEVELS_SHOWN)} had under {least} rows and became {OTHER}."
         notes.append(Note(POOLED_LEVELS, [name], fact, len(pooled)))
     position = {level: at for at, level in enumerate(levels)}
     unseen = position[OTHER if pooled else baselines[0]]
@@ -143,7 +149,7 @@ def learn_levels(
         reference=baselines[0],
         pooled=pooled,
     )
-    return Learnt(feature, codes, None, False, notes)
+    return LearntFeature(feature, codes, None, False, notes)
 
 
 def unseen_levels(read: Levels, feature: Feature, fitted: Rows, held_out: Rows) -> list[Note]:
@@ -152,9 +158,8 @@ def unseen_levels(read: Levels, feature: Feature, fitted: Rows, held_out: Rows) 
     if not unseen:
         return []
     stand_in = quote(OTHER if feature.pooled else feature.reference)
-    fact = (
-        f"Only held-out rows have {listing(unseen, 4)} in {quote(feature.column)}. They were evaluated as {stand_in}."
-    )
+    shown = listing(unseen, MOST_LEVELS_SHOWN)
+    fact = f"Only held-out rows have {shown} in {quote(feature.column)}. They were evaluated as {stand_in}."
     return [Note(HELD_OUT_LEVELS, [feature.column], fact, len(unseen))]
 
 
@@ -178,7 +183,7 @@ def _factor(mention: Mention, feature: Feature, inputs: Inputs, counts: Floats |
 
 
 def learn_terms(
-    mentions: Sequence[tuple[Mention, ...]], learnt: Sequence[Learnt], inputs: Inputs, counts: Floats | None
+    mentions: Sequence[tuple[Mention, ...]], learnt: Sequence[LearntFeature], inputs: Inputs, counts: Floats | None
 ) -> list[Term]:
     """The terms whose columns all became features. A missing-value indicator follows its column's main effect."""
     features = {cells.normalised(item.feature.column): item.feature for item in learnt}

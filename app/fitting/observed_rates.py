@@ -12,14 +12,18 @@ from app.numerics.intervals import Proportion, critical_value, wilson
 
 MOST_FEATURES = 9
 MOST_BINS = 12
+FEWEST_BINS = 3
+ROWS_PER_BIN = 30
+RARER_ROWS_PER_BIN = 4
 MOST_LEVELS = 60
 LEAST_ROWS = 10
 PROFILE_ROWS = 100_000
+STRENGTH_ROWS = 5000
 
 
 def by_strength(scorer: Scorer, sample: Sample) -> list[str]:
     """The features, by how much their terms move the log-odds across the rows."""
-    inputs = sample.inputs.take(sample_rows(len(sample), 5000))
+    inputs = sample.inputs.take(sample_rows(len(sample), STRENGTH_ROWS))
     parts: dict[str, Floats | float] = {}
     for term, scored in zip(scorer.artifact.terms, scorer.terms, strict=True):
         part = scored(inputs)
@@ -30,13 +34,11 @@ def by_strength(scorer: Scorer, sample: Sample) -> list[str]:
 
 def feature_profiles(scorer: Scorer, sample: Sample, fitted: Floats, ranked: list[str]) -> list[FeatureProfile]:
     rows = sample_rows(len(sample), PROFILE_ROWS)
-    outcomes, z = sample.scored(fitted).take(rows), critical_value(scorer.artifact.confidence)
-    mass = np.ones(len(outcomes)) if outcomes.mass is None else outcomes.mass
-    events, expected = mass * outcomes.outcome, mass * outcomes.score
-    squares = mass if outcomes.weights is None else mass * outcomes.weights
-    count = int(
-        np.clip(min(outcomes.n // 30, min(outcomes.positives, outcomes.n - outcomes.positives) // 4), 3, MOST_BINS)
-    )
+    scores, z = sample.scored(fitted).take(rows), critical_value(scorer.artifact.confidence)
+    mass = np.ones(len(scores)) if scores.mass is None else scores.mass
+    events, expected = mass * scores.outcome, mass * scores.score
+    squares = mass if scores.weights is None else mass * scores.weights
+    count = int(np.clip(min(scores.n // ROWS_PER_BIN, scores.rarer_rows // RARER_ROWS_PER_BIN), FEWEST_BINS, MOST_BINS))
 
     def profile(feature: Feature) -> FeatureProfile:
         values = sample.inputs.values[feature.column][rows]
@@ -44,7 +46,7 @@ def feature_profiles(scorer: Scorer, sample: Sample, fitted: Floats, ranked: lis
         if feature.column in sample.inputs.absent:
             bins[sample.inputs.absent[feature.column][rows] > 0] = 0
         sizes, total, hits, predicted, spread, centre = (
-            sum_by(bins, vector) for vector in (outcomes.counts, mass, events, expected, squares, mass * values)
+            sum_by(bins, vector) for vector in (scores.counts, mass, events, expected, squares, mass * values)
         )
         largest = [at for at in np.argsort(-sizes, kind="stable") if at and sizes[at] >= LEAST_ROWS][:MOST_LEVELS]
         return FeatureProfile(

@@ -14,6 +14,7 @@ from app.options import Name, Names, Number
 from app.tables.cells import normalised
 from app.tables.options import CellValue
 
+DEFAULT_THRESHOLD = 0.5
 Tag = Annotated[CellValue, Field(max_length=2000)]
 
 
@@ -118,7 +119,7 @@ class TrainOptions(OutcomeOptions):
 
     @property
     def rule(self) -> float | Rule:
-        return probability_threshold(0.5 if self.threshold is None else self.threshold)
+        return probability_threshold(DEFAULT_THRESHOLD if self.threshold is None else self.threshold)
 
     @property
     def outcome_column(self) -> str:

@@ -17,26 +17,29 @@ from app.tables.faults import Faults
 from app.tables.levels import read_levels
 
 MOST_FOLDS = 100
-MOST_EXPANDED = 5_000_000
+MOST_EXPANDED = 5_000_000  # Up to this total, counts are dealt as single rows.
+ROUNDING = 1e-9
 HELD_OUT = {"1": 1, "yes": 1, "y": 1, "t": 1, "0": 0, "no": 0, "n": 0, "f": 0}
 
 
 @dataclass(frozen=True)
-class Part:
+class RowSelection:
     """Rows of the table. A row with a count can stand several times, with a share of that count in each fold."""
 
     rows: Ints
     counts: Floats | None
     folds: Ints | None = None
 
-    def take(self, which: Bools) -> "Part":
-        return Part(self.rows[which], None if self.counts is None else self.counts[which])
+    def take(self, which: Bools) -> "RowSelection":
+        return RowSelection(self.rows[which], None if self.counts is None else self.counts[which])
 
 
 @dataclass(frozen=True)
 class Split:
-    fitted: Part
-    held_out: Part | None = None
+    """The rows that are fitted, with their folds, and the rows that are held out."""
+
+    fitted: RowSelection
+    held_out: RowSelection | None = None
     findings: list[Finding] = field(default_factory=list)
     originals: Ints | None = None  # For each row of the table, if some are copies of others.
 
@@ -45,7 +48,7 @@ def _pattern(size: int, shares: Floats) -> Ints:
     """A sequence of part numbers, every stretch of which holds the parts in about these shares."""
     if (shares == shares[0]).all():
         return np.asarray(np.tile(np.arange(len(shares)), size // len(shares) + 1)[:size])
-    return np.asarray(np.diff(np.ceil(np.arange(size + 1) * shares[1] - 1e-9)), np.intp)
+    return np.asarray(np.diff(np.ceil(np.arange(size + 1) * shares[1] - ROUNDING)), np.intp)
 
 
 def _deal_rows(outcome: Bools, shares: Floats, rng: np.random.Generator) -> Ints:
@@ -55,18 +58,18 @@ def _deal_rows(outcome: Bools, shares: Floats, rng: np.random.Generator) -> Ints
     return parts
 
 
-def deal(outcome: Bools, counts: Floats | None, clusters: Ints | None, shares: Floats, seed: int) -> Part:
+def deal(outcome: Bools, counts: Floats | None, clusters: Ints | None, shares: Floats, seed: int) -> RowSelection:
     """A seeded, stratified split. A cluster stays whole; a count is split as the rows that it stands for would be."""
     rng, rows = np.random.default_rng(seed), np.arange(len(outcome))
     if clusters is not None:
-        codes = np.unique(clusters, return_inverse=True)[1]
+        _, codes = np.unique(clusters, return_inverse=True)
         mass = np.ones(len(outcome)) if counts is None else counts
         events, sizes = sum_by(codes, mass * outcome), sum_by(codes, mass)
         parts = np.empty(len(sizes), np.int8)
         parts[np.lexsort((rng.random(len(sizes)), -sizes, -events))] = _pattern(len(sizes), shares)
-        return Part(rows, counts, parts[codes])
+        return RowSelection(rows, counts, parts[codes])
     if counts is None:
-        return Part(rows, None, _deal_rows(outcome, shares, rng))
+        return RowSelection(rows, None, _deal_rows(outcome, shares, rng))
     if counts.sum() <= MOST_EXPANDED:
         expanded = np.repeat(rows, counts.astype(np.intp))
         places = expanded * len(shares) + _deal_rows(outcome[expanded], shares, rng)
@@ -74,7 +77,7 @@ def deal(outcome: Bools, counts: Floats | None, clusters: Ints | None, shares: F
     else:
         portions = rng.multinomial(counts.astype(np.int64), shares).astype(np.float64)
     rows, folds = np.nonzero(portions)
-    return Part(rows, portions[rows, folds], folds)
+    return RowSelection(rows, portions[rows, folds], folds)
 
 
 def rarer_units(outcome: Bools, counts: Floats | None, clusters: Ints | None) -> int:
@@ -128,29 +131,37 @@ def _copied_rows(copies: Copies, options: TrainOptions) -> Finding:
 
 
 def split_rows(
-    seen: Observations, features: Sequence[Floats | Ints], used: Bools, given: Ints | None, options: TrainOptions
+    observations: Observations,
+    features: Sequence[Floats | Ints],
+    used: Bools,
+    given: Ints | None,
+    options: TrainOptions,
 ) -> Split:
     """`features` holds their values in every row of the table, by which copied rows are found."""
     rows: Rows = slice(None) if used.all() else used
-    counts = None if seen.counts is None else seen.counts[rows]
-    copies = find_copies([values[rows] for values in features], seen.outcome[rows], counts) if features else None
-    if copies is not None and seen.clusters is not None:
-        pairs = np.unique(np.column_stack([copies.original, seen.clusters[rows]]), axis=0)
+    counts = None if observations.counts is None else observations.counts[rows]
+    copies = (
+        find_copies([values[rows] for values in features], observations.outcome[rows], counts) if features else None
+    )
+    if copies is not None and observations.clusters is not None:
+        pairs = np.unique(np.column_stack([copies.original, observations.clusters[rows]]), axis=0)
         if len(pairs) == len(np.unique(copies.original)):  # They are a cluster's own repeats, which is allowed for.
             copies = None
     if copies is None:
-        return _split(seen, used, given, None, options)
+        return _split(observations, used, given, None, options)
     originals = np.zeros(len(used), np.intp)
     originals[rows] = copies.original
-    split = _split(seen, used, given, originals, options)
+    split = _split(observations, used, given, originals, options)
     return replace(split, findings=[_copied_rows(copies, options), *split.findings], originals=originals)
 
 
-def _split(seen: Observations, used: Bools, given: Ints | None, originals: Ints | None, options: TrainOptions) -> Split:
+def _split(
+    observations: Observations, used: Bools, given: Ints | None, originals: Ints | None, options: TrainOptions
+) -> Split:
     rows = np.flatnonzero(used)
-    outcome = seen.outcome[rows]
-    counts = None if seen.counts is None else seen.counts[rows]
-    clusters = None if seen.clusters is None else seen.clusters[rows]
+    outcome = observations.outcome[rows]
+    counts = None if observations.counts is None else observations.counts[rows]
+    clusters = None if observations.clusters is None else observations.clusters[rows]
     inseparable = originals[rows] if clusters is None and originals is not None else clusters
     is_holdout = options.validation == "holdout"
     least = 2 if is_holdout else options.folds
@@ -160,18 +171,20 @@ def _split(seen: Observations, used: Bools, given: Ints | None, originals: Ints 
         if options.validation == "none":
             cause, remedy = "Validation is off", "Leave `validation` at its default."
         message = f"{cause}, so the evaluation is of the training rows, which flatters the model. {remedy}"
-        return Split(Part(rows, counts), findings=[warning("not_validated", message, [options.outcome_column])])
+        return Split(RowSelection(rows, counts), findings=[warning("not_validated", message, [options.outcome_column])])
 
     if given is not None:
-        dealt = Part(rows, counts, _given_parts(given[rows], clusters, options))
+        dealt = RowSelection(rows, counts, _given_parts(given[rows], clusters, options))
     else:
         shares = [1 - options.test_size, options.test_size] if is_holdout else [1 / options.folds] * options.folds
         dealt = deal(outcome, counts, inseparable, np.array(shares), options.seed)
-        outcome, dealt = outcome[dealt.rows], Part(rows[dealt.rows], dealt.counts, dealt.folds)
+        outcome, dealt = outcome[dealt.rows], RowSelection(rows[dealt.rows], dealt.counts, dealt.folds)
     assert dealt.folds is not None
     split = Split(dealt.take(dealt.folds == 0), dealt.take(dealt.folds == 1)) if is_holdout else Split(dealt)
-    for side in np.bincount(2 * dealt.folds.astype(np.intp) + outcome, minlength=2 * MOST_FOLDS).reshape(-1, 2).T:
-        if not side[0] if is_holdout else np.count_nonzero(side) < 2:
+    for rows_of_outcome in (~outcome, outcome):
+        by_fold = np.bincount(dealt.folds[rows_of_outcome], minlength=1)
+        can_learn = by_fold[0] > 0 if is_holdout else np.count_nonzero(by_fold) >= 2
+        if not can_learn:
             raise InvalidOption("The split sets aside every row of one outcome, which leaves none to learn from.")
     if split.held_out is not None and not len(split.held_out.rows):
         raise InvalidOption("`test_size` is too small to hold out any row.")

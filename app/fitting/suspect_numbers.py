@@ -7,7 +7,7 @@ import numpy as np
 
 from app.errors import listing, quote
 from app.findings import Cause, Note, plural
-from app.numerics.arrays import Floats
+from app.numerics.arrays import Floats, evenly_spaced
 from app.tables import cells
 from app.tables.columns import Column, Table
 from app.tables.faults import Faults
@@ -23,7 +23,7 @@ DECIMAL_COMMA = Cause(
     "If the cells list ticked boxes, name the column in `categorical`. If they are decimals, decimal=, says so.",
 )
 
-GLANCE = 2000  # Rows.
+GLANCE_ROWS = 2000
 MOST_CODES = 4  # At each end of a column.
 USUAL_CODE = re.compile(r"-9+|-?9+[0-9]|-?(?:8{2,}|7{2,}|6{3,})")
 # How far a code lies from the other values, in multiples of their range.
@@ -42,9 +42,9 @@ TICKED_BOXES = (
 
 def _ends_and_some_between(values: Floats) -> Floats:
     """Different values in order: all of those at the two ends, and a sample of the rest."""
-    glance = np.unique(values[:: max(1, len(values) // GLANCE)])
+    glance = np.unique(values[evenly_spaced(len(values), GLANCE_ROWS)])
     glance = glance[~np.isnan(glance)]
-    if len(values) < 2 * GLANCE:
+    if len(values) < 2 * GLANCE_ROWS:
         return glance
     if len(glance) > 2 * MOST_CODES:
         values = values[(values < glance[MOST_CODES]) | (values > glance[-1 - MOST_CODES])]
@@ -84,7 +84,7 @@ def suspect_codes(name: str, values: Floats, counts: Floats | None) -> list[Note
 
 def _box_pairs(column: Column) -> list[str]:
     """The cells such as 1,2, if they could all be two ticked boxes: in rising order, and each ticked elsewhere too."""
-    distinct = column.distinct[0]
+    distinct, _ = column.distinct
     if len(distinct) > MOST_BOX_SPELLINGS:
         return []
     texts = [(cells.as_text(cell) or "").strip() for cell in distinct.cells()]
@@ -113,7 +113,7 @@ def doubt_decimal_comma(column: Column, table: Table, faults: Faults) -> list[No
         return []
     pairs = _box_pairs(column)
     # Halves, as in 1,5 and 2,5, share their second digit. Boxes do not.
-    looks_ticked = len(pairs) >= FEWEST_BOX_PAIRS and len({pair.partition(",")[2] for pair in pairs}) > 1
+    looks_ticked = len(pairs) >= FEWEST_BOX_PAIRS and len({pair.split(",")[-1] for pair in pairs}) > 1
     if _file_has_decimal_commas(table, column):
         if not looks_ticked:
             return []

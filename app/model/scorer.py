@@ -39,6 +39,8 @@ class ScoredTerm:
 
 @dataclass(frozen=True)
 class Explanation:
+    """Each row's log-odds as a baseline plus a part for each term, and the interval of its probability."""
+
     baseline: float
     terms: list[str]
     contributions: Floats  # (terms, rows)

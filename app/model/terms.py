@@ -12,7 +12,7 @@ import numpy as np
 from app.model.artifact import Factor, Feature, Term
 from app.numerics.arrays import Ints
 
-Value = Any
+Value = Any  # A float, an array with an entry for each row, or an SQL expression.
 
 
 class Domain(NamedTuple):
@@ -96,6 +96,7 @@ class TermLayout:
         self.positions: Ints = np.maximum(np.add.outer(by_column, by_level), -1).astype(np.intp)
 
     def combination(self, inputs: Inputs) -> Value:
+        """The code of each row's combination of levels; None if there is no categorical factor."""
         code: Value = None
         for feature in self.categorical:
             own = inputs.values[feature.column]

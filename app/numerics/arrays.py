@@ -13,6 +13,7 @@ Bools = NDArray[np.bool_]
 Rows = Ints | Bools | slice
 
 LARGEST_LOG_ODDS = 700.0  # exp() overflows a little beyond.
+TINY = 1e-300  # Stands for zero in a divisor or a logarithm.
 
 
 def finite(value: float | np.floating[Any] | None) -> float | None:
@@ -46,6 +47,11 @@ def quantiles(values: Floats, shares: Floats | list[float], counts: Floats | Non
     position = np.asarray(shares) * (ends[-1] - 1)
     below, above = (values[order[np.searchsorted(ends, at(position), side="right")]] for at in (np.floor, np.ceil))
     return np.asarray(below + (above - below) * (position - np.floor(position)))
+
+
+def evenly_spaced(total: int, about: int) -> slice:
+    """Every k-th row, so that about so many are left, and no fewer: a quick look at a long column."""
+    return slice(None, None, max(1, total // about))
 
 
 def sample_rows(total: int, most: int) -> Ints | slice:

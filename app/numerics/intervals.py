@@ -7,6 +7,8 @@ from typing import NamedTuple
 from app.numerics.arrays import finite
 from app.schema import Estimate
 
+LARGEST_LOG_VARIANCE = 1e4  # Of a ratio. Beyond this, its bounds may overflow.
+
 
 class Proportion(NamedTuple):
     """A share, and the number of independent rows that it is worth."""
@@ -64,7 +66,7 @@ def ratio(a: Proportion | None, b: Proportion | None, z: float) -> Estimate:
         return Estimate()
     value = a.value / b.value
     variance = sum((1 - p) / (p * n) for p, n in (a, b)) if a.value else 0
-    if not 0 < variance < 1e4:
+    if not 0 < variance < LARGEST_LOG_VARIANCE:
         return Estimate(value=finite(value))
     reach = math.exp(z * math.sqrt(variance))
     return Estimate(value=finite(value), low=finite(value / reach), high=finite(value * reach))

@@ -6,14 +6,26 @@ import numpy as np
 
 from app.numerics.arrays import Floats
 from app.numerics.likelihood import PILOT_ROWS_PER_COLUMN, Likelihood
-from app.numerics.newton import FAR, MOST_HALVINGS, Optimum, Point, step_size
+from app.numerics.newton import LONG_STEP, MOST_HALVINGS, ROUNDING_LOSS, Optimum, Point, step_size
 
-GUESSES = 5
+MOST_SIGN_GUESSES = 5
+TOLERANCE = 1e-8
+MOST_STEPS = 300
+NEGLIGIBLE_GAIN = 1e-12
+# Shares of its diagonal that are added to a quadratic model, so that it can be factorised.
+SOLVE_DAMPING = 1e-13
+DESCENT_DAMPING = 1e-10
+DESCENT_TOLERANCE = 1e-13
+DESCENT_STEPS = 5000
+PILOT_STRIDE = 10
+PILOT_TOLERANCE = 1e-2
+LARGEST_PILOT_COEFFICIENT = 10  # A larger one suggests that the pilot's rows are separated.
+SLOW_PROGRESS = 4  # Curvature is renewed unless a step is this many times shorter than the last.
 
 
 def _by_signs(gram: Floats, pull: Floats, signs: Floats) -> Floats | None:
     """Given which slopes are zero and the others' signs, one linear solve is exact. A few guesses usually find them."""
-    for _ in range(GUESSES):
+    for _ in range(MOST_SIGN_GUESSES):
         active, slopes = signs != 0, np.zeros(len(pull))
         slopes[active] = np.linalg.solve(gram[np.ix_(active, active)], (pull - signs)[active])
         left = pull - gram @ slopes
@@ -37,8 +49,8 @@ def _by_descent(gram: Floats, pull: Floats, start: Floats) -> Floats:
             coef_init=start,
             precompute=False,
             check_input=False,
-            tol=1e-13,
-            max_iter=5000,
+            tol=DESCENT_TOLERANCE,
+            max_iter=DESCENT_STEPS,
         )
     return np.asarray(path[:, 0])
 
@@ -54,36 +66,38 @@ def _step(point: Point, curvature: Floats, beta: Floats, penalties: Floats) -> F
     current = beta[1:] * scale
     pull = (point.gradient[1:] - lean * point.gradient[0]) / scale + gram @ current
 
-    slopes = _by_signs(gram + 1e-13 * damping, pull, np.sign(current))
+    slopes = _by_signs(gram + SOLVE_DAMPING * damping, pull, np.sign(current))
     if slopes is None:
-        slopes = _by_descent(gram + 1e-10 * damping, pull, current)
+        slopes = _by_descent(gram + DESCENT_DAMPING * damping, pull, current)
     change = np.where(slopes == 0, -beta[1:], slopes / scale - beta[1:])
     return np.concatenate([[point.gradient[0] / curvature[0, 0] - lean @ change], change])
 
 
 def fit_lasso(
-    likelihood: Likelihood, penalties: Floats, start: Floats | None = None, tolerance: float = 1e-8
+    likelihood: Likelihood, penalties: Floats, start: Floats | None = None, tolerance: float = TOLERANCE
 ) -> Optimum:
     """Maximise the likelihood less `penalties @ abs(beta)`. Coefficients that the penalty removes are exactly zero."""
     beta = likelihood.null_start() if start is None else start
-    if start is None and likelihood.matrix.height > 20 * PILOT_ROWS_PER_COLUMN * len(beta):
-        # A tenth of the rows, counted ten times over, come near the answer for a tenth of the work.
-        tenth = likelihood.take(np.arange(0, likelihood.matrix.height, 10))
-        pilot = fit_lasso(tenth.weighted(np.full(tenth.matrix.height, 10.0)), penalties, beta, 1e-2)
-        beta = pilot.beta if pilot.converged and np.abs(pilot.beta).max() < 10 else beta
-    point = likelihood(beta, True)
+    if start is None and likelihood.matrix.height > 2 * PILOT_STRIDE * PILOT_ROWS_PER_COLUMN * len(beta):
+        # Every k-th row, counted k times over, comes near the answer for a small part of the work.
+        some = likelihood.take(np.arange(0, likelihood.matrix.height, PILOT_STRIDE))
+        pilot = fit_lasso(
+            some.weighted(np.full(some.matrix.height, float(PILOT_STRIDE))), penalties, beta, PILOT_TOLERANCE
+        )
+        beta = pilot.beta if pilot.converged and np.abs(pilot.beta).max() < LARGEST_PILOT_COEFFICIENT else beta
+    point = likelihood(beta, with_curvature=True)
     curvature = point.curvature
     last_size = np.inf
-    for _ in range(300):
+    for _ in range(MOST_STEPS):
         assert curvature is not None
         step = _step(point, curvature, beta, penalties)
         size = step_size(step, beta, likelihood.matrix.reach)
-        if size < tolerance or (size > last_size / 2 and step @ curvature @ step < 1e-12):
+        if size < tolerance or (size > last_size / 2 and step @ curvature @ step < NEGLIGIBLE_GAIN):
             return Optimum(beta + step, point, True)
         floor = point.value - penalties @ np.abs(beta)
         for _ in range(MOST_HALVINGS):
-            point = likelihood(beta + step, size > min(FAR, last_size / 4))
-            if point.value - penalties @ np.abs(beta + step) >= floor - 1e-10 * (1 + abs(floor)):
+            point = likelihood(beta + step, size > min(LONG_STEP, last_size / SLOW_PROGRESS))
+            if point.value - penalties @ np.abs(beta + step) >= floor - ROUNDING_LOSS * (1 + abs(floor)):
                 break
             step = step / 2
         beta, last_size = beta + step, size

@@ -9,10 +9,17 @@ import numpy as np
 from app.numerics.arrays import LARGEST_LOG_ODDS, Bools, Floats, Rows, totals
 from app.numerics.linear_algebra import Solver
 from app.numerics.matrix import EXTREME, Matrix
-from app.numerics.newton import FAR, TOLERANCE, Optimum, Point, maximise
+from app.numerics.newton import LONG_STEP, MOST_STEPS, TOLERANCE, Optimum, Point, WarmStart, maximise
 
-PILOT_SHARE = 16
+# A large problem starts from a pilot fit to some of its rows.
+PILOT_SHARE = 16  # One row in so many.
 PILOT_ROWS_PER_COLUMN = 100
+PILOT_ROWS_PER_LEVEL = 20
+LEAST_PILOT_ROWS = 4000
+WORTH_A_PILOT = 4  # Rows for each of the pilot's.
+PILOT_INVERSE_RIDGE = 20
+PILOT_TOLERANCE = 0.02
+PILOT_STEPS = 25
 COSTLY_CELLS = 100_000  # From here on, curvature costs enough to be reused over short steps.
 COSTLY_COLUMNS = 100  # And from here on over long ones, if a ridge makes that safe.
 
@@ -76,21 +83,21 @@ class Likelihood:
         """Fisher's information, without the penalty."""
         return self.matrix.gram(self.by_row(beta).variances)
 
-    def __call__(self, beta: Floats, curved: bool) -> Point:
+    def __call__(self, beta: Floats, with_curvature: bool) -> Point:
         def work(rows: slice, block: Matrix) -> tuple[float, Floats, Floats | float]:
             value, residuals, variances = self._block_fit(rows, block, beta)
-            return value, block.sums(residuals), block.block_gram(variances) if curved else 0.0
+            return value, block.sums(residuals), block.block_gram(variances) if with_curvature else 0.0
 
         value, gradient, curvature = totals(self.matrix.by_blocks(work))
         diagonal = self.matrix.diagonal_block
         if self.ridge is not None:
             pull = self.ridge * beta if self.ridge.ndim == 1 else self.ridge @ beta
             value, gradient = value - beta @ pull / 2, gradient - pull
-            if curved and self.ridge.ndim == 1:
+            if with_curvature and self.ridge.ndim == 1:
                 np.fill_diagonal(curvature, curvature.diagonal() + self.ridge)
-            elif curved:
+            elif with_curvature:
                 curvature, diagonal = curvature + self.ridge, None
-        return Point(value, gradient, curvature if curved else None, diagonal)
+        return Point(value, gradient, curvature if with_curvature else None, diagonal)
 
     @cached_property
     def frequencies(self) -> Floats:
@@ -114,7 +121,7 @@ class Likelihood:
         return start
 
 
-def _pilot(likelihood: Likelihood, start: Floats, size: int) -> tuple[Floats, Solver | None]:
+def _pilot(likelihood: Likelihood, start: Floats, size: int) -> WarmStart:
     """A start and a curvature from every k-th row of each outcome, so that rare events are all kept."""
     sides = [np.flatnonzero(side) for side in (likelihood.signs > 0, likelihood.signs < 0)]
     strides = [max(1, 2 * len(side) // size) for side in sides]
@@ -122,14 +129,14 @@ def _pilot(likelihood: Likelihood, start: Floats, size: int) -> tuple[Floats, So
     pilot = likelihood.take(rows)
     pilot = pilot.weighted(np.where(pilot.signs > 0, *map(float, strides)))
     # A light penalty keeps the pilot finite where its few rows are separated.
-    steadying = np.full(len(start), pilot.frequencies.mean() / 20)
+    steadying = np.full(len(start), pilot.frequencies.mean() / PILOT_INVERSE_RIDGE)
     if pilot.ridge is not None and pilot.ridge.ndim == 2:
         steadying = np.diag(steadying)
     pilot = replace(pilot, ridge=steadying if pilot.ridge is None else pilot.ridge + steadying)
-    found = maximise(pilot, start, tolerance=0.02, most_steps=25)
+    found = maximise(pilot, start, tolerance=PILOT_TOLERANCE, most_steps=PILOT_STEPS)
     if not found.converged:
-        return start, None
-    return found.beta, None if likelihood.matrix.coded else found.solve  # It misjudges rare levels.
+        return WarmStart(start)
+    return WarmStart(found.beta, None if likelihood.matrix.coded else found.solve)  # It misjudges rare levels.
 
 
 def _has_wall(likelihood: Likelihood) -> bool:
@@ -143,25 +150,30 @@ def fit(
     start: Floats | None = None,
     solve: Solver | None = None,
     *,
-    finish: bool = True,
+    final_curvature: bool = True,
     tolerance: float = TOLERANCE,
-    most_steps: int = 200,
+    most_steps: int = MOST_STEPS,
 ) -> Optimum:
     """Maximise the likelihood. A large problem starts from a subsample's solution and borrows its Hessian."""
     matrix = likelihood.matrix
-    climb = partial(maximise, likelihood, finish=finish, reach=matrix.reach, tolerance=tolerance)
+    climb = partial(maximise, likelihood, final_curvature=final_curvature, reach=matrix.reach, tolerance=tolerance)
     if _has_wall(likelihood):
         # An extreme row is a wall that curvature shows only from close by, so the climb starts at its foot. Each step
         # adds about 1 to that row's log-odds, until it no longer outweighs the others.
         more_steps = 2 * int(np.log(np.max(matrix.reach)))
         return climb(likelihood.null_start(), most_steps=most_steps + more_steps)
-    size = max(matrix.height // PILOT_SHARE, PILOT_ROWS_PER_COLUMN * len(matrix.dense), 20 * matrix.width, 4000)
+    size = max(
+        matrix.height // PILOT_SHARE,
+        PILOT_ROWS_PER_COLUMN * len(matrix.dense),
+        PILOT_ROWS_PER_LEVEL * matrix.width,
+        LEAST_PILOT_ROWS,
+    )
     if start is None:
         start = likelihood.null_start()
-        if matrix.height >= 4 * size:
+        if matrix.height >= WORTH_A_PILOT * size:
             start, solve = _pilot(likelihood, start, size)
     if matrix.height * matrix.width <= COSTLY_CELLS:
         return climb(start, most_steps=most_steps)
     has_ridge = likelihood.ridge is not None and likelihood.ridge.ndim == 1
-    far = np.inf if has_ridge and matrix.width > COSTLY_COLUMNS else FAR
-    return climb(start, solve=solve, reuse=True, far=far, most_steps=most_steps)
+    long_step = np.inf if has_ridge and matrix.width > COSTLY_COLUMNS else LONG_STEP
+    return climb(start, solve=solve, reuse_curvature=True, long_step=long_step, most_steps=most_steps)

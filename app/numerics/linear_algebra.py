@@ -9,6 +9,9 @@ from scipy.linalg import lapack
 from app.numerics.arrays import Bools, Floats, Ints
 
 SMALLEST_PIVOT = 1e-300  # The reciprocal of a smaller one may overflow.
+CLEARLY_FULL_RANK = 1e-9  # The share of its sum of squares that each column keeps after regression on earlier ones.
+NULL_EIGENVALUE = 1e-12  # Of the largest.
+QR_ROWS = 2**13  # At a time.
 Solver = Callable[[Floats], Floats]  # Multiplies a vector by the inverse of some matrix.
 
 
@@ -22,7 +25,12 @@ def solver(matrix: Floats, diagonal: slice | None = None) -> Solver | None:
     factor, failed = lapack.dpotrf(matrix, lower=True, clean=False)
     if failed or not np.isfinite(factor.diagonal()).all():
         return None
-    return lambda vector: np.asarray(lapack.dpotrs(factor, vector, lower=True)[0])
+
+    def solve(vector: Floats) -> Floats:
+        solution, _ = lapack.dpotrs(factor, vector, lower=True)
+        return np.asarray(solution)
+
+    return solve
 
 
 class _Eliminated(NamedTuple):
@@ -113,17 +121,17 @@ def dependent_columns(gram: Floats, floor: Floats) -> Bools:
 
 def null_space(gram: Floats) -> Floats:
     """Orthonormal directions, as columns, along which no row of the design moves."""
-    if is_well_determined(gram, 1e-9 * gram.diagonal()):
+    if is_well_determined(gram, CLEARLY_FULL_RANK * gram.diagonal()):
         return np.empty((len(gram), 0))
     values, vectors = np.linalg.eigh(gram)
-    return np.asarray(vectors[:, values <= 1e-12 * values[-1]])
+    return np.asarray(vectors[:, values <= NULL_EIGENVALUE * values[-1]])
 
 
 def triangle(columns: Floats) -> Floats:
     """R of the QR factorisation of `columns.T`, accumulated over runs of rows. It does not square the condition."""
     upper = np.empty((0, len(columns)))
-    for at in range(0, columns.shape[1], 2**13):
-        upper = np.asarray(np.linalg.qr(np.concatenate([upper, columns[:, at : at + 2**13].T]), mode="r"))
+    for at in range(0, columns.shape[1], QR_ROWS):
+        upper = np.asarray(np.linalg.qr(np.concatenate([upper, columns[:, at : at + QR_ROWS].T]), mode="r"))
     return upper
 
 

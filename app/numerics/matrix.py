@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 BLOCK_CELLS = 2**19
+LEAST_BLOCK_ROWS = 2**12
+MOST_BLOCK_ROWS = 2**15
+FEW_COLUMNS = 3
 MANY_LEVELS = 100
 EXTREME = 1e4  # A value this many times its column's typical spread from the centre.
 
@@ -51,6 +54,7 @@ class Matrix:
         return len(self.dense) + sum(part.width for part in self.coded)
 
     def parts(self) -> Iterator[tuple[slice, Coded]]:
+        """Each coded part, with the columns that it spans."""
         start = len(self.dense)
         for part in self.coded:
             yield slice(start, start + part.width), part
@@ -105,7 +109,7 @@ class Matrix:
 
     @cached_property
     def _blocks(self) -> list[tuple[slice, "Matrix"]]:
-        size = int(np.clip(BLOCK_CELLS // len(self.dense), 2**12, 2**15))
+        size = int(np.clip(BLOCK_CELLS // len(self.dense), LEAST_BLOCK_ROWS, MOST_BLOCK_ROWS))
         spans = [slice(at, at + size) for at in range(0, max(self.height, 1), size)]
         return [(rows, self.take(rows)) for rows in spans]
 
@@ -152,10 +156,11 @@ class Matrix:
         return np.asarray(sum(self.by_blocks(lambda rows, block: block.block_gram(weights[rows]))))
 
     def block_gram(self, weights: Floats) -> Floats:
+        """As `gram`, in one piece."""
         root = np.sqrt(weights)
         scaled = self.dense * root
         # BLAS's symmetric product halves the work, but is slow to start on very few columns.
-        dense = scaled @ scaled.T if len(scaled) > 3 else np.array([scaled @ column for column in scaled])
+        dense = scaled @ scaled.T if len(scaled) > FEW_COLUMNS else np.array([scaled @ column for column in scaled])
         if not self.coded:
             return dense
         from scipy.sparse import csc_array

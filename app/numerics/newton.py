@@ -1,36 +1,45 @@
 """The one Newton solver. Maximum likelihood, ridge, Firth, profiles and calibration are objectives for it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from app.numerics.arrays import Floats
+from app.numerics.arrays import TINY, Floats
 from app.numerics.linear_algebra import Solver, solver
 
 TOLERANCE = 1e-7  # Of the last step. That step is taken, so the error left is about its square.
-FAR = 0.2  # After a step longer than this, old curvature is no guide.
-STALE_AFTER = 12
+LONG_STEP = 0.2  # After a step longer than this, old curvature is no guide.
+STALE_AFTER = 12  # Steps on one curvature.
+MOST_STEPS = 200
 MOST_HALVINGS = 40
 GROSS_LOSS = 0.05  # Of the value. A step that loses more is cut by three halvings at once.
+LONGEST_STEP = 5.0  # In any coefficient, unless one is already larger.
+ROUNDING_LOSS = 1e-10  # Of the value. A step that loses no more is taken.
+ILL_CONDITIONED_LOSS = 1e-6  # And one that loses no more than this, if the slopes say that it climbs.
 SMALL_STEP = 1e-4
 NEGLIGIBLE_GAIN = 1e-14
 
 
 class Point(NamedTuple):
+    """An objective's value and derivatives at some coefficients."""
+
     value: float
     gradient: Floats
     curvature: Floats | None  # Minus the Hessian, or a stand-in for it.
     diagonal: slice | None = None  # Many columns whose own block of the curvature is diagonal.
 
 
-# Takes the coefficients, and whether curvature is wanted.
-Objective = Callable[[Floats, bool], Point]
+class Objective(Protocol):
+    """A function to maximise. Curvature costs most, so it is computed only on request."""
+
+    def __call__(self, beta: Floats, with_curvature: bool) -> Point: ...
 
 
 @dataclass(frozen=True)
 class Optimum:
+    """Where the solver stopped."""
+
     beta: Floats
     point: Point  # One negligible step before `beta`.
     converged: bool
@@ -92,11 +101,11 @@ def _ascend(objective: Objective, beta: Floats, step: Floats, here: Point, fresh
     An ill-conditioned value, such as Firth's determinant, can round by more than a last step gains. The slopes at
     the step's two ends then decide: on a parabola, their mean is the gain.
     """
-    step = step * min(1.0, max(5.0, np.abs(beta).max()) / np.abs(step).max(initial=1e-300))
+    step = step * min(1.0, max(LONGEST_STEP, np.abs(beta).max()) / np.abs(step).max(initial=TINY))
     for halvings in range(MOST_HALVINGS):
         point = objective(beta + step, fresh and not halvings)
         loss = (here.value - point.value) / (1 + abs(here.value))
-        if loss <= 1e-10 or (loss <= 1e-6 and (here.gradient + point.gradient) @ step > 0):
+        if loss <= ROUNDING_LOSS or (loss <= ILL_CONDITIONED_LOSS and (here.gradient + point.gradient) @ step > 0):
             return step, objective(beta + step, True) if fresh and halvings else point
         step = step / (2 if loss < GROSS_LOSS else 8)
     return None
@@ -107,19 +116,20 @@ def maximise(
     start: Floats,
     *,
     solve: Solver | None = None,
-    reuse: bool = False,
-    far: float = FAR,
-    finish: bool = True,
+    reuse_curvature: bool = False,
+    long_step: float = LONG_STEP,
+    final_curvature: bool = True,
     fixed: Floats | None = None,
     reach: Floats | float = 1.0,
     tolerance: float = TOLERANCE,
-    most_steps: int = 200,
+    most_steps: int = MOST_STEPS,
 ) -> Optimum:
     """Climb from `start`, at first with the curvature behind `solve` if that is given.
 
-    With `reuse`, steps shorter than `far` cost a gradient only. With `finish`, convergence is confirmed on curvature
-    computed at the end, which the result then holds. `fixed @ beta` stays as it starts. Convergence is judged by the
-    step, because under separation the gain vanishes but the step does not. `reach` is the size of each column's values.
+    With `reuse_curvature`, steps shorter than `long_step` cost a gradient only. With `final_curvature`, convergence is
+    confirmed on curvature computed at the end, which the result then holds. `fixed @ beta` stays as it starts.
+    Convergence is judged by the step, because under separation the gain vanishes but the step does not. `reach` is the
+    size of each column's values.
     """
     beta, point = start, objective(start, solve is None)
     inverse = _inverse_at(point, fixed) if solve is None else _InverseCurvature(solve, fixed)
@@ -134,10 +144,10 @@ def maximise(
         # On an ill-conditioned problem, rounding keeps the step from shrinking further.
         is_rounding = last_size / 2 < size < SMALL_STEP and step @ point.gradient < NEGLIGIBLE_GAIN
         settled = size < tolerance or is_rounding
-        if settled and (point.curvature is not None or not finish):
+        if settled and (point.curvature is not None or not final_curvature):
             return Optimum(beta + step, point, True, inverse.solve)
-        last_one = finish and (settled or size * min(1.0, size / last_size or 1.0) < tolerance)
-        fresh = bool(not reuse or size > far or inverse.age >= STALE_AFTER or last_one)
+        last_one = final_curvature and (settled or size * min(1.0, size / last_size or 1.0) < tolerance)
+        fresh = bool(not reuse_curvature or size > long_step or inverse.age >= STALE_AFTER or last_one)
         taken = _ascend(objective, beta, step, point, fresh)
         if taken is None:
             break

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.numerics.arrays import Bools, Floats
-from app.numerics.firth import Penalised
+from app.numerics.arrays import TINY, Bools, Floats
+from app.numerics.firth import FirthLikelihood
 from app.numerics.intervals import two_sided_p
 from app.numerics.likelihood import Likelihood
 from app.numerics.matrix import Matrix
@@ -22,12 +22,16 @@ TOLERANCE = 1e-4  # Of the other coefficients. The likelihood's error is about i
 ROOT_TOLERANCE = 1e-3  # One more Newton step follows.
 MOST_STEPS = 100
 MOST_TRIALS = 80
+MOST_GROWTH = 3  # Of the distance from the estimate, from one trial to the next.
+NARROW_BRACKET = 0.01  # Of that distance.
+PAST_BRACKET = 1.02
+NEGLIGIBLE_SINGULAR_VALUE = 1e-12  # Of the largest.
 CALL_WORK = 20_000  # What the calls of one evaluation cost however small it is, in the unit of `Budget`.
 FAST_PRODUCTS = 50  # The multiplications that BLAS makes in that unit.
 
 
-class Profile(NamedTuple):
-    """NaN for any that cannot be found."""
+class ProfileInterval(NamedTuple):
+    """The bounds of one coefficient, and the p-value of its being zero. NaN for any that cannot be found."""
 
     low: float
     high: float
@@ -58,7 +62,9 @@ def _moved_rows(matrix: Matrix, covariance: Floats, contrast: Floats) -> Bools:
     return np.asarray(np.abs(matrix.times(along)) > MOVED * math.sqrt(contrast @ along))
 
 
-def _near(moved: Likelihood, beta: Floats, covariance: Floats, contrast: Floats) -> tuple[Penalised, Floats]:
+def _local_problem(
+    moved: Likelihood, beta: Floats, covariance: Floats, contrast: Floats
+) -> tuple[FirthLikelihood, Floats]:
     """A small problem with nearly the same profile, centred on zero, and the contrast in its coordinates.
 
     The other rows enter as a quadratic. Those `moved` span few directions, and only these are kept.
@@ -69,42 +75,50 @@ def _near(moved: Likelihood, beta: Floats, covariance: Floats, contrast: Floats)
     if spanning.shape[1] > len(spanning):
         spanning = spanning @ spanning.T
     directions, sizes, _ = np.linalg.svd(spanning, full_matrices=False)
-    directions = directions[:, sizes > 1e-12 * sizes[0]]
+    directions = directions[:, sizes > NEGLIGIBLE_SINGULAR_VALUE * sizes[0]]
     small = replace(moved, matrix=Matrix(directions.T @ whitened), offset=moved.matrix.times(beta))
     origin = np.zeros(directions.shape[1])
     small = replace(small, ridge=np.eye(len(origin)) - small.information(origin))
-    return Penalised(small, -Penalised(small)(origin, False).gradient), directions.T @ aim
+    return FirthLikelihood(small, -FirthLikelihood(small)(origin, with_curvature=False).gradient), directions.T @ aim
 
 
-class _Curve:
+class _Constrained(NamedTuple):
+    """The best coefficients for one value of the contrast, with the root of the likelihood ratio and its slope."""
+
+    beta: Floats
+    root: float
+    slope: float
+
+
+class _SignedRoot:
     """The signed root of the likelihood ratio as `contrast @ beta` moves away from its estimate."""
 
     def __init__(
-        self, objective: Penalised, beta: Floats, covariance: Floats, contrast: Floats, budget: Budget
+        self, objective: FirthLikelihood, beta: Floats, covariance: Floats, contrast: Floats, budget: Budget
     ) -> None:
         self.objective, self.beta, self.contrast, self.budget = objective, beta, contrast, budget
         self.std_error = math.sqrt(contrast @ covariance @ contrast)
         self.along = covariance @ contrast / self.std_error**2
-        self.top = self._evaluate(beta, False).value
+        self.top = self._evaluate(beta, with_curvature=False).value
 
-    def _evaluate(self, beta: Floats, curved: bool) -> Point:
-        point, _, rows, _ = self.objective.evaluate(beta, curved)
-        self.budget.spend_on((rows or self.objective.likelihood).matrix, evaluations=2 if curved else 1)
+    def _evaluate(self, beta: Floats, with_curvature: bool) -> Point:
+        point, _, rows, _ = self.objective.evaluate(beta, with_curvature)
+        self.budget.spend_on((rows or self.objective.likelihood).matrix, evaluations=2 if with_curvature else 1)
         return point
 
-    def at(self, start: Floats) -> tuple[Floats, float, float]:
-        """The best coefficients with the contrast held where `start` has it, the root there, and its slope."""
+    def at(self, start: Floats) -> _Constrained:
+        """The maximum with the contrast held where `start` has it."""
         found = maximise(
             self._evaluate,
             start,
-            reuse=True,
-            finish=False,
+            reuse_curvature=True,
+            final_curvature=False,
             fixed=self.contrast,
             tolerance=TOLERANCE,
             most_steps=MOST_STEPS,
         )
-        root = math.sqrt(max(2 * (self.top - found.point.value), 1e-300)) if found.converged else math.inf
-        return found.beta, root, abs(float(found.point.gradient @ self.along)) / root
+        root = math.sqrt(max(2 * (self.top - found.point.value), TINY)) if found.converged else math.inf
+        return _Constrained(found.beta, root, abs(float(found.point.gradient @ self.along)) / root)
 
     def bound(self, side: int, z: float) -> float:
         """Newton's method on the root, kept inside a bracket. Gives the distance from the estimate."""
@@ -120,13 +134,13 @@ class _Curve:
             guess = reach + (z - root) / slope if slope > 0 else math.nan
             if abs(root - z) < ROOT_TOLERANCE and math.isfinite(guess):
                 return guess
-            if inside < guess < min(outside, 3 * reach):
+            if inside < guess < min(outside, MOST_GROWTH * reach):
                 reach = guess
-            elif outside - inside < 0.01 * inside:
+            elif outside - inside < NARROW_BRACKET * inside:
                 # The objective is not concave, and the outer end was a lesser peak. Go on from the inner one.
-                beta, known, path, outside, reach = best, inside, side * self.along, math.inf, 1.02 * inside
+                beta, known, path, outside, reach = best, inside, side * self.along, math.inf, PAST_BRACKET * inside
             else:
-                reach = min((inside + outside) / 2, 3 * reach)
+                reach = min((inside + outside) / 2, MOST_GROWTH * reach)
         return math.nan
 
     def p_value(self, estimate: float) -> float:
@@ -134,15 +148,15 @@ class _Curve:
         starts = [self.beta - estimate * self.along]
         if self.objective.tilt is None:
             starts.append(self.objective.likelihood.null_start() * (self.contrast[0] == 0))
-        for start in sorted(starts, key=lambda start: -self._evaluate(start, False).value):
-            if math.isfinite(root := self.at(start)[1]):
+        for start in sorted(starts, key=lambda start: -self._evaluate(start, with_curvature=False).value):
+            if math.isfinite(root := self.at(start).root):
                 return two_sided_p(root)
         return math.nan
 
 
-def profiles(
+def profile_intervals(
     likelihood: Likelihood, beta: Floats, covariance: Floats, contrasts: Floats, z: float, budget: Budget
-) -> list[Profile]:
+) -> list[ProfileInterval]:
     """The bounds of each row of `contrasts @ beta`, and the p-value of its being zero, while the budget lasts."""
     matrix, found = likelihood.matrix, []
     cells = len(contrasts) * matrix.height * matrix.width
@@ -151,12 +165,14 @@ def profiles(
         for contrast in contrasts:
             moved = _moved_rows(matrix, covariance, contrast)
             if is_small or moved.mean() > MOST_MOVED:
-                curve = _Curve(Penalised(likelihood), beta, covariance, contrast, budget)
+                curve = _SignedRoot(FirthLikelihood(likelihood), beta, covariance, contrast, budget)
             else:
                 rows = likelihood.take(moved)
                 budget.spend_on(rows.matrix)
-                objective, aim = _near(rows, beta, covariance, contrast)
-                curve = _Curve(objective, np.zeros(len(aim)), np.eye(len(aim)), aim, budget)
+                objective, aim = _local_problem(rows, beta, covariance, contrast)
+                curve = _SignedRoot(objective, np.zeros(len(aim)), np.eye(len(aim)), aim, budget)
             estimate = float(contrast @ beta)
-            found.append(Profile(estimate - curve.bound(-1, z), estimate + curve.bound(1, z), curve.p_value(estimate)))
+            found.append(
+                ProfileInterval(estimate - curve.bound(-1, z), estimate + curve.bound(1, z), curve.p_value(estimate))
+            )
     return found

@@ -8,27 +8,38 @@ from typing import Any
 
 import numpy as np
 
-from app.numerics.arrays import Bools, Floats, Ints, sum_by
+from app.numerics.arrays import Bools, Floats, Ints, evenly_spaced, sum_by
 from app.numerics.likelihood import Likelihood, fit
 from app.numerics.linear_algebra import Solver, null_space
 from app.numerics.newton import TOLERANCE, Optimum
 
-PATIENCE = 25  # Newton steps before separation is suspected.
+STEPS_BEFORE_SUSPICION = 25  # Newton steps that a fit gets before separation is looked for.
 SLACK = 1e-9  # Of a margin, for coefficients of at most 1 on standardised columns.
-ROWS_ADDED = 400
-GLANCE = 300
-FEW = 0.1  # With so few separated rows for each other one, the fit to the others is a good start for Firth's.
+SEPARATED_MARGIN = 1e-6
+ROWS_ADDED = 400  # To the linear program at a time, or if that is more:
+ROWS_ADDED_PER_COLUMN = 4
+INTERCEPT_COST = 1e-6  # Beside a cost of 1 for each slope.
+REST_TOLERANCE = 1e-4  # Of the fit to the rows that are not separated.
+GLANCE_ROWS = 300
+FEW_SEPARATED = 0.1  # With so few separated rows for each other one, the fit to the others is a good start for Firth's.
 NEGLIGIBLE_MOVE = 1e-3  # Of the largest.
 NEAR_CERTAIN = 15.0  # Log-odds.
 
 
 @dataclass(frozen=True)
 class Separation:
+    """Which rows are predicted perfectly, and by which directions of the coefficients."""
+
     rows: Bools  # Those predicted perfectly.
     complete: bool
     directions: Floats  # As columns; together they separate those rows.
     undetermined: Floats  # As columns; the other rows say nothing about these directions.
     start: Floats | None = None  # The fit to the other rows, if they are most of them.
+
+    @property
+    def share(self) -> float:
+        """The share of the rows that are predicted perfectly."""
+        return float(self.rows.mean())
 
 
 def split_by(column: Floats | Ints, positive: Bools, negative: Bools) -> Bools:
@@ -61,7 +72,7 @@ def by_single_columns(likelihood: Likelihood) -> tuple[Bools, Bools]:
     rows, columns = np.zeros(matrix.height, np.bool_), np.zeros(matrix.width, np.bool_)
     # Overlap in a few rows clears a column without a look at the rest.
     yes, no = (
-        matrix.dense.take(np.flatnonzero(side)[:: max(1, np.count_nonzero(side) // GLANCE)], 1)
+        matrix.dense.take(np.flatnonzero(side)[evenly_spaced(int(np.count_nonzero(side)), GLANCE_ROWS)], 1)
         for side in (positive, negative)
     )
     clear = (yes.max(1, initial=-np.inf) > no.min(1, initial=np.inf)) & (
@@ -80,7 +91,9 @@ def by_single_columns(likelihood: Likelihood) -> tuple[Bools, Bools]:
     return rows, columns
 
 
-def _program(likelihood: Likelihood, used: Bools, gain: Floats | None, floor: Floats, guess: Floats) -> Floats | None:
+def _linear_program(
+    likelihood: Likelihood, used: Bools, gain: Floats | None, floor: Floats, guess: Floats
+) -> Floats | None:
     """A direction whose margins reach `floor` on the used rows: with the most `gain`, or else with the least L1 norm.
 
     The program starts from the rows that `guess` fits worst, and takes in those that its answer violates.
@@ -93,11 +106,11 @@ def _program(likelihood: Likelihood, used: Bools, gain: Floats | None, floor: Fl
         waiting = np.flatnonzero(used & ~working & ((slack < -SLACK) | (not working.any())))
         if not len(waiting):
             return guess
-        working[waiting[np.argsort(slack[waiting])[: max(ROWS_ADDED, 4 * matrix.width)]]] = True
+        working[waiting[np.argsort(slack[waiting])[: max(ROWS_ADDED, ROWS_ADDED_PER_COLUMN * matrix.width)]]] = True
         sides = -(matrix.take(working).to_dense() * signs[working]).T
         options: Any = {"primal_feasibility_tolerance": SLACK / 10}
         if gain is None:
-            cost = np.tile(np.arange(matrix.width) > 0, 2) + 1e-6
+            cost = np.tile(np.arange(matrix.width) > 0, 2) + INTERCEPT_COST
             answer = linprog(cost, np.hstack([sides, -sides]), -floor[working], options=options)
         else:
             answer = linprog(-gain, sides, -floor[working], bounds=(-1, 1), options=options)
@@ -113,14 +126,14 @@ def _simplest(likelihood: Likelihood, used: Bools, floor: Floats, guess: Floats)
 
     The least L1 norm still leans on bystanders to widen the margin, so its smallest entries go, by bisection.
     """
-    best = _program(likelihood, used, None, floor, guess)
+    best = _linear_program(likelihood, used, None, floor, guess)
     if best is None:
         return guess
     ranks = np.concatenate([[0], 1 + np.argsort(np.argsort(-np.abs(best[1:])))])
     too_few, enough = 0, int(np.count_nonzero(best[1:]))
     while enough - too_few > 1:
         kept = ranks <= (count := (too_few + enough) // 2)
-        found = _program(replace(likelihood, matrix=likelihood.matrix.keep(kept)), used, None, floor, best[kept])
+        found = _linear_program(replace(likelihood, matrix=likelihood.matrix.keep(kept)), used, None, floor, best[kept])
         if found is None:
             too_few = count
         else:
@@ -132,10 +145,10 @@ def _simplest(likelihood: Likelihood, used: Bools, floor: Floats, guess: Floats)
 def _more_separated(likelihood: Likelihood, rest: Bools, attempt: Floats) -> Bools:
     """Some of the remaining rows that a combination of columns predicts perfectly, if any are."""
     matrix, signs = likelihood.matrix.tamed, likelihood.signs
-    if (signs * matrix.times(attempt))[rest].min() > 1e-6:
+    if (signs * matrix.times(attempt))[rest].min() > SEPARATED_MARGIN:
         return rest
-    direction = _program(likelihood, rest, matrix.sums(signs * rest), np.zeros(matrix.height), attempt)
-    return rest & (False if direction is None else signs * matrix.times(direction) > 1000 * SLACK)
+    direction = _linear_program(likelihood, rest, matrix.sums(signs * rest), np.zeros(matrix.height), attempt)
+    return rest & (False if direction is None else signs * matrix.times(direction) > SEPARATED_MARGIN)
 
 
 def _within_rounding(likelihood: Likelihood, beta: Floats) -> Separation | None:
@@ -144,7 +157,7 @@ def _within_rounding(likelihood: Likelihood, beta: Floats) -> Separation | None:
     It lies along the direction of least information, and moves only rows that are already predicted with certainty.
     """
     matrix, used = likelihood.matrix.tamed, likelihood.frequencies > 0
-    flattest = np.linalg.eigh(matrix.gram(likelihood.by_row(beta).variances))[1][:, :1]
+    flattest = np.linalg.eigh(matrix.gram(likelihood.by_row(beta).variances)).eigenvectors[:, :1]
     moves = np.abs(matrix.times(flattest[:, 0])) * used
     rows = moves > NEGLIGIBLE_MOVE * moves.max()
     if not rows.any() or (likelihood.signs * likelihood.log_odds(beta))[rows].min() < NEAR_CERTAIN:
@@ -161,7 +174,7 @@ def _peel(likelihood: Likelihood, rest: Bools) -> tuple[Bools, Floats, Optimum |
     while rest.any():
         undetermined = null_space(likelihood.matrix.tamed.gram(rest.astype(np.float64)))
         pinned = replace(likelihood.weighted(rest), ridge=undetermined @ undetermined.T)
-        attempt = fit(pinned, finish=False, tolerance=1e-4, most_steps=PATIENCE)
+        attempt = fit(pinned, final_curvature=False, tolerance=REST_TOLERANCE, most_steps=STEPS_BEFORE_SUSPICION)
         if attempt.converged or not (more := _more_separated(likelihood, rest, attempt.beta)).any():
             break
         rest = rest & ~more
@@ -173,7 +186,7 @@ def fit_unless_separated(
     start: Floats | None = None,
     solve: Solver | None = None,
     *,
-    finish: bool = True,
+    final_curvature: bool = True,
     tolerance: float = TOLERANCE,
     find_directions: bool = True,
 ) -> Optimum | Separation:
@@ -182,7 +195,14 @@ def fit_unless_separated(
     obvious, columns = by_single_columns(likelihood)
     separated, attempt = obvious, None
     if not obvious.any():
-        attempt = fit(likelihood, start, solve, finish=finish, tolerance=tolerance, most_steps=PATIENCE)
+        attempt = fit(
+            likelihood,
+            start,
+            solve,
+            final_curvature=final_curvature,
+            tolerance=tolerance,
+            most_steps=STEPS_BEFORE_SUSPICION,
+        )
         if attempt.converged:
             return attempt
         separated = _more_separated(likelihood, used, attempt.beta)
@@ -199,6 +219,6 @@ def fit_unless_separated(
     if not rest.any():
         return Separation(separated, True, directions, np.eye(width))
     # From any other start, Firth's fit stops at a lesser peak where an extreme row holds its column's slope at zero.
-    is_good_start = separated.sum() < FEW * rest.sum() or likelihood.matrix.has_extremes
+    is_good_start = separated.sum() < FEW_SEPARATED * rest.sum() or likelihood.matrix.has_extremes
     near = attempt.beta if is_good_start and attempt is not None and attempt.converged else None
     return Separation(separated, False, directions, undetermined, near)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
@@ -12,28 +12,54 @@ from app.errors import NotComparable, quote
 from app.findings import info, warning
 from app.fitting.data import TrainingData
 from app.model.artifact import Artifact, Factor, Term
-from app.numerics.arrays import Rows
+from app.numerics.arrays import Rows, evenly_spaced
 from app.registry.records import StoredVersion
 from app.registry.summary import Summary
 from app.tables.cells import normalised
 from app.workflows.schemas import Compared, Comparison, LikelihoodRatio
 
 FINGERPRINT_ROWS = 5_000
+DIGEST_LENGTH = 16
+
+
+class _ColumnDigests(NamedTuple):
+    """Digests of a feature's values, and of which neighbouring rows are tied in it."""
+
+    values: str
+    ties: str
+
+
+class _Fingerprint(NamedTuple):
+    """What `fingerprint` wrote, read back."""
+
+    outcomes: str
+    columns: dict[str, _ColumnDigests]
+
+    @classmethod
+    def parse(cls, text: str) -> "_Fingerprint":
+        stored = json.loads(text)
+        return cls(stored["outcomes"], {key: _ColumnDigests(*pair) for key, pair in stored["columns"].items()})
+
+
+def _digest(array: np.ndarray) -> str:
+    return hashlib.sha256(array.tobytes()).hexdigest()[:DIGEST_LENGTH]
 
 
 def fingerprint(data: TrainingData) -> str:
     """Digests of the fitted rows' outcomes and of each feature, the same whatever the format or the folds."""
     outcomes, rows = data.fitted.outcomes, np.arange(data.table_rows)[data.fitted.rows]
-    first: Rows = slice(None) if outcomes.counts is None else np.unique(rows, return_index=True)[1]
+    first: Rows = slice(None)
+    if outcomes.counts is not None:  # A row with a count can stand once in each fold.
+        _, first = np.unique(rows, return_index=True)
     digest = hashlib.sha256(np.packbits(outcomes.outcome[first]).tobytes())
     if outcomes.mass is not None:
         digest.update(np.bincount(rows, outcomes.mass)[rows[first]].astype(np.float32).tobytes())
     columns = {}
     for feature in data.features:
-        values = data.fitted.inputs.values[feature.column][first][:: max(1, data.rows_used // FINGERPRINT_ROWS)] + 0.0
+        values = data.fitted.inputs.values[feature.column][first][evenly_spaced(data.rows_used, FINGERPRINT_ROWS)] + 0.0
         # Which neighbours are tied is the same whether a column is read as numbers or as levels.
-        parts = (values, np.packbits(values[1:] == values[:-1]))
-        columns[normalised(feature.column)] = [hashlib.sha256(part.tobytes()).hexdigest()[:16] for part in parts]
+        ties = np.packbits(values[1:] == values[:-1])
+        columns[normalised(feature.column)] = _ColumnDigests(_digest(values), _digest(ties))
     return json.dumps({"outcomes": digest.hexdigest(), "columns": columns})
 
 
@@ -48,12 +74,15 @@ def _spans(wide: Factor, narrow: Factor, unpooled: bool) -> bool:
     return narrow.kind == "linear" and wide.kind in ("poly", "ns")
 
 
-def _is_nested(small: Artifact, large: Artifact, digests: list[dict[str, Any]]) -> bool:
+def _is_nested(small: Artifact, large: Artifact, small_rows: _Fingerprint, large_rows: _Fingerprint) -> bool:
     wide_features = {normalised(feature.column): feature for feature in large.features}
     for feature in small.features:
         other = wide_features.get(key := normalised(feature.column))
-        part = int(other is not None and other.type != feature.type)
-        if other is None or digests[0][key][part] != digests[1][key][part]:
+        if other is None:
+            return False
+        ours, theirs = small_rows.columns[key], large_rows.columns[key]
+        is_same_column = ours.values == theirs.values if other.type == feature.type else ours.ties == theirs.ties
+        if not is_same_column:
             return False
 
     def holds(wide: Term, narrow: Term) -> bool:
@@ -79,14 +108,15 @@ def compare(versions: list[StoredVersion]) -> Comparison:
     names = [stored.label for stored in versions]
     if imported := [name for name, stored in zip(names, versions, strict=True) if stored.fingerprint is None]:
         raise NotComparable(f"{quote(imported[0])} was imported, so its rows are unknown. Compare with /evaluate.")
-    prints = [json.loads(stored.fingerprint or "") for stored in versions]
+    fingerprints = [_Fingerprint.parse(stored.fingerprint or "") for stored in versions]
     summaries = [stored.as_version() for stored in versions]
-    for name, own, summary in zip(names, prints, summaries, strict=True):
+    first, first_data = fingerprints[0], summaries[0].data
+    for name, own, summary in zip(names, fingerprints, summaries, strict=True):
         # Tables sorted by outcome can share their outcomes by chance; then no column of theirs agrees.
-        shared = own["columns"].keys() & prints[0]["columns"].keys()
-        alike = not shared or any(set(own["columns"][key]) & set(prints[0]["columns"][key][:1]) for key in shared)
-        same_file = summary.data and summaries[0].data and summary.data.sha256 == summaries[0].data.sha256
-        if own["outcomes"] != prints[0]["outcomes"] or not (alike or same_file):
+        shared = own.columns.keys() & first.columns.keys()
+        alike = not shared or any(own.columns[key].values == first.columns[key].values for key in shared)
+        same_file = summary.data and first_data and summary.data.sha256 == first_data.sha256
+        if own.outcomes != first.outcomes or not (alike or same_file):
             raise NotComparable(
                 f"{quote(names[0])} and {quote(name)} were fitted to different rows, outcomes or weights, as when "
                 "missing=drop or a holdout removes different ones. Evaluate both on one table instead."
@@ -121,7 +151,8 @@ def compare(versions: list[StoredVersion]) -> Comparison:
     elif not df or not _is_nested(
         Artifact.model_validate_json(versions[small].artifact),
         Artifact.model_validate_json(versions[large].artifact),
-        [prints[small]["columns"], prints[large]["columns"]],
+        fingerprints[small],
+        fingerprints[large],
     ):
         reason = "neither version's terms extend the other's; go by the AIC and the validated AUC"
     else:

@@ -142,7 +142,10 @@ def _quality(draft: Draft, ranked: list[str], options: TrainOptions) -> list[Fin
 
 
 def train(upload: Upload, production: Production | None) -> NewVersion:
-    """`production` is that of the model which the options name, as it stood when the request came."""
+    """Read, fit, validate, choose the threshold and evaluate.
+
+    `production` is that of the model which the options name, as it stood when the request came.
+    """
     options, data, digest = _read(upload)
     promotion = Promotion(promote=options.promote, force=options.force)
     if production is not None and promotion.promote and not promotion.force:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from app.numerics.firth import Penalised, fit_firth
+from app.numerics.firth import FirthLikelihood, fit_firth
 from app.numerics.likelihood import Likelihood
 from app.numerics.linear_algebra import invert, solver
 from app.numerics.matrix import Coded, Matrix
@@ -32,7 +32,7 @@ def test_eliminating_a_diagonal_block_changes_no_answer():
 def test_firths_curvature_is_exact_on_a_small_table(many_levels, monkeypatch):
     monkeypatch.setattr("app.numerics.matrix.MANY_LEVELS", many_levels)
     likelihood = likelihood_of(60, 6)
-    objective, beta = Penalised(likelihood), fit_firth(likelihood).beta
+    objective, beta = FirthLikelihood(likelihood), fit_firth(likelihood).beta
     nudges = 1e-5 * np.eye(len(beta))
     falls = [objective(beta - nudge, False).gradient - objective(beta + nudge, False).gradient for nudge in nudges]
 

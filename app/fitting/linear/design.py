@@ -11,7 +11,7 @@ from app.findings import Finding, warning
 from app.model.artifact import Feature, Term
 from app.model.terms import Inputs, TermLayout
 from app.numerics import linear_algebra
-from app.numerics.arrays import Bools, Floats, Ints
+from app.numerics.arrays import Bools, Floats, Ints, evenly_spaced
 from app.numerics.matrix import EXTREME, Coded, Matrix
 from app.numerics.threads import parallel
 from app.tables.limits import Limits
@@ -22,10 +22,21 @@ DENSE_LEVELS = 3
 DENSE_INTERACTION = 2 * 10**7  # Cells. Dense columns can be centred, which an interaction with a number may need.
 WELL_CONDITIONED = 1e-6  # The share of a column's variance that earlier columns leave.
 SMALLEST_DEVIATION = 1e-100  # Much below this, the variance of a coefficient overflows.
-GLANCE = 1000  # Rows.
+GLANCE_ROWS = 1000
 ROUNDING = 1e-9  # Values that differ by less than this share of their size count as the same.
-ALIASED_LENGTH = 1e-9
-ALIASED_VARIANCE = 1e-10
+ALIASED_LENGTH = 1e-9  # A dense column is left out if earlier ones leave less than this share of its length,
+ALIASED_VARIANCE = 1e-10  # and a coded one if they leave less than this share of its variance.
+CENTRING_ERROR = 1e-15  # Of a column's mean.
+CONSTANT_DEVIATION = 1e-14  # Of a column's mean.
+NEGLIGIBLE_MOVE = 1e-6  # Of the largest.
+# The subsample on which the columns' condition is judged first.
+LEAST_SAMPLE_ROWS = 2000
+SAMPLE_ROWS_PER_COLUMN = 10
+WORTH_SAMPLING = 4  # Rows for each that is sampled.
+# The memory that a fit needs beside its design.
+FLOAT_BYTES = 8
+WORKING_VECTORS = 20
+WORKING_MATRICES = 20
 
 
 @dataclass(frozen=True)
@@ -91,7 +102,7 @@ class Design:
         """Which rows of the coefficient table, the intercept aside, change along any of the directions."""
         moves = np.abs(self.to_centred @ directions) * self.scale[self.order, None]
         moves[0] = 0
-        return np.asarray((moves > 1e-6 * moves.max(axis=0, initial=0)).any(axis=1))
+        return np.asarray((moves > NEGLIGIBLE_MOVE * moves.max(axis=0, initial=0)).any(axis=1))
 
     def dependent(self, gram: Floats, floor: Floats) -> Bools:
         """The matrix's columns that those earlier in the coefficient table determine."""
@@ -123,7 +134,7 @@ def _coded(layout: TermLayout, inputs: Inputs) -> list[tuple[Coded, Ints, float]
 
 def _middle_and_spread(column: Floats) -> tuple[float, float]:
     """The median of some rows, and the median distance from it among those that differ from it, or else 0."""
-    glance = np.sort(column[:: max(1, len(column) // GLANCE)])
+    glance = np.sort(column[evenly_spaced(len(column), GLANCE_ROWS)])
     middle = glance[len(glance) // 2]
     distances = np.sort(np.abs(glance[glance != middle] - middle))
     return float(middle), float(distances[(len(distances) - 1) // 2]) if len(distances) else 0.0
@@ -155,18 +166,19 @@ def _standardised(
     width = 1 + sum(layout.width for layout in layouts)
     dense_terms = [at for at, layout in enumerate(layouts) if _is_dense(layout, height, width)]
     starts = np.cumsum([1, *(layouts[at].width for at in dense_terms)])
-    limits.check_memory(8 * (height * (starts[-1] + len(features) + 20) + 20 * width * width))
+    vectors = starts[-1] + len(features) + WORKING_VECTORS
+    limits.check_memory(FLOAT_BYTES * (height * vectors + WORKING_MATRICES * width * width))
     dense, means, deviations = np.empty((starts[-1], height)), np.ones(starts[-1]), np.zeros(starts[-1])
     dense[0] = 1
     scales, uneven_mass = np.ones(starts[-1]), None if (mass == 1).all() else mass
 
-    def fill(job: tuple[int, int]) -> None:
-        layout = layouts[job[0]]
+    def fill(place: int) -> None:
+        layout, first_row = layouts[dense_terms[place]], int(starts[place])
         plain = not layout.categorical and layout.width == 1
-        for row, column in enumerate(layout.columns(inputs) if plain else layout.dense(inputs, height), job[1]):
+        for row, column in enumerate(layout.columns(inputs) if plain else layout.dense(inputs, height), first_row):
             means[row], deviations[row], scales[row] = _standardise(column, uneven_mass, dense[row])
 
-    parallel(fill, zip(dense_terms, starts.tolist(), strict=False), height)
+    parallel(fill, range(len(dense_terms)), height)
     term = [[INTERCEPT_TERM], *([at] * layouts[at].width for at in dense_terms)]
     position: list[Ints] = [np.zeros(1, np.intp), *(np.arange(layouts[at].width) for at in dense_terms)]
     mean, deviation, scale, coded = [means], [deviations], [scales], []
@@ -191,8 +203,8 @@ def _standardised(
 
 def _is_well_conditioned(matrix: Matrix) -> bool:
     """If a subsample's columns are, those of all the rows are too, unless it misses an extreme row."""
-    stride = matrix.height // max(2000, 10 * matrix.width)
-    is_sampled = stride > 4 and not matrix.has_extremes
+    stride = matrix.height // max(LEAST_SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN * matrix.width)
+    is_sampled = stride > WORTH_SAMPLING and not matrix.has_extremes
     for some in [matrix.take(np.arange(0, matrix.height, stride)), matrix] if is_sampled else [matrix]:
         gram = some.gram(np.ones(some.height))
         if linear_algebra.is_well_determined(gram, WELL_CONDITIONED * gram.diagonal() * matrix.height / some.height):
@@ -234,7 +246,7 @@ def _whitened(design: Design) -> Design:
 def _without_aliased(design: Design) -> Design:
     matrix, count = design.matrix, len(design.matrix.dense)
     # A column far from zero was rounded before it was centred, so less of it can be trusted.
-    floor = (ALIASED_LENGTH + 1e-15 * np.abs(design.mean / design.scale)[:count]) * np.sqrt(matrix.height)
+    floor = (ALIASED_LENGTH + CENTRING_ERROR * np.abs(design.mean / design.scale)[:count]) * np.sqrt(matrix.height)
     kept = np.ones(matrix.width, np.bool_)
     kept[:count] = ~linear_algebra.dependent_by_projection(linear_algebra.triangle(matrix.tamed.dense), floor)
     design = design.keep(kept)
@@ -247,7 +259,9 @@ def _without_aliased(design: Design) -> Design:
 def _reduced(design: Design, is_penalised: Callable[[int], bool]) -> Design:
     if design.matrix.width > design.matrix.height:
         # With more columns than rows, most are determined by the others by accident; a penalty copes.
-        varying = design.keep((design.deviation > 1e-14 * np.abs(design.mean)) | (design.term == INTERCEPT_TERM))
+        varying = design.keep(
+            (design.deviation > CONSTANT_DEVIATION * np.abs(design.mean)) | (design.term == INTERCEPT_TERM)
+        )
         if is_penalised(varying.slopes):
             return varying
     if _is_well_conditioned(design.matrix):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
@@ -27,10 +28,23 @@ from app.schema import Estimate
 
 ROW_BUDGET = 3_000_000  # Rows times levels, for one column.
 LEAST_ROWS = 10_000
-TINY = 1e-30  # The complex step: f'(x) is Im f(x + ih) / h, to full precision.
+COMPLEX_STEP = 1e-30  # f'(x) is Im f(x + ih) / h, to full precision.
+INTERPOLATION_PRECISION = 1e9  # The reciprocal of the error.
+NARROWEST_SHIFT = 1e-6
+# Limits on two log-odds whose exponentials are multiplied, which must not overflow.
+LARGEST_SHIFT = 300
+LARGEST_REST = 400
 
 
-class _Model:
+class _Effect(NamedTuple):
+    """The two effects of a column or a level, as vectors."""
+
+    term: str
+    average: Floats
+    at_mean: Floats
+
+
+class _IndexedTerms:
     """The scorer's terms, indexed by the input columns that they use."""
 
     def __init__(self, scorer: Scorer) -> None:
@@ -52,27 +66,27 @@ class _Model:
         return self.kinds(column) in (["linear"], ["levels"])
 
 
-def _with(inputs: Inputs, column: str, value: Value) -> Inputs:
+def _with_value(inputs: Inputs, column: str, value: Value) -> Inputs:
     return Inputs(inputs.values | {column: value}, inputs.absent)
 
 
 @dataclass
-class _Average:
+class _AverageEffects:
     """Effects averaged over rows."""
 
-    model: _Model
+    model: _IndexedTerms
     design: Design
     matrix: Matrix
     inputs: Inputs
     log_odds: Floats
     shares: Floats  # The rows' weights, which sum to 1.
 
-    def take(self, most: int) -> "_Average":
+    def take(self, most: int) -> "_AverageEffects":
         rows = sample_rows(len(self.shares), most)
         if isinstance(rows, slice):
             return self
         shares = self.shares[rows] / self.shares[rows].sum()
-        return _Average(
+        return _AverageEffects(
             self.model, self.design, self.matrix.take(rows), self.inputs.take(rows), self.log_odds[rows], shares
         )
 
@@ -84,7 +98,7 @@ class _Average:
         term = self.model.terms[at]
         code, sums = term.layout.combination(inputs), np.zeros(term.layout.width + 1)
         for positions, column in zip(term.layout.positions, term.layout.columns(inputs), strict=True):
-            values = vector if column is None else vector * (np.imag(column) / TINY if slope else column)
+            values = vector if column is None else vector * (np.imag(column) / COMPLEX_STEP if slope else column)
             if np.ndim(code):
                 sums[positions] += sum_by(code, values, len(positions))
             else:
@@ -92,7 +106,7 @@ class _Average:
         return sums[term.kept]
 
     @cached_property
-    def _spread(self) -> tuple[Floats, Floats]:
+    def _derivatives(self) -> tuple[Floats, Floats]:
         """The weighted first and second derivatives of the probability."""
         p = logistic(self.log_odds)
         first = p * (1 - p) * self.shares
@@ -100,7 +114,9 @@ class _Average:
 
     @cached_property
     def _unit_slope(self) -> Floats:
-        return np.concatenate([[self._spread[0].sum()], self._sums(self._spread[1])])
+        """The effect of a number whose coefficient is 1."""
+        first, second = self._derivatives
+        return np.concatenate([[first.sum()], self._sums(second)])
 
     def derivative(self, column: str) -> Floats:
         model = self.model
@@ -109,9 +125,9 @@ class _Average:
             effect: Floats = self._unit_slope * model.slopes[at]
             effect[1 + at] += self._unit_slope[0]
             return effect
-        first, second = self._spread
-        nudged = _with(self.inputs, column, self.inputs.values[column] + TINY * 1j)
-        slope = sum(np.imag(model.terms[at](nudged)) for at in model.using[column]) / TINY
+        first, second = self._derivatives
+        nudged = _with_value(self.inputs, column, self.inputs.values[column] + COMPLEX_STEP * 1j)
+        slope = sum(np.imag(model.terms[at](nudged)) for at in model.using[column]) / COMPLEX_STEP
         gradient = self._sums(second * slope)
         for at in model.using[column]:
             gradient[model.spans[at]] += self._term_sums(at, nudged, first, slope=True)
@@ -120,7 +136,7 @@ class _Average:
     def probabilities(self, column: str, values: list[Value]) -> Floats:
         """For each value, the mean probability if every row had it, as the columns of a matrix."""
         model, using = self.model, self.model.using[column]
-        settings = [_with(self.inputs, column, value) for value in values]
+        settings = [_with_value(self.inputs, column, value) for value in values]
         rest = self.log_odds - sum(model.terms[at](self.inputs) for at in using)
         if model.is_simple(column):
             means, sums = self._shifted(rest, np.array([model.terms[using[0]](inputs) for inputs in settings]))
@@ -140,15 +156,15 @@ class _Average:
 
     def _shifted(self, rest: Floats, shifts: Floats) -> tuple[Floats, Floats]:
         """Setting a main effect shifts every row's log-odds alike. Many shifts are interpolated from a few."""
-        middle, reach = (shifts.max() + shifts.min()) / 2, max(np.ptp(shifts) / 2, 1e-6)
+        middle, reach = (shifts.max() + shifts.min()) / 2, max(np.ptp(shifts) / 2, NARROWEST_SHIFT)
         # The logistic's poles lie π off the real line, which fixes how fast Chebyshev interpolation converges.
-        count = 2 + int(np.log(1e9) / np.arcsinh(np.pi / reach))
+        count = 2 + int(np.log(INTERPOLATION_PRECISION) / np.arcsinh(np.pi / reach))
         nodes = middle + reach * chebpts1(count) if count < len(shifts) else shifts
-        factors = np.exp(np.clip(middle - nodes, -300, 300))
+        factors = np.exp(np.clip(middle - nodes, -LARGEST_SHIFT, LARGEST_SHIFT))
 
         def work(rows: slice, block: Matrix) -> Floats:
             found = np.empty((1 + block.width, len(nodes)))
-            odds_against = np.exp(np.clip(-middle - rest[rows], -400, 400))
+            odds_against = np.exp(np.clip(-middle - rest[rows], -LARGEST_REST, LARGEST_REST))
             for place, factor in enumerate(factors):
                 p = 1 / (1 + odds_against * factor)
                 weighted = p * self.shares[rows]
@@ -162,10 +178,10 @@ class _Average:
         return found[0], found[1:]
 
 
-class _AtMean:
+class _EffectsAtMean:
     """Effects for one imagined row: numbers at their means, and levels at their shares."""
 
-    def __init__(self, model: _Model, inputs: Inputs, shares: Floats) -> None:
+    def __init__(self, model: _IndexedTerms, inputs: Inputs, shares: Floats) -> None:
         self.model = model
         values = {
             f.column: sum_by(inputs.values[f.column], shares, len(f.levels))
@@ -187,12 +203,12 @@ class _AtMean:
     def _row(self, column: str, value: Value) -> tuple[Floats, float]:
         row = self.row.astype(np.result_type(value, np.float64))
         for at in self.model.using[column]:
-            row[self.model.spans[at]] = self._columns(at, _with(self.inputs, column, value))
+            row[self.model.spans[at]] = self._columns(at, _with_value(self.inputs, column, value))
         return row, logistic(float(self.model.artifact.intercept.estimate + row.real @ self.model.slopes))
 
     def derivative(self, column: str) -> Floats:
-        row, p = self._row(column, self.inputs.values[column] + TINY * 1j)
-        change = row.imag / TINY
+        row, p = self._row(column, self.inputs.values[column] + COMPLEX_STEP * 1j)
+        change = row.imag / COMPLEX_STEP
         slope = change @ self.model.slopes
         gradient = change + slope * (1 - 2 * p) * (row.real - self.model.means)
         return np.asarray(p * (1 - p) * np.concatenate([[slope], gradient]))
@@ -202,14 +218,14 @@ class _AtMean:
         return np.column_stack([np.concatenate([[p], p * (1 - p) * (row - self.model.means)]) for row, p in rows])
 
 
-def _contrasts(feature: Feature, average: _Average, at_mean: _AtMean) -> Iterator[tuple[str, Floats, Floats]]:
+def _contrasts(feature: Feature, average: _AverageEffects, at_mean: _EffectsAtMean) -> Iterator[_Effect]:
     column, count = feature.column, len(feature.levels)
     means = average.probabilities(column, list(range(count)) or [0.0, 1.0])
     typical = at_mean.probabilities(column, list(np.eye(count)) or [0.0, 1.0])
     base = feature.levels.index(feature.reference or "") if count else 0
     for at in feature.contrasts or [1]:
         name = f"{column}[{feature.levels[at]}]" if count else column
-        yield name, means[:, at] - means[:, base], typical[:, at] - typical[:, base]
+        yield _Effect(name, means[:, at] - means[:, base], typical[:, at] - typical[:, base])
 
 
 def _estimates(effects: list[Floats], scorer: Scorer) -> list[Estimate]:
@@ -223,11 +239,11 @@ def _estimates(effects: list[Floats], scorer: Scorer) -> list[Estimate]:
 
 
 def marginal_effects(scorer: Scorer, design: Design, sample: Sample, log_odds: Floats) -> MarginalEffects:
-    model, mass = _Model(scorer), sample.outcomes.mass
+    model, mass = _IndexedTerms(scorer), sample.outcomes.mass
     shares = np.full(len(sample), 1 / len(sample)) if mass is None else mass / mass.sum()
-    average = _Average(model, design, design.matrix, sample.inputs, log_odds, shares)
-    at_mean = _AtMean(model, sample.inputs, shares)
-    effects: list[tuple[str, Floats, Floats]] = []
+    average = _AverageEffects(model, design, design.matrix, sample.inputs, log_odds, shares)
+    at_mean = _EffectsAtMean(model, sample.inputs, shares)
+    effects: list[_Effect] = []
     sampled = []
     for feature in (f for f in scorer.artifact.features if f.column in model.using):
         column = feature.column
@@ -235,15 +251,19 @@ def marginal_effects(scorer: Scorer, design: Design, sample: Sample, log_odds: F
             # A level inside an interaction takes a pass over the rows of its own.
             most = max(LEAST_ROWS, ROW_BUDGET // (len(feature.levels) or 2))
             rows = average if model.is_simple(column) else average.take(most)
-            sampled += [column] * (rows is not average)
+            if rows is not average:
+                sampled.append(column)
             effects += _contrasts(feature, rows, at_mean)
         else:
             is_infinite = feature.minimum == 0 and "sqrt" in model.kinds(column)  # The root's slope at zero.
             effects.append(
-                (column, average.derivative(column) * (np.nan if is_infinite else 1), at_mean.derivative(column))
+                _Effect(column, average.derivative(column) * (np.nan if is_infinite else 1), at_mean.derivative(column))
             )
-    means, typical = _estimates([e[1] for e in effects], scorer), _estimates([e[2] for e in effects], scorer)
-    table = [MarginalEffect(term=e[0], average=a, at_mean=b) for e, a, b in zip(effects, means, typical, strict=True)]
+    averaged = _estimates([effect.average for effect in effects], scorer)
+    typical = _estimates([effect.at_mean for effect in effects], scorer)
+    table = [
+        MarginalEffect(term=effect.term, average=averaged[at], at_mean=typical[at]) for at, effect in enumerate(effects)
+    ]
     message = (
         f"The average marginal effects of {listing(sampled)} are of a seeded sample of {LEAST_ROWS:,} rows or more."
     )

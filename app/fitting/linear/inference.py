@@ -6,40 +6,45 @@ import numpy as np
 from scipy.special import chdtrc
 
 from app.fitting.linear.problem import Fit, FitProblem
+from app.fitting.options import DEFAULT_THRESHOLD
 from app.fitting.schemas import Collinearity, FitStatistics
 from app.model.artifact import Artifact, Coefficient
 from app.numerics.arrays import finite
 from app.numerics.intervals import critical_value
 from app.numerics.linear_algebra import invert
-from app.numerics.profile import Budget, Profile, profiles
+from app.numerics.profile import Budget, ProfileInterval, profile_intervals
 
-ALL_PROFILED = 300_000  # Rows times columns squared, up to which every term gets a profile interval.
+ALL_PROFILED_SIZE = 300_000  # Rows times columns squared, up to which every term gets a profile interval.
 AUTO_PROFILE_WORK = 10**8  # For a larger problem: under a second.
 ASKED_PROFILE_WORK = 10**9  # If the caller asked for Firth's fit.
+MOST_ROWS = 0.5  # A share.
 
 
-def _profile_intervals(problem: FitProblem, fit: Fit) -> dict[int, Profile]:
+def _profile_intervals(problem: FitProblem, fit: Fit) -> dict[int, ProfileInterval]:
     """By row of the coefficient table: all on a small problem, or else the separating, as far as the budget goes."""
     if not fit.method.has_profile_intervals or fit.covariance is None:
         return {}
     design, separation, options = problem.design, fit.separation, problem.options
     height, width = design.matrix.height, design.matrix.width
     work: float = AUTO_PROFILE_WORK if options.is_auto else ASKED_PROFILE_WORK
-    if height * width**2 <= ALL_PROFILED:
+    if height * width**2 <= ALL_PROFILED_SIZE:
         rows, work = list(range(1 if fit.method.refits_intercept else 0, width)), math.inf
     elif separation is None:
         return {}
     else:
         rows = np.flatnonzero(design.touched_by(separation.directions)).tolist()
-        if separation.rows.mean() < 0.5:
+        if separation.share < MOST_ROWS:
             rows += np.flatnonzero(design.touched_by(separation.undetermined)).tolist()
         rows = list(dict.fromkeys(rows))
     z = critical_value(options.confidence)
-    found = profiles(problem.likelihood, fit.optimum, fit.covariance, design.to_original[rows], z, Budget(work))
+    found = profile_intervals(
+        problem.likelihood, fit.optimum, fit.covariance, design.to_original[rows], z, Budget(work)
+    )
     return dict(zip(rows, found, strict=False))
 
 
 def build_artifact(problem: FitProblem, fit: Fit) -> Artifact:
+    """The fit in original units, as data. Its threshold is set later."""
     data, design, options = problem.data, problem.design, problem.options
     estimates, intervals = design.to_original @ fit.beta + 0.0, _profile_intervals(problem, fit)
     terms = [term.model_copy(update={"coefficients": []}) for term in data.terms]
@@ -63,7 +68,7 @@ def build_artifact(problem: FitProblem, fit: Fit) -> Artifact:
         format=1,
         method=fit.method.name,
         target=data.target,
-        threshold=0.5,
+        threshold=DEFAULT_THRESHOLD,
         confidence=options.confidence,
         missing_values=data.missing_codes.everywhere,
         missing_values_by_column=data.missing_codes.by_column,
@@ -76,8 +81,9 @@ def build_artifact(problem: FitProblem, fit: Fit) -> Artifact:
 
 
 def fit_statistics(problem: FitProblem, fit: Fit) -> FitStatistics:
+    """The likelihood of the fitted rows, and what follows from it."""
     outcomes, likelihood = problem.outcomes, problem.likelihood
-    value = likelihood(fit.beta, False).value
+    value = likelihood(fit.beta, with_curvature=False).value
     total = float(likelihood.frequencies.sum())
     events = float(likelihood.frequencies @ outcomes.outcome)
     null = sum(part * math.log(part / total) for part in (events, total - events) if part > 0)

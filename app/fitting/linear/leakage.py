@@ -13,12 +13,14 @@ from app.fitting.linear.auto import ROWS_PER_TERM
 from app.fitting.linear.problem import Fit, FitProblem
 from app.model.artifact import Feature
 from app.model.terms import Inputs
-from app.numerics.arrays import Bools, Floats
+from app.numerics.arrays import Bools, Floats, evenly_spaced
 from app.numerics.separation import in_pure_levels, split_by
 
 CHANCE = 0.01  # Separation is suspect if outcomes shuffled at random would be separated less often than this.
 GIVEN_AWAY = 0.95  # The share of the rows that one column must predict perfectly.
-GLANCE = 2000  # Rows. A column that predicts under half of these is cleared without a look at the rest.
+GIVEN_AWAY_OF_RARER = 0.5  # And the share of the rarer outcome's rows.
+GLANCE_ROWS = 2000
+CLEARED_AT_A_GLANCE = 0.5  # A column that predicts a smaller share of those rows is not looked at further.
 
 
 def _log_choose(total: float, chosen: Floats | float) -> Floats:
@@ -53,16 +55,13 @@ def _gives_away(feature: Feature, data: TrainingData) -> bool:
         {feature.column: inputs.values[feature.column]},
         {column: absent for column, absent in inputs.absent.items() if column == feature.column},
     )
-    glance = slice(None, None, max(1, len(outcomes) // GLANCE))
+    glance = evenly_spaced(len(outcomes), GLANCE_ROWS)
     seen = outcomes.outcome[glance]
-    if (
-        outcomes.counts is None
-        and 0 < seen.mean() < 1
-        and _predicted_rows(feature, own.take(glance), seen).mean() < 0.5
-    ):
+    can_glance = outcomes.counts is None and 0 < seen.mean() < 1
+    if can_glance and _predicted_rows(feature, own.take(glance), seen).mean() < CLEARED_AT_A_GLANCE:
         return False
     predicted = outcomes.take(np.flatnonzero(_predicted_rows(feature, own, outcomes.outcome)))
-    if predicted.n < GIVEN_AWAY * outcomes.n or predicted.rarer_rows < 0.5 * outcomes.rarer_rows:
+    if predicted.n < GIVEN_AWAY * outcomes.n or predicted.rarer_rows < GIVEN_AWAY_OF_RARER * outcomes.rarer_rows:
         return False
     log_patterns = len(feature.levels) * math.log(2) if feature.levels else _log_linear_patterns(predicted.n, 1)
     return _is_beyond_chance(predicted, log_patterns + math.log(len(data.features)))

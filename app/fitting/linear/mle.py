@@ -44,7 +44,7 @@ def estimate(problem: FitProblem, method: FitMethod) -> Fit:
 def solve_fold(likelihood: Likelihood, start: WarmStart) -> FoldFit:
     """By maximum likelihood, or by FLIC if the fold's training rows are separated."""
     found = fit_unless_separated(
-        likelihood, start.beta, start.solve, finish=False, tolerance=FOLD_TOLERANCE, find_directions=False
+        likelihood, start.beta, start.solve, final_curvature=False, tolerance=FOLD_TOLERANCE, find_directions=False
     )
     if isinstance(found, Separation):
         return FoldFit(firth.solve_fold(FLIC, likelihood, start).beta, fallback=FLIC)

@@ -45,12 +45,14 @@ class Penalty:
         smooth = replace(likelihood, ridge=self.scales**2 * (1 - self.l1_ratio) / c)
         start, solve = near or (None, None)
         if not self.l1_ratio:
-            return fit(smooth, start, solve, finish=False, tolerance=tolerance)
+            return fit(smooth, start, solve, final_curvature=False, tolerance=tolerance)
         return fit_lasso(smooth, self.scales * self.l1_ratio / c, start, tolerance)
 
     def strongest_c(self, likelihood: Likelihood) -> float:
         """A C at which the model is still all but empty. Like glmnet, this treats ridge as a faint elastic net."""
-        steepest = np.abs(likelihood(likelihood.null_start(), False).gradient[1:] / self.scales[1:]).max()
+        steepest = np.abs(
+            likelihood(likelihood.null_start(), with_curvature=False).gradient[1:] / self.scales[1:]
+        ).max()
         return max(self.l1_ratio, FAINTEST_L1_RATIO) / max(float(steepest), SMALLEST_GRADIENT)
 
 

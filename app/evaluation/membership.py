@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from app.numerics.arrays import Floats, Ints, quantiles
 from app.tables import cells
 from app.tables.columns import Column, Table
 from app.tables.faults import Faults
-from app.tables.levels import MISSING, read_levels
+from app.tables.levels import MISSING, band_names, read_levels
 from app.tables.missing import MissingCodes
 from app.tables.numbers import Mark, learn_style, numbers_only, read_numbers
 
@@ -110,8 +109,7 @@ class GroupReader:
         values = self._numbers(column)
         if values is not None:
             points = self.cuts[cells.normalised(column.name)]
-            edges = [cells.number_text(point) for point in points]
-            names = [f"<{edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">={edges[-1]}"]
+            names = band_names(points)
             codes = np.where(np.isnan(values), -1, np.searchsorted(points, values, side="right"))
         else:
             distinct, _ = column.distinct

@@ -50,6 +50,9 @@ class _Narrator:
         self.features = artifact.by_column
         target = artifact.target
         self.odds = f"odds of {target.column}{' = ' if target.positive_above is None else ' '}{target.positive}"
+        binned = (term.factors[0] for term in artifact.terms if not term.is_grid and term.factors[0].kind == "bins")
+        self.bin_names = {factor.column: factor.bin_names(self.features[factor.column]) for factor in binned}
+        self.starts_from_intercept = any(term.is_looked_up for term in artifact.terms)
         self.terms_with: dict[str, list[Term]] = {}
         for term in artifact.terms:
             for factor in term.factors:
@@ -57,6 +60,8 @@ class _Narrator:
                     self.terms_with.setdefault(factor.column, []).append(term)
 
     def intercept(self, estimate: float) -> str:
+        if self.starts_from_intercept:
+            return f"The {self.odds} start at {_odds_ratio_text(estimate)}, and each input then multiplies them."
         kinds = {feature.type for feature in self.features.values()}
         where = []
         if "numeric" in kinds:
@@ -97,7 +102,18 @@ class _Narrator:
         risen = f"the square root of {column}" if factor.kind == "sqrt" else column
         return f"a rise of {amount} in {risen}", estimate * step
 
+    def _height(self, factor: Factor, coefficient: Coefficient) -> str:
+        """A knot of a curve, or a bin. There is no baseline to compare it with."""
+        if factor.kind == "curve":
+            value = f"{factor.knots[coefficient.position]:.6g}"
+        else:
+            value = self.bin_names[factor.column][coefficient.position]
+        times = _odds_ratio_text(coefficient.estimate)
+        return f"Where {factor.column} is {value}, the {self.odds} are multiplied by {times}."
+
     def sentence(self, term: Term, coefficient: Coefficient) -> str:
+        if term.is_looked_up:
+            return self._height(term.factors[0], coefficient)
         if not coefficient.estimate:
             return f"This term is zero, so it makes no difference to the {self.odds}."
         for factor in term.factors:
@@ -126,7 +142,7 @@ class _Narrator:
 def _named(artifact: Artifact) -> Iterator[tuple[str, Coefficient, str]]:
     narrator = _Narrator(artifact)
     yield INTERCEPT, artifact.intercept, narrator.intercept(artifact.intercept.estimate)
-    for term in artifact.terms:
+    for term in (term for term in artifact.terms if not term.is_grid):
         names = term.column_names(artifact.by_column)
         for coefficient in term.coefficients:
             yield names[coefficient.position], coefficient, narrator.sentence(term, coefficient)
@@ -134,13 +150,14 @@ def _named(artifact: Artifact) -> Iterator[tuple[str, Coefficient, str]]:
 
 def coefficient_table(scorer: Scorer) -> list[CoefficientRow]:
     artifact, covariance = scorer.artifact, scorer.covariance
-    errors: list[float | None] = [None] * (1 + len(scorer.means))
+    named = list(_named(artifact))
+    errors: list[float | None] = [None] * len(named)
     if covariance is not None:
         origin = np.concatenate([[1.0], -scorer.means])
         variances = [origin @ covariance @ origin, *covariance.diagonal()[1:]]
         errors = [finite(math.sqrt(variance)) if variance > 0 else None for variance in variances]
     critical, rows = critical_value(artifact.confidence), []
-    for (name, coefficient, sentence), error in zip(_named(artifact), errors, strict=True):
+    for (name, coefficient, sentence), error in zip(named, errors, strict=True):
         estimate = coefficient.estimate
         z = low = high = p_value = None
         if error:

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.errors import InvalidOption, NoRows, OneClass, listing, quote
+from app.errors import InvalidOption, NoRows, OneClass, listing, quote, suggestion
 from app.evaluation.membership import GroupReader, group_key
 from app.evaluation.observations import Observations, read_observations, target_from, with_mean_one
 from app.evaluation.outcomes import Membership, Outcomes
 from app.evaluation.scores import Scores
 from app.findings import Finding, by_cause, plural, warning
 from app.fitting.column_types import Ignored, TypedColumn, ignored_columns, read_typed_column
-from app.fitting.features import LearntFeature, learn_levels, learn_number, learn_terms, unseen_levels
+from app.fitting.features import RARE_LEVEL, LearntFeature, learn_levels, learn_number, learn_terms, unseen_levels
 from app.fitting.options import TrainOptions
 from app.fitting.splits import RowSelection, Split, read_split_column, split_rows
 from app.model.artifact import Feature, Grouping, Term
@@ -53,6 +53,7 @@ class TrainingData:
     terms: list[Term]
     grouping: Grouping
     missing_codes: MissingCodes
+    monotone: dict[str, int]  # By feature: 1 if the risk may only rise with it, and -1 if it may only fall.
     fitted: Sample
     held_out: Sample | None
     table_rows: int
@@ -146,11 +147,15 @@ def _learn(
     references = {normalised(name): level for name, level in options.reference.items()}
     rows, counts = _rows_of(split.fitted, len(used)), split.fitted.counts
 
+    learns_terms = options.fit_method.learns_terms
+
     def learn(typed: TypedColumn) -> LearntFeature | None:
         if options.missing == "drop" and not typed.varies(used):
             return None
         if typed.levels is None:
-            return learn_number(typed, rows, counts, nullable=bool((typed.missing & used).any()))
+            return learn_number(
+                typed, rows, counts, nullable=bool((typed.missing & used).any()), learns_terms=learns_terms
+            )
         reference = references.get(normalised(typed.name))
         return learn_levels(typed.name, typed.levels, rows, counts, options.min_level_count, reference)
 
@@ -164,11 +169,17 @@ def _learn(
             notes += typed.notes + found.notes
             if split.held_out is not None and typed.levels is not None:
                 notes += unseen_levels(typed.levels, found.feature, rows, split.held_out.rows)
-    takers = {normalised(item.feature.column) for item in learnt if item.feature.levels} | set(
-        map(group_key, options.groups)
-    )
-    if idle := [name for name in options.reference if group_key(name) not in takers]:
-        raise InvalidOption(f"`reference` names {quote(idle[0])}, which is neither a categorical feature nor a group.")
+    groups = set(map(group_key, options.groups))
+    categorical = {normalised(item.feature.column) for item in learnt if item.feature.levels}
+    for name in (name for name in options.reference if group_key(name) not in groups):
+        if group_key(name) not in categorical:
+            raise InvalidOption(f"`reference` names {quote(name)}, which is neither a categorical feature nor a group.")
+        if learns_terms:
+            raise InvalidOption(
+                f"`reference` has no effect on {quote(name)}: under this method no level is a baseline."
+            )
+    if learns_terms:  # Such a method shrinks or merges rare levels by itself.
+        notes = [note for note in notes if note.cause is not RARE_LEVEL]
     return learnt, ignored_columns(ignored) + by_cause(notes)
 
 
@@ -201,6 +212,19 @@ def _sample(
     if copies is not None:
         outcomes = replace(outcomes, originals=copies[rows])
     return Sample(inputs.take(rows), outcomes, rows)
+
+
+def _monotone(features: list[Feature], options: TrainOptions) -> dict[str, int]:
+    numeric = {normalised(feature.column): feature.column for feature in features if not feature.levels}
+    directions: dict[str, int] = {}
+    for name, direction in options.monotone.items():
+        if (column := numeric.get(normalised(name))) is None or column in directions:
+            raise InvalidOption(
+                f"`monotone` takes each numeric feature once at most, so not {quote(name)}."
+                + suggestion(name, numeric.values())
+            )
+        directions[column] = 1 if direction == "up" else -1
+    return directions
 
 
 def prepare(table: Table, options: TrainOptions) -> TrainingData:
@@ -251,6 +275,7 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
         terms=learn_terms(mentions, learnt, fitted.inputs, split.fitted.counts),
         grouping=grouping,
         missing_codes=missing,
+        monotone=_monotone([item.feature for item in learnt], options),
         fitted=fitted,
         held_out=None if split.held_out is None else _sample(split.held_out, inputs, observations, groups, None),
         table_rows=table.height,

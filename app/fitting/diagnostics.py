@@ -7,7 +7,7 @@ from app.evaluation.schemas import Evaluation, Metrics
 from app.evaluation.scores import Scores
 from app.findings import Cause, Finding, Note, by_cause, info, warning
 from app.fitting.data import TrainingData
-from app.fitting.methods import METHODS
+from app.fitting.methods import FitMethod
 from app.fitting.options import TrainOptions
 from app.model.artifact import Artifact, Feature
 from app.numerics.arrays import TINY, Floats, Ints, evenly_spaced, sample_rows, sum_by
@@ -46,8 +46,8 @@ def _auc_noise(scores: Scores) -> tuple[float, float]:
     return (effective / AUC_VARIANCE_DIVISOR) ** 0.5, (plain / AUC_VARIANCE_DIVISOR) ** 0.5
 
 
-def overfit_remedy(artifact: Artifact, options: TrainOptions) -> str:
-    if not METHODS[artifact.method].is_penalised:
+def _overfit_remedy(options: TrainOptions, method: FitMethod) -> str:
+    if not method.is_penalised:
         return "Its probabilities are too extreme. Use fewer `features`, or method=ridge."
     if options.C is not None:
         return "Lower `C`, or leave it out to have it chosen."
@@ -55,7 +55,14 @@ def overfit_remedy(artifact: Artifact, options: TrainOptions) -> str:
 
 
 def fit_quality(
-    evaluation: Evaluation, validated: Scores, apparent: Metrics, ranked: list[str], remedy: str, *, leak_reported: bool
+    evaluation: Evaluation,
+    validated: Scores,
+    apparent: Metrics,
+    ranked: list[str],
+    options: TrainOptions,
+    method: FitMethod,
+    *,
+    leak_reported: bool,
 ) -> list[Finding]:
     """Leakage, overfitting and weakness, from the validated AUC. `ranked` holds the features, strongest first."""
     auc, fitted = evaluation.metrics.auc.value, apparent.auc.value
@@ -77,14 +84,12 @@ def fit_quality(
     if fitted - auc > OVERFIT_GAP + allowance and (slope is None or slope < OVERFIT_SLOPE):
         message = (
             f"The AUC is {fitted:.3f} on the fitted rows but {auc:.3f} in validation, so the model has learnt "
-            f"noise. {remedy}"
+            f"noise. {_overfit_remedy(options, method)}"
         )
         findings.append(warning("overfit", message, ranked[::-1][:MOST_COLUMNS_NAMED]))
     if auc < WEAK_AUC:
-        message = (
-            f"An AUC of {auc:.3f} is little better than the 0.5 of chance. Add stronger features, or try "
-            "splines and interactions in a `formula`."
-        )
+        remedy = "Add stronger features." if method.learns_terms else "Add stronger features, or try method=gam."
+        message = f"An AUC of {auc:.3f} is little better than the 0.5 of chance. {remedy}"
         findings.append(warning("weak_model", message, ranked[:MOST_COLUMNS_NAMED]))
     return findings
 

@@ -46,7 +46,9 @@ class LearntFeature:
     notes: list[Note]
 
 
-def learn_number(typed: TypedColumn, fitted: Rows, counts: Floats | None, nullable: bool) -> LearntFeature | None:
+def learn_number(
+    typed: TypedColumn, fitted: Rows, counts: Floats | None, *, nullable: bool, learns_terms: bool
+) -> LearntFeature | None:
     """None if the column does not vary among the fitted rows."""
     name, values = typed.name, typed.numbers
     assert values is not None
@@ -59,11 +61,13 @@ def learn_number(typed: TypedColumn, fitted: Rows, counts: Floats | None, nullab
         blanks = float(np.count_nonzero(~known) if counts is None else counts @ ~known)
         gaps = np.isnan(values)
         values, absent = np.where(gaps, median, values), 1.0 * gaps
-        term = f", and the term {quote(f'{name}[{MISSING}]')} lets them differ" if blanks >= INDICATOR_FROM else ""
         which = plural(blanks, "row") if blanks else "Held-out rows"
-        notes.append(
-            Note(IMPUTED, [name], f"{which} with no {quote(name)} got its median, {median:.6g}{term}.", blanks)
-        )
+        got = f"its median, {median:.6g}"
+        if learns_terms:
+            got = "an effect of their own"
+        elif blanks >= INDICATOR_FROM:
+            got += f", and the term {quote(f'{name}[{MISSING}]')} lets them differ"
+        notes.append(Note(IMPUTED, [name], f"{which} with no {quote(name)} got {got}.", blanks))
     if not (low < high or (low == high and blanks >= INDICATOR_FROM)):
         return None
     feature = Feature(

@@ -1,14 +1,19 @@
 """What training asks of a method, whatever the method does inside."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from app.evaluation.outcomes import Outcomes
 from app.findings import Finding
 from app.fitting.data import TrainingData
 from app.fitting.options import TrainOptions
-from app.fitting.schemas import Collinearity, FitStatistics, MarginalEffect
+from app.fitting.schemas import Collinearity, FitStatistics, MarginalEffect, PairShape, Scorecard, Shape
+from app.model.artifact import Artifact, Coefficient, FitMethodName, Term
 from app.model.scorer import Scorer
 from app.numerics.arrays import Floats
 from app.tables.limits import Limits
@@ -36,6 +41,9 @@ class FitDescription:
     marginal_effects: MarginalEffects
     collinearity: list[Collinearity]
     findings: list[Finding]
+    shapes: list[Shape] | None = None
+    pairs: list[PairShape] | None = None
+    scorecard: Scorecard | None = None
 
 
 class FittedModel(Protocol):
@@ -50,6 +58,51 @@ class FittedModel(Protocol):
 
     def describe(self, log_odds: Floats) -> FitDescription:
         """`log_odds` are the scorer's, for the fitted rows."""
+
+
+def artifact_of(
+    data: TrainingData,
+    options: TrainOptions,
+    method: FitMethodName,
+    intercept: Coefficient,
+    terms: list[Term],
+    covariance: list[list[float]] | None = None,
+) -> Artifact:
+    """With the features that its terms use. Its threshold is set once its scores are known."""
+    in_use = {column for term in terms for column in term.columns}
+    return Artifact(
+        format=1,
+        method=method,
+        target=data.target,
+        threshold=0.5,
+        confidence=options.confidence,
+        missing_values=data.missing_codes.everywhere,
+        missing_values_by_column=data.missing_codes.by_column,
+        grouping=data.grouping,
+        points=options.point_scale,
+        features=[feature for feature in data.features if feature.column in in_use],
+        intercept=intercept,
+        terms=terms,
+        covariance=covariance,
+    )
+
+
+def likelihood_statistics(outcomes: Outcomes, log_odds: Floats) -> FitStatistics:
+    """Those that any fit has. AIC, BIC and the test need a count of parameters, which a shrunken fit lacks."""
+    mass = np.ones(len(outcomes)) if outcomes.mass is None else outcomes.mass
+    value = -float(mass @ np.logaddexp(0, np.where(outcomes.outcome, -log_odds, log_odds)))
+    total, events = float(mass.sum()), float(mass @ outcomes.outcome)
+    null = sum(part * math.log(part / total) for part in (events, total - events) if part > 0)
+    return FitStatistics(
+        log_likelihood=value,
+        null_log_likelihood=null,
+        deviance=-2 * value,
+        null_deviance=-2 * null,
+        aic=None,
+        bic=None,
+        pseudo_r2=1 - value / null if null else 0.0,
+        llr_p_value=None,
+    )
 
 
 Fitter = Callable[[TrainingData, TrainOptions, Limits], FittedModel]

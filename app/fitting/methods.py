@@ -30,15 +30,17 @@ class FitMethod:
     fitter: str  # The function that gives its `FittedModel`; see `fitted_model.py`.
     estimator: str = ""  # For `LINEAR`: the module whose `estimate` fits all rows, and whose `refit` fits a fold.
     l1_ratio: float | None = None  # The lasso's share of its penalty, if the method fixes that.
+    learns_terms: bool = False  # From the outcome. Levels then have no baseline, and rare ones do no harm.
     refits_intercept: bool = False  # So that the mean probability equals the observed rate.
 
     # Which options apply.
     own_options: tuple[str, ...] = ()  # Every method that does not list one of these refuses it.
     required_options: tuple[str, ...] = ()
     refusal: Refusal | None = None
+    default_points: str | None = None
 
     # Which statistics apply.
-    is_penalised: bool = False  # Shrunk by a penalty of strength 1 / C, so without standard errors.
+    is_penalised: bool = False  # Shrunk by a penalty, so without standard errors.
     has_likelihood_tests: bool = False  # AIC, BIC and the likelihood ratio, given independent, unweighted rows.
     has_profile_intervals: bool = False
 
@@ -47,6 +49,7 @@ _PENALTY_OPTIONS = ("C", "standardize")
 _NEEDS_INDEPENDENT_ROWS = Refusal(
     ("weights", "cluster"), "cannot be used with Firth's fit, whose penalty assumes independent rows"
 )
+_CHOOSES_ITS_TERMS = Refusal(("formula",), "cannot be used with a method that chooses its own terms; use `features`")
 
 MLE = FitMethod("mle", LINEAR, "app.fitting.linear.mle", has_likelihood_tests=True)
 FIRTH = FitMethod(
@@ -94,8 +97,18 @@ GEE = FitMethod(
     required_options=("cluster",),
     refusal=Refusal(("weights", "counts"), "cannot be used with gee; use method=mle with `cluster`"),
 )
+GAM = FitMethod(
+    "gam",
+    "app.fitting.gam.model:fit_gam",
+    own_options=("monotone", "interactions"),
+    refusal=_CHOOSES_ITS_TERMS,
+    learns_terms=True,
+    is_penalised=True,
+)
 
-METHODS: dict[str, FitMethod] = {method.name: method for method in (MLE, FIRTH, FLIC, RIDGE, LASSO, ELASTIC_NET, GEE)}
+METHODS: dict[str, FitMethod] = {
+    method.name: method for method in (MLE, FIRTH, FLIC, RIDGE, LASSO, ELASTIC_NET, GEE, GAM)
+}
 
 
 def methods_by_own_option() -> dict[str, list[str]]:

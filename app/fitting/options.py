@@ -3,14 +3,15 @@
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from app.errors import InvalidOption, quote
 from app.evaluation.options import OutcomeOptions
 from app.evaluation.thresholds import Rule, probability_threshold
 from app.fitting.methods import METHODS, MLE, FitMethod, MethodOption, methods_by_own_option
 from app.model.formula import Formula, parse_formula
-from app.options import Name, Names, Number
+from app.model.points import PointScale
+from app.options import Name, Names, Number, describe_fault
 from app.tables.cells import normalised
 from app.tables.options import CellValue
 
@@ -46,6 +47,12 @@ class TrainOptions(OutcomeOptions):
     """The lasso's share of the elastic net's penalty."""
     standardize: bool = True
     """Whether the penalty applies to columns divided by their standard deviation."""
+    interactions: int = Field(20, ge=0, le=50)
+    """For `gam`: the most pairs of features. Only those that the data support are taken."""
+    monotone: dict[str, Literal["up", "down"]] = {}
+    """Numbers with which the risk never falls (`up`) or never rises (`down`), all else fixed: `income:down`."""
+    points: str | None = None
+    """Adds points to each prediction. `600:50:20` is 600 at odds of 50 to 1 against, and 20 more for each doubling."""
     validation: Literal["cross_validation", "holdout", "none"] = "cross_validation"
     """`cross_validation` fits on all rows; `holdout` on the rest only; `none` evaluates the training rows."""
     folds: int = Field(5, ge=2, le=100)
@@ -77,7 +84,7 @@ class TrainOptions(OutcomeOptions):
             raise InvalidOption("`target` is required, unless `formula` names the outcome.")
         if normalised(self.outcome_column) in map(normalised, self.feature_columns or ()):
             raise InvalidOption(f"The target {quote(self.outcome_column)} cannot also be a feature.")
-        _ = self.rule
+        _ = self.rule, self.point_scale
         self._check_method()
         self._check_validation()
         return self
@@ -100,7 +107,7 @@ class TrainOptions(OutcomeOptions):
             self.refuse("has no effect unless `validation` is holdout", "test_size", "test_column")
         if self.fold_column or self.test_column:
             self.refuse("has no effect when a column gives the split", "folds", "test_size")
-        is_searching = self.fit_method.is_penalised and self.C is None
+        is_searching = "C" in self.fit_method.own_options and self.C is None
         if (self.fold_column or self.test_column or self.validation == "none") and not is_searching:
             self.refuse("has no effect, since nothing here is random", "seed")
 
@@ -116,6 +123,14 @@ class TrainOptions(OutcomeOptions):
     @cached_property
     def parsed_formula(self) -> Formula | None:
         return None if self.formula is None else parse_formula(self.formula)
+
+    @cached_property
+    def point_scale(self) -> PointScale | None:
+        text = self.fit_method.default_points if self.points is None else self.points
+        try:
+            return None if text is None else PointScale.model_validate(text)
+        except ValidationError as error:
+            raise InvalidOption(f"`points` cannot be used. {describe_fault(error.errors()[0])}") from None
 
     @property
     def rule(self) -> float | Rule:

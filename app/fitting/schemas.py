@@ -97,3 +97,71 @@ class FeatureProfile(Schema):
     """The feature."""
     bins: list[ProfileBin]
     """In rising order of value; or the 60 largest levels of ten rows or more, in their own order."""
+
+
+class ShapePoint(Schema):
+    """A column's effect at one value."""
+
+    value: float | str
+    """A knot, between which the effect is straight and beyond which it is flat; a level; or `(missing)`."""
+    log_odds: Estimate
+    """Measured from the column's mean effect in training. The interval is Bayesian, and holds for this point alone."""
+
+
+class Shape(Schema):
+    """One column's own effect on the log-odds, its pairs aside."""
+
+    column: str
+    """The input column."""
+    importance: float | None
+    """The mean size of the effect over the fitted rows; null for an imported model."""
+    curve: list[ShapePoint]
+    """In rising order of value, or in the order of the levels."""
+
+
+class PairShape(Schema):
+    """What two columns add together, beyond their own effects."""
+
+    columns: list[str]
+    """The two input columns."""
+    importance: float | None
+    """The mean size of the effect over the fitted rows; null for an imported model."""
+    values: list[list[float | str]]
+    """For each column: its knots, or its groups of levels. A missing number counts as its median."""
+    log_odds: list[list[float]]
+    """A list for each value of the first column, with a number for each value of the second."""
+
+
+class ScorecardBin(Schema):
+    """One line of a scorecard. An imported card has its points only."""
+
+    bin: str
+    """Such as `<25`, `[25, 45)`, `basic, pro` or `(missing)`."""
+    n: int | None
+    """The fitted rows in it."""
+    event_rate: float | None
+    """Their share of positives."""
+    weight_of_evidence: float | None
+    """ln(its share of the negatives / its share of the positives)."""
+    points: int
+    """What a row in it gets."""
+
+
+class ScorecardFeature(Schema):
+    """One column of a scorecard."""
+
+    column: str
+    """The input column."""
+    information_value: float | None
+    """The sum over its bins of (share of the negatives - share of the positives) times the weight of evidence."""
+    bins: list[ScorecardBin]
+    """A row is in exactly one."""
+
+
+class Scorecard(Schema):
+    """A row's points are exactly the base plus those of its bins, and its probability follows from them."""
+
+    base: int
+    """The points that every row starts with."""
+    features: list[ScorecardFeature]
+    """The columns that score."""

@@ -10,20 +10,25 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from app.errors import quote
-from app.schema import Schema
+from app.model.points import PointScale
+from app.schema import Schema, omitted
 from app.tables import cells
-from app.tables.levels import MISSING, OTHER
+from app.tables.levels import MISSING, OTHER, band_names
 from app.tables.missing import MissingCodes
 from app.tables.numbers import Mark
 from app.tables.outcomes import Target
 
 MAX_TERMS = 2000
+MAX_HEIGHTS = 20_000  # The coefficients of curves, bins and their pairs, which cost little to score.
 MAX_DEGREE = 20
+MOST_KNOTS = 100
 INTERCEPT = "Intercept"
 
-FitMethodName = Literal["mle", "firth", "flic", "ridge", "lasso", "elastic_net", "gee"]
+FitMethodName = Literal["mle", "firth", "flic", "ridge", "lasso", "elastic_net", "gee", "gam", "scorecard"]
 Method = Literal[FitMethodName, "equation"]  # An equation was imported, not fitted.
-Kind = Literal["linear", "levels", "log", "log1p", "sqrt", "poly", "ns", "missing"]
+Kind = Literal["linear", "levels", "log", "log1p", "sqrt", "poly", "ns", "missing", "curve", "bins"]
+
+KNOT_COUNTS = {"ns": (2, MAX_DEGREE + 1), "curve": (2, MOST_KNOTS), "bins": (0, MOST_KNOTS)}  # The fewest and the most.
 
 
 class Feature(Schema):
@@ -83,26 +88,49 @@ class Factor(Schema):
     """The function of it."""
     degree: int = Field(1, ge=1, le=MAX_DEGREE)
     """The degree of a polynomial, or the degrees of freedom asked of a spline."""
-    knots: list[float] = Field([], max_length=MAX_DEGREE + 1)
-    """A spline's knots, boundaries included."""
+    knots: list[float] = Field([], max_length=MOST_KNOTS)
+    """A spline's knots, boundaries included; those between which a `curve` is straight; or the cuts between `bins`."""
+    bin_of_level: list[int] = Field([], exclude_if=lambda bins: not bins)
+    """For `bins` of a categorical column: the bin, from 0, of each of its levels."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.kind == "ns") != (len(self.knots) >= 2) or any(a >= b for a, b in pairwise(self.knots)):
-            raise ValueError("a spline, and only a spline, has two or more increasing knots")
+        fewest, most = KNOT_COUNTS.get(self.kind, (0, 0))
+        if not fewest <= len(self.knots) <= most or any(a >= b for a, b in pairwise(self.knots)):
+            raise ValueError(f"a factor of the kind {self.kind} has from {fewest} to {most} increasing knots")
+        bins = set(self.bin_of_level)
+        if bins and (self.kind != "bins" or self.knots or bins != set(range(len(bins)))):
+            raise ValueError("only bins without cuts have a bin for each level, and none of those may be empty")
         return self
 
     @property
+    def is_of_levels(self) -> bool:
+        return self.kind == "levels" or bool(self.bin_of_level)
+
+    @property
     def name(self) -> str:
-        if self.kind in ("linear", "levels"):
+        if self.kind in ("linear", "levels", "bins"):
             return self.column
         if self.kind == "missing":
             return f"{self.column}[{MISSING}]"
         return f"{self.kind}({self.column}" + (f", {self.degree})" if self.kind in ("poly", "ns") else ")")
 
+    def bin_names(self, feature: Feature) -> list[str]:
+        """For `bins`. A number that may be missing has a last bin for that."""
+        if not self.bin_of_level:
+            return [*band_names(self.knots), MISSING] if feature.nullable else band_names(self.knots)
+        members: list[list[str]] = [[] for _ in set(self.bin_of_level)]
+        for level, at in zip(feature.levels, self.bin_of_level, strict=True):
+            members[at].append(level)
+        return [", ".join(levels) for levels in members]
+
     def column_names(self, feature: Feature) -> list[str]:
         if self.kind == "levels":
             return [f"{self.column}[{feature.levels[at]}]" for at in feature.contrasts]
+        if self.kind == "bins":
+            return [f"{self.column}[{name}]" for name in self.bin_names(feature)]
+        if self.kind == "curve":
+            return [f"{self.name}[{cells.number_text(knot)}]" for knot in self.knots]
         if self.kind in ("poly", "ns"):
             return [f"{self.name}[{at + 1}]" for at in range(len(self.knots) - 1 if self.knots else self.degree)]
         return [self.name]
@@ -136,6 +164,15 @@ class Term(Schema):
     @property
     def columns(self) -> list[str]:
         return [factor.column for factor in self.factors]
+
+    @property
+    def is_looked_up(self) -> bool:
+        """Whether it is made of curves and bins, whose coefficients are heights and not slopes."""
+        return all(factor.kind in ("curve", "bins") for factor in self.factors)
+
+    @property
+    def is_grid(self) -> bool:
+        return self.is_looked_up and len(self.factors) == 2
 
     def width(self, features: dict[str, Feature]) -> int:
         return math.prod(len(factor.column_names(features[factor.column])) for factor in self.factors)
@@ -179,6 +216,8 @@ class Artifact(Schema):
     """Those that hold in one column only."""
     grouping: Grouping = Grouping()
     """The groups of its evaluation."""
+    points: PointScale | None = omitted()
+    """The scale of the points that each prediction gets."""
     features: list[Feature] = Field(min_length=1, max_length=MAX_TERMS)
     """The inputs."""
     intercept: Coefficient
@@ -194,16 +233,26 @@ class Artifact(Schema):
             raise ValueError("two features have the same name")
         for factor in (factor for term in self.terms for factor in term.factors):
             feature = self.by_column.get(factor.column)
-            if feature is None or (factor.kind == "levels") != (feature.type == "categorical"):
+            if feature is None or factor.is_of_levels != (feature.type == "categorical"):
                 raise ValueError(f"the term {quote(factor.name)} has no feature of its type")
+            if factor.bin_of_level and len(factor.bin_of_level) != len(feature.levels):
+                raise ValueError(f"the term {quote(factor.name)} needs a bin for each level")
             if factor.kind == "missing" and not feature.nullable:
                 raise ValueError(f"the term {quote(factor.name)} needs a nullable feature")
+        for term in self.terms:
+            if any(f.kind in ("curve", "bins") for f in term.factors) and not (
+                term.is_looked_up and len(term.factors) <= 2
+            ):
+                raise ValueError(f"in {quote(term.name)}, curves and bins may stand only alone or in pairs")
         widths = [term.width(self.by_column) for term in self.terms]
-        if sum(widths) > MAX_TERMS:
-            raise ValueError(f"a model has at most {MAX_TERMS:,} terms")
+        heights = sum(width for term, width in zip(self.terms, widths, strict=True) if term.is_looked_up)
+        if sum(widths) - heights > MAX_TERMS or heights > MAX_HEIGHTS:
+            raise ValueError(f"a model has at most {MAX_TERMS:,} terms, and {MAX_HEIGHTS:,} heights of curves and bins")
         for term, width in zip(self.terms, widths, strict=True):
             if any(a >= b for a, b in pairwise([*(c.position for c in term.coefficients), width])):
                 raise ValueError(f"the coefficients of {quote(term.name)} are out of order or out of range")
+        if self.covariance is not None and heights:
+            raise ValueError("a model with curves or bins has no covariance")
         if self.covariance is not None:
             shape = [len(row) for row in self.covariance]
             if shape != list(range(1, len(self.coefficients) + 2)) or any(row[-1] < 0 for row in self.covariance):

@@ -76,18 +76,19 @@ def to_joblib(scorer: Scorer) -> bytes:
     parts, slopes, intercept = [], [], artifact.intercept.estimate
     for at, (term, scored) in enumerate(zip(artifact.terms, scorer.terms, strict=True)):
         factor = term.factors[0]
-        if len(term.factors) > 1 or factor.kind == "ns":
+        if len(term.factors) > 1 or factor.kind == "ns" or term.is_looked_up:
             raise InvalidOption(
-                f"A joblib pipeline holds main effects without splines, so not {quote(term.name)}. Export json or sql."
+                f"A joblib pipeline holds main effects without splines, curves or bins, so not "
+                f"{quote(term.name)}. Export json or sql."
             )
         feature = artifact.by_column[factor.column]
         if factor.kind == "levels":
             find = rules.finders[feature.column]
             steps, levels = _level_steps(feature, find)
             # An unseen level sets no indicator, so the effect of (other) moves into the intercept.
-            unseen = 0.0 if find.other is None else scored.tables[0, find.other]
+            unseen = 0.0 if find.other is None else scored.tables[0][find.other]
             intercept += unseen
-            slopes += list(scored.tables[0, levels] - unseen)
+            slopes += list(scored.tables[0][levels] - unseen)
         else:
             steps = _number_steps(factor, feature, rules.missing[feature.column])
             slopes += scored.slopes

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from app.errors import InvalidOption, TooLarge
 from app.model.artifact import Feature
 from app.model.inputs import BLANK, LevelFinder
-from app.model.scorer import ScoredTerm, Scorer
+from app.model.scorer import Scorer
 from app.model.terms import Inputs, outside_domain
 from app.numerics.arrays import LARGEST_LOG_ODDS
 from app.tables import cells
@@ -32,10 +32,24 @@ class Sql:
 
     __add__ = _operator("({} + {})")
     __sub__ = _operator("({} - ({}))")
+    __rsub__ = _operator("({1} - {0})")
+    __truediv__ = _operator("({} / {})")
     __mul__ = __rmul__ = _operator("({} * {})")
     __gt__ = _operator("CAST({} > {} AS INTEGER)")
     __lt__ = _operator("CAST({} < {} AS INTEGER)")
     __le__ = _operator("CAST({} <= {} AS INTEGER)")
+
+    # The functions of `values.py` call the method of the same name.
+    def look_up(self, table: list[float]) -> "Sql":
+        cases = " ".join(f"WHEN {at} THEN {number!r}" for at, number in enumerate(table))
+        return Sql(f"CAST(CASE {self} {cases} END AS DOUBLE PRECISION)")
+
+    def rank_among(self, edges: list[float]) -> "Sql":
+        cases = "".join(f"WHEN {self} < {edge!r} THEN {at} " for at, edge in enumerate(edges))
+        return Sql(f"CASE {cases}WHEN {self} IS NOT NULL THEN {len(edges)} END")
+
+    def clipped(self, low: float, high: float) -> "Sql":
+        return Sql(f"CASE WHEN {self} < {low!r} THEN {low!r} WHEN {self} > {high!r} THEN {high!r} ELSE {self} END")
 
     # numpy's functions call the method of the same name.
     def log(self) -> "Sql":
@@ -116,15 +130,6 @@ def _number(feature: Feature, cell: str, text: str, missing: frozenset[str]) -> 
     return f"CASE WHEN {blank} THEN {fill} ELSE {value} END", f"CASE WHEN {blank} THEN 1 ELSE 0 END"
 
 
-def _term(term: ScoredTerm, inputs: Inputs) -> list[str]:
-    code, parts = term.layout.combination(inputs), []
-    for table, column in zip(term.tables.tolist(), term.layout.columns(inputs), strict=True):
-        cases = " ".join(f"WHEN {at} THEN {slope!r}" for at, slope in enumerate(table))
-        slope = f"CAST({table[0] if code is None else f'CASE {code} {cases} END'} AS DOUBLE PRECISION)"
-        parts.append(slope if column is None else f"{slope} * {column}")
-    return parts
-
-
 def _sum(parts: list[str]) -> str:
     """In groups, since SQLite refuses an expression more than 1,000 deep."""
     if len(parts) > 100:
@@ -153,7 +158,7 @@ def to_sql(scorer: Scorer, table: str, id_column: str | None) -> str:
                 value = Sql(f"CASE WHEN {outside_domain(kind, value)} = 0 THEN {value} END")
         inputs.values[feature.column], inputs.absent[feature.column] = value, Sql(f"m{at}")
     carried = "" if id_column is None else "id, "
-    log_odds = _sum([repr(artifact.intercept.estimate), *(part for t in scorer.terms for part in _term(t, inputs))])
+    log_odds = _sum([repr(artifact.intercept.estimate), *(str(term(inputs)) for term in scorer.terms)])
     most = f"{LARGEST_LOG_ODDS:g}"
     source = ".".join(_quoted(name, '"') for name in table.split("."))
     apart = ",\n        "

@@ -66,6 +66,8 @@ def _term_faults(term: Term) -> Iterator[str]:
 
 
 def _combinations(term: Term, features: dict[str, Feature]) -> int:
+    if term.is_looked_up:
+        return term.width(features)
     return math.prod(len(features[f.column].levels or f.column_names(features[f.column])) for f in term.factors)
 
 

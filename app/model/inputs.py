@@ -13,7 +13,8 @@ from msgspec import Struct, field
 
 from app.errors import listing
 from app.model.artifact import Artifact, Feature, Term
-from app.model.terms import DOMAINS, Inputs, Value, outside_domain
+from app.model.terms import DOMAINS, Inputs, outside_domain
+from app.model.values import Value
 from app.numerics.arrays import Floats, Ints
 from app.tables import cells
 from app.tables.columns import Column

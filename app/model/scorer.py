@@ -8,7 +8,8 @@ import numpy as np
 
 from app.model.artifact import Artifact, Term
 from app.model.inputs import InputRules
-from app.model.terms import Inputs, TermLayout, Value
+from app.model.terms import Curve, Inputs, TermLayout
+from app.model.values import Value, look_up
 from app.numerics.arrays import Floats, logistic
 from app.numerics.intervals import critical_value
 
@@ -21,15 +22,21 @@ class ScoredTerm:
     def __init__(self, term: Term, artifact: Artifact) -> None:
         self.layout = TermLayout(term, artifact.by_column)
         self.kept = np.array([coefficient.position for coefficient in term.coefficients], np.intp)
-        estimates = np.zeros(self.layout.width + 1)
-        estimates[self.kept] = [coefficient.estimate for coefficient in term.coefficients]
-        self.tables: Floats = estimates[self.layout.positions]
-        self.slopes: list[float] = self.tables[:, 0].tolist()
+        self.estimates = np.zeros(self.layout.width)
+        self.estimates[self.kept] = [coefficient.estimate for coefficient in term.coefficients]
+        # For each of the layout's numeric columns, its slope under each combination. A baseline level has none.
+        self.tables: list[Floats] = list(np.append(self.estimates, 0.0)[self.layout.positions])
+        self.slopes: list[float] = [table.item(0) for table in self.tables]
         self.mean = sum(coefficient.estimate * coefficient.mean for coefficient in term.coefficients)
+        self._curve = Curve(term.factors[0]) if [factor.kind for factor in term.factors] == ["curve"] else None
+        self._rises = np.diff(self.estimates)
 
     def __call__(self, inputs: Inputs) -> Value:
+        if self._curve is not None:  # Quicker than the general way, and a flat stretch stays flat to the last bit.
+            stretch, along = self._curve.place(inputs)
+            return look_up(self.estimates, stretch) + look_up(self._rises, stretch) * along
         code = self.layout.combination(inputs)
-        slopes = self.slopes if code is None else self.tables[:, code]
+        slopes = self.slopes if code is None else [look_up(table, code) for table in self.tables]
         total: Value = None
         for slope, column in zip(slopes, self.layout.columns(inputs), strict=True):
             part = slope if column is None else slope * column

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from app.model.artifact import Factor, Feature, Term
-from app.numerics.arrays import Ints
-
-Value = Any  # A float, an array with an entry for each row, or an SQL expression.
+from app.model.values import Value, clipped, look_up, rank_among
+from app.numerics.arrays import Floats, Ints
 
 
 class Domain(NamedTuple):
@@ -74,42 +73,96 @@ def basis(factor: Factor, inputs: Inputs) -> list[Value]:
     return [getattr(np, kind)(x)]
 
 
+class Curve:
+    """Straight between its knots, and flat beyond them. Its coefficients are its heights at the knots."""
+
+    def __init__(self, factor: Factor) -> None:
+        self._column, self._knots, self._inner = factor.column, factor.knots, factor.knots[1:-1]
+        self._starts, self._lengths = np.array(factor.knots[:-1]), np.diff(factor.knots)
+
+    def stretch(self, inputs: Inputs) -> Value:
+        """Which stretch between two knots x lies in."""
+        return rank_among(self._inner, inputs.values[self._column])
+
+    def place(self, inputs: Inputs) -> tuple[Value, Value]:
+        """The stretch, and how far along it x lies, from 0 to 1."""
+        stretch, within = self.stretch(inputs), clipped(inputs.values[self._column], self._knots[0], self._knots[-1])
+        return stretch, (within - look_up(self._starts, stretch)) / look_up(self._lengths, stretch)
+
+
+class _FactorLayout:
+    """A factor as a code for each row and some numeric columns. It may lack either."""
+
+    def __init__(self, factor: Factor, feature: Feature) -> None:
+        self.factor, self.width = factor, len(factor.column_names(feature))
+        self.curve = Curve(factor) if factor.kind == "curve" else None
+        self.has_code = factor.kind in ("levels", "bins", "curve")
+        self.has_columns = factor.kind not in ("levels", "bins")
+        self._bin_of_level = np.array(factor.bin_of_level, np.intp)
+        self._missing_bin = self.width - 1 if feature.nullable else None
+        # For each numeric column and code, which of the factor's coefficients it takes; none at a baseline level.
+        self.steps: Floats
+        if factor.kind == "levels":
+            self.steps = np.full((1, len(feature.levels)), -np.inf)
+            self.steps[0, feature.contrasts] = np.arange(self.width)
+        elif factor.kind == "bins":
+            self.steps = np.arange(self.width, dtype=np.float64)[None, :]
+        elif factor.kind == "curve":
+            self.steps = np.add.outer([0.0, 1.0], np.arange(self.width - 1))
+        else:
+            self.steps = np.arange(self.width, dtype=np.float64)[:, None]
+
+    def code(self, inputs: Inputs) -> Value:
+        factor = self.factor
+        if self.curve is not None:
+            return self.curve.stretch(inputs)
+        if factor.kind == "levels":
+            return inputs.values[factor.column]
+        if factor.bin_of_level:
+            return look_up(self._bin_of_level, inputs.values[factor.column])
+        band = rank_among(factor.knots, inputs.values[factor.column])
+        if self._missing_bin is None:
+            return band
+        absent = inputs.absent[factor.column]
+        return band * (absent <= 0) + (absent > 0) * self._missing_bin
+
+    def columns(self, inputs: Inputs) -> list[Value]:
+        if self.curve is None:
+            return basis(self.factor, inputs)
+        _, along = self.curve.place(inputs)
+        return [1.0 - along, along]
+
+
 class TermLayout:
-    """A term as numeric columns, each split by the combination of levels that a row has."""
+    """A term as numeric columns, each split by the combination of levels, bins and stretches that a row has."""
 
     def __init__(self, term: Term, features: dict[str, Feature]) -> None:
-        self.numeric = [factor for factor in term.factors if factor.kind != "levels"]
-        self.categorical = [features[factor.column] for factor in term.factors if factor.kind == "levels"]
-        by_level, by_column, stride = np.zeros(1), np.zeros(1), 1
-        for factor in term.factors:
-            feature = features[factor.column]
-            width = len(factor.column_names(feature))
-            if factor.kind == "levels":
-                steps = np.full(len(feature.levels), -np.inf)
-                steps[feature.contrasts] = np.arange(width) * stride
-                by_level = np.add.outer(by_level, steps).ravel()
-            else:
-                by_column = np.add.outer(by_column, np.arange(width) * stride).ravel()
-            stride *= width
-        self.width = stride
+        factors = [_FactorLayout(factor, features[factor.column]) for factor in term.factors]
+        self.numeric = [factor for factor in factors if factor.has_columns]
+        self.categorical = [factor for factor in factors if factor.has_code]
+        steps, self.width = np.zeros((1, 1)), 1
+        for factor in factors:
+            crossed = steps[:, None, :, None] + self.width * factor.steps[None, :, None, :]
+            steps = crossed.reshape(len(steps) * len(factor.steps), -1)
+            self.width *= factor.width
         # For each numeric column and combination, which of the term's columns it feeds; -1 at a baseline level.
-        self.positions: Ints = np.maximum(np.add.outer(by_column, by_level), -1).astype(np.intp)
+        self.positions: Ints = np.maximum(steps, -1).astype(np.intp)
 
     def combination(self, inputs: Inputs) -> Value:
         """The code of each row's combination of levels; None if there is no categorical factor."""
         code: Value = None
-        for feature in self.categorical:
-            own = inputs.values[feature.column]
-            code = own if code is None else code * len(feature.levels) + own
+        for factor in self.categorical:
+            own = factor.code(inputs)
+            code = own if code is None else code * factor.steps.shape[1] + own
         return code
 
     def columns(self, inputs: Inputs) -> Sequence[Value]:
         """The products of the numeric factors' columns; a single None if there is no numeric factor."""
         if not self.numeric:
             return (None,)
-        products = basis(self.numeric[0], inputs)
+        products = self.numeric[0].columns(inputs)
         for factor in self.numeric[1:]:
-            columns = basis(factor, inputs)
+            columns = factor.columns(inputs)
             products = [left * right for left in products for right in columns]
         return products
 

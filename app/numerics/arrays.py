@@ -54,6 +54,16 @@ def evenly_spaced(total: int, about: int) -> slice:
     return slice(None, None, max(1, total // about))
 
 
+def sample_by_outcome(outcome: Bools, most: int) -> Ints:
+    """All rows if there are at most `most`; or else a seeded sample, in order, that keeps the rarer outcome's first."""
+    if len(outcome) <= most:
+        return np.arange(len(outcome))
+    rng = np.random.default_rng(0)
+    rare, common = sorted((np.flatnonzero(outcome), np.flatnonzero(~outcome)), key=len)
+    rare = rng.choice(rare, min(len(rare), most // 2), replace=False)
+    return np.sort(np.concatenate([rare, rng.choice(common, most - len(rare), replace=False)]))
+
+
 def sample_rows(total: int, most: int) -> Ints | slice:
     """All rows if there are at most `most`, or else a seeded sample of that many, in order."""
     return slice(None) if total <= most else np.sort(np.random.default_rng(0).choice(total, most, replace=False))

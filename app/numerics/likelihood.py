@@ -32,7 +32,7 @@ class RowFit(NamedTuple):
     variances: Floats  # p(1 - p)
 
 
-def _row_fit(log_odds: Floats, signs: Floats, weights: Floats | None) -> RowFit:
+def row_fit(log_odds: Floats, signs: Floats, weights: Floats | None) -> RowFit:
     """The fit of rows that have these log-odds, which it overwrites.
 
     All come from the odds of the observed outcome, so a residual stays exact where p itself would round to 1.
@@ -71,7 +71,7 @@ class Likelihood:
         log_odds = block.times(beta)
         if self.offset is not None:
             log_odds += self.offset[rows]
-        return _row_fit(log_odds, self.signs[rows], None if self.weights is None else self.weights[rows])
+        return row_fit(log_odds, self.signs[rows], None if self.weights is None else self.weights[rows])
 
     def by_row(self, beta: Floats) -> RowFit:
         """The fit of all the rows, without the penalty."""

@@ -4,10 +4,20 @@ from typing import Literal
 
 from app.evaluation.schemas import Confusion, Evaluation, Metrics
 from app.findings import Finding
-from app.fitting.schemas import CoefficientRow, Collinearity, FeatureProfile, FitStatistics, MarginalEffect
+from app.fitting.schemas import (
+    CoefficientRow,
+    Collinearity,
+    FeatureProfile,
+    FitStatistics,
+    MarginalEffect,
+    PairShape,
+    Scorecard,
+    Shape,
+)
 from app.model.artifact import Feature, Method
+from app.model.points import PointScale
 from app.registry.schemas import Identity
-from app.schema import Schema
+from app.schema import Schema, omitted
 from app.tables.outcomes import Target
 
 
@@ -62,6 +72,14 @@ class Summary(Schema):
     """The fit statistics."""
     marginal_effects: list[MarginalEffect] = []
     """Each input's effect on the probability."""
+    shapes: list[Shape] | None = omitted()
+    """For `gam`: each column's effect, the most important first."""
+    pairs: list[PairShape] | None = omitted()
+    """For `gam`: the pairs of columns that act together, whose cells the coefficient table leaves out."""
+    scorecard: Scorecard | None = omitted()
+    """For `scorecard`: the card."""
+    points: PointScale | None = omitted()
+    """The scale of the points that each prediction gets."""
     collinearity: list[Collinearity] = []
     """Each term's variance inflation."""
     profiles: list[FeatureProfile] = []

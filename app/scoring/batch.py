@@ -6,7 +6,8 @@ import numpy as np
 from msgspec import Struct
 
 from app.model.inputs import DecodedRows, RowWarnings
-from app.model.terms import Inputs, Value
+from app.model.terms import Inputs
+from app.model.values import Value
 from app.numerics.arrays import logistic
 from app.registry.served import Served
 

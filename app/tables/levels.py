@@ -1,8 +1,9 @@
 """Reading a column as levels."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,6 +27,14 @@ def all_numbers(keys: Iterable[str]) -> bool:
     """Whether the levels are numbers, among which NA means a missing value. Among words it is a level."""
     others = [key for key in keys if key not in cells.MISSING_SPELLINGS and key not in (MISSING, OTHER)]
     return bool(others) and all(key.isdigit() or cells.as_number_key(key) for key in others)
+
+
+def band_names(cuts: Sequence[float]) -> list[str]:
+    """Of the bands that rising cuts make. A band holds its lower end."""
+    edges = [cells.number_text(cut) for cut in cuts]
+    if not edges:
+        return ["any"]
+    return [f"<{edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">={edges[-1]}"]
 
 
 def in_order(keys: Collection[str]) -> list[str]:

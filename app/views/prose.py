@@ -16,6 +16,7 @@ METHODS = {
     "lasso": "the lasso",
     "elastic_net": "the elastic net",
     "gee": "generalised estimating equations",
+    "gam": "penalised curves (a generalised additive model)",
 }
 SOURCES = {
     "posted": "On {rows}",

@@ -11,6 +11,7 @@ from app.fitting import diagnostics
 from app.fitting.coefficients import coefficient_table
 from app.fitting.data import TrainingData, prepare, training_needs
 from app.fitting.fitted_model import FittedModel, fit_model
+from app.fitting.methods import METHODS
 from app.fitting.observed_rates import by_strength, feature_profiles
 from app.fitting.options import TrainOptions
 from app.numerics.threads import beside
@@ -79,6 +80,10 @@ def _describe(
         coefficients=coefficient_table(scorer),
         fit=described.statistics,
         marginal_effects=described.marginal_effects.table,
+        shapes=described.shapes,
+        pairs=described.pairs,
+        scorecard=described.scorecard,
+        points=artifact.points,
         collinearity=described.collinearity,
         profiles=feature_profiles(scorer, sample, fitted.score, ranked),
         findings=findings,
@@ -136,7 +141,8 @@ def _quality(draft: Draft, ranked: list[str], options: TrainOptions) -> list[Fin
         scores.evaluated,
         summary.apparent.metrics,
         ranked,
-        diagnostics.overfit_remedy(draft.artifact, options),
+        options,
+        METHODS[draft.artifact.method],
         leak_reported=any(finding.code == "possible_leakage" for finding in summary.findings),
     )
 

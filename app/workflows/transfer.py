@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from app.errors import InvalidOption, UnreadableBody
 from app.fitting.coefficients import coefficient_table
+from app.fitting.shapes import describe_pairs, describe_shapes
 from app.model.artifact import Artifact, checksum
 from app.model.export_sql import to_sql
 from app.model.importing import Equation, checked_artifact, equation_artifact
@@ -35,14 +36,18 @@ def import_version(name: str, upload: Upload) -> NewVersion:
             artifact = equation_artifact(parse_options(Equation, (), document))
     except ValidationError as error:
         raise InvalidOption(f"The model cannot be imported. {describe_fault(error.errors()[0])}") from None
+    scorer = Scorer(artifact)
     summary = Summary(
         method=artifact.method,
         threshold=artifact.threshold,
         confidence=artifact.confidence,
         target=artifact.target,
         features=artifact.features,
-        coefficients=coefficient_table(Scorer(artifact)),
+        points=artifact.points,
+        coefficients=coefficient_table(scorer),
     )
+    if artifact.method == "gam":
+        summary.shapes, summary.pairs = describe_shapes(scorer), describe_pairs(scorer)
     return new_version(name, promotion, Draft(artifact, summary, Provenance()))
 
 

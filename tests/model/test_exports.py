@@ -35,6 +35,7 @@ MAIN_EFFECTS = {
 MODELS = MAIN_EFFECTS | {
     "splines": {"formula": "y ~ ns(x, 5) + ns(gap, 3)", "missing_values": ["-999"]},
     "interactions": {"formula": "y ~ ns(x, 3)*plan + log(w)*flag + C(grade)*plan", "method": "ridge", "C": 1},
+    "gam": {"method": "gam", "features": ["x", "w", "gap", "flag", "plan", "town"], "min_level_count": 10},
 }
 
 
@@ -99,6 +100,22 @@ def test_sql_scores_as_the_service_does_and_is_null_where_it_cannot(select, case
 
     assert_agree(select(exported(model, format="sql", id_column="n"), FRESH + FAULTY), predictions)
     assert all(row["probability"] is not None for row in predictions[: len(FRESH)])
+
+
+def test_sql_scores_every_kind_of_pair(select):
+    rng, rows = np.random.default_rng(0), make_rows(3000, seed=0)
+    for row in rows:
+        pairs = row["x"] * (math.log(row["w"]) + 2 * (row["plan"] == "pro")) + 3 * (
+            (row["town"] == "a") ^ (row["plan"] == "Max")
+        )
+        row["y"] = int(rng.logistic() < pairs - 1)
+    model = train(
+        rows, target="y", method="gam", features=["x", "w", "plan", "town"], min_level_count=30, validation="none"
+    )
+    fresh = FRESH + FAULTY + [FRESH[0] | {"x": x} for x in (-1e30, 1e30)]
+
+    assert {("x", "w"), ("x", "plan"), ("plan", "town")} <= {tuple(pair["columns"]) for pair in model["pairs"]}
+    assert_agree(select(exported(model, format="sql", id_column="n"), fresh), model.predict(fresh, on_error="skip"))
 
 
 def test_sql_reads_numbers_from_text_and_no_word_fails_the_query(select):

@@ -20,7 +20,8 @@ from app.fitting.linear.design import Design
 from app.fitting.schemas import MarginalEffect
 from app.model.artifact import Feature
 from app.model.scorer import Scorer
-from app.model.terms import Inputs, Value, basis
+from app.model.terms import Inputs, basis
+from app.model.values import Value
 from app.numerics.arrays import Floats, logistic, sample_rows, sum_by
 from app.numerics.intervals import critical_value, wald
 from app.numerics.matrix import Matrix

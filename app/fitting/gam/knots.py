@@ -1,0 +1,65 @@
+"""Where a curve may bend. None of this sees the outcome."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.numerics.arrays import Floats, sum_by
+
+TAIL_SHARES = (0.002, 0.01, 0.025)  # Of the rows. The curve is flat beyond the first, at either end.
+FEWEST_BEYOND = 2  # Rows, so that one wild value does not stretch the curve's end.
+EVERY_VALUE = 2.5  # A column with up to this many values for each knot, such as a code, gets a knot at every one.
+SPIKE = 0.1  # The share of rows from which one value may have a height of its own.
+CLOSEST = 1e-100  # Of two knots.
+
+
+class Spread(NamedTuple):
+    """A column's different values in rising order, and the rows at each."""
+
+    values: Floats
+    rows: Floats
+
+    @classmethod
+    def of(cls, values: Floats, counts: Floats | None) -> "Spread":
+        distinct, which = np.unique(values, return_inverse=True)
+        return cls(distinct, sum_by(which, counts))
+
+    @property
+    def spikes(self) -> Floats:
+        return np.asarray(self.values[self.rows >= SPIKE * self.rows.sum()])
+
+    def at(self, shares: Floats, rows: Floats) -> Floats:
+        ends = np.cumsum(rows)
+        return np.asarray(self.values[np.searchsorted(ends, shares * ends[-1]).clip(max=len(ends) - 1)])
+
+
+def _apart(knots: Floats) -> list[float]:
+    return [float(knot) for knot in knots[np.diff(knots, prepend=-np.inf) > CLOSEST]]
+
+
+def _even(spread: Spread, count: int) -> Floats:
+    """At quantiles, with a tied value counted as one step at most, so that a spike leaves knots for the rest."""
+    rows = spread.rows
+    for _ in range(count):
+        rows = np.minimum(rows, rows.sum() / count)
+    return spread.at(np.linspace(0, 1, count), rows)
+
+
+def curve_knots(spread: Spread, count: int) -> list[float]:
+    """About `count` of the column's own values: more towards its ends, and on both sides of a spike."""
+    if len(spread.values) <= count * EVERY_VALUE:
+        return _apart(spread.values)
+    tails = np.maximum(TAIL_SHARES, FEWEST_BEYOND / spread.rows.sum())
+    ends = spread.at(np.concatenate([tails, 1 - tails[::-1]]), spread.rows)
+    low, high = (ends[0], ends[-1]) if ends[0] < ends[-1] else (spread.values[0], spread.values[-1])
+    places = np.searchsorted(spread.values, spread.spikes)
+    beside_spikes = spread.values[np.add.outer(places, [-1, 0, 1]).ravel().clip(0, len(spread.values) - 1)]
+    knots = np.concatenate([_even(spread, max(count - len(TAIL_SHARES), 2)), ends, beside_spikes])
+    return _apart(np.unique(knots.clip(low, high)))
+
+
+def pair_knots(spread: Spread, curve: list[float], count: int) -> list[float]:
+    """A coarser set, within the span of the column's own curve."""
+    if len(curve) <= count:
+        return curve
+    return _apart(np.unique(_even(spread, count).clip(curve[0], curve[-1])))

@@ -1,0 +1,31 @@
+"""What a term needs beyond arithmetic, for each kind of `Value`: one row's number, a batch's array, or SQL."""
+
+from bisect import bisect_right
+from typing import Any
+
+import numpy as np
+
+from app.numerics.arrays import Floats, Ints
+
+Value = Any  # A number, an array with an entry for each row, or an SQL expression.
+_ARRAYS: Any = (np.ndarray, np.generic)
+
+
+def look_up(table: Floats | Ints, code: Value) -> Value:
+    """The table's number at this position."""
+    if type(code) is int:
+        return table.item(code)
+    return table[code] if isinstance(code, _ARRAYS) else code.look_up(table.tolist())
+
+
+def rank_among(edges: list[float], x: Value) -> Value:
+    """How many of the rising edges are at or below x."""
+    if type(x) is float:
+        return bisect_right(edges, x)
+    return np.searchsorted(edges, x, side="right") if isinstance(x, _ARRAYS) else x.rank_among(edges)
+
+
+def clipped(x: Value, low: float, high: float) -> Value:
+    if type(x) is float:
+        return min(max(x, low), high)
+    return np.clip(x, low, high) if isinstance(x, _ARRAYS) else x.clipped(low, high)

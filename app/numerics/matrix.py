@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from app.numerics.arrays import Bools, Floats, Ints, Rows, sum_by
+from app.numerics.compact import Compact, sparse_columns
 from app.numerics.threads import WORTH_A_THREAD, parallel
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ LEAST_BLOCK_ROWS = 2**12
 MOST_BLOCK_ROWS = 2**15
 FEW_COLUMNS = 3
 MANY_LEVELS = 100
+WIDE = 300  # Columns.
+MOSTLY_SPARSE = 0.5  # Of the dense columns.
 EXTREME = 1e4  # A value this many times its column's typical spread from the centre.
 
 
@@ -35,6 +38,13 @@ class Coded:
 
     def sums(self, vector: Floats) -> Floats:
         return sum_by(self.codes, self.scaled(vector), self.width + 1)[:-1]
+
+    def to_sparse(self) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        height = len(self.codes)
+        cells = self.scaled(np.ones(height)), self.codes, np.arange(height + 1)
+        return csr_array(cells, (height, self.width + 1))[:, :-1]
 
 
 @dataclass(frozen=True)
@@ -84,6 +94,18 @@ class Matrix:
         factors = 1 / np.where(largest > EXTREME, largest, 1.0)
         return Matrix(self.dense * factors, tuple(Coded(p.codes, p.width, p.scaled(factors)) for p in self.coded))
 
+    @cached_property
+    def compact(self) -> Compact:
+        return Compact.of(self.dense, [part.to_sparse().T.tocsr() for part in self.coded])
+
+    @cached_property
+    def _is_sparse(self) -> bool:
+        """Whether products are much cheaper in the compact form, which needs an intercept."""
+        if len(self.dense) < WIDE or self.height < WIDE or not (self.dense[0] == 1).all():
+            return False
+        is_sparse, _ = sparse_columns(self.dense)
+        return bool(is_sparse.mean() > MOSTLY_SPARSE)
+
     def take(self, rows: Rows) -> "Matrix":
         coded = tuple(Coded(p.codes[rows], p.width, None if p.values is None else p.values[rows]) for p in self.coded)
         if isinstance(rows, slice):
@@ -119,6 +141,8 @@ class Matrix:
 
     def times(self, beta: Floats) -> Floats:
         """X @ beta."""
+        if self._is_sparse:
+            return self.compact.times(beta)
         product = beta[: len(self.dense)] @ self.dense
         for span, part in self.parts():
             product += part.scaled(np.append(beta[span], 0.0).take(part.codes))
@@ -126,6 +150,8 @@ class Matrix:
 
     def sums(self, vector: Floats) -> Floats:
         """X.T @ vector."""
+        if self._is_sparse:
+            return self.compact.sums(vector)
         dense = self.dense @ vector
         return np.concatenate([dense, *(part.sums(vector) for part in self.coded)]) if self.coded else dense
 
@@ -153,10 +179,14 @@ class Matrix:
 
     def gram(self, weights: Floats) -> Floats:
         """X.T @ diag(weights) @ X, for weights that are not negative."""
+        if self._is_sparse:
+            return self.compact.gram(weights)
         return np.asarray(sum(self.by_blocks(lambda rows, block: block.block_gram(weights[rows]))))
 
     def block_gram(self, weights: Floats) -> Floats:
         """As `gram`, in one piece."""
+        if self._is_sparse:
+            return self.compact.gram(weights)
         root = np.sqrt(weights)
         scaled = self.dense * root
         # BLAS's symmetric product halves the work, but is slow to start on very few columns.
@@ -210,8 +240,5 @@ class Matrix:
         """X, without the zeros of its coded columns."""
         from scipy import sparse
 
-        ones, starts = np.ones(self.height), np.arange(self.height + 1)
-        coded = [
-            sparse.csr_array((p.scaled(ones), p.codes, starts), (self.height, p.width + 1))[:, :-1] for p in self.coded
-        ]
+        coded = [part.to_sparse() for part in self.coded]
         return sparse.hstack([sparse.csr_array(self.dense.T), *coded], format="csr")

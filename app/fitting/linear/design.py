@@ -12,7 +12,7 @@ from app.model.artifact import Feature, Term
 from app.model.terms import Inputs, TermLayout
 from app.numerics import linear_algebra
 from app.numerics.arrays import Bools, Floats, Ints, evenly_spaced
-from app.numerics.matrix import EXTREME, Coded, Matrix
+from app.numerics.matrix import EXTREME, WIDE, Coded, Matrix
 from app.numerics.threads import parallel
 from app.tables.limits import Limits
 
@@ -26,6 +26,7 @@ GLANCE_ROWS = 1000
 ROUNDING = 1e-9  # Values that differ by less than this share of their size count as the same.
 ALIASED_LENGTH = 1e-9  # A dense column is left out if earlier ones leave less than this share of its length,
 ALIASED_VARIANCE = 1e-10  # and a coded one if they leave less than this share of its variance.
+ALIASED_UNDER_PENALTY = 1e-12  # The same share, for any column of a wide design with a penalty.
 CENTRING_ERROR = 1e-15  # Of a column's mean.
 CONSTANT_DEVIATION = 1e-14  # Of a column's mean.
 NEGLIGIBLE_MOVE = 1e-6  # Of the largest.
@@ -257,13 +258,17 @@ def _without_aliased(design: Design) -> Design:
 
 
 def _reduced(design: Design, is_penalised: Callable[[int], bool]) -> Design:
-    if design.matrix.width > design.matrix.height:
+    matrix = design.matrix
+    varying = (design.deviation > CONSTANT_DEVIATION * np.abs(design.mean)) | (design.term == INTERCEPT_TERM)
+    if matrix.width > matrix.height and is_penalised(int(varying.sum()) - 1):
         # With more columns than rows, most are determined by the others by accident; a penalty copes.
-        varying = design.keep(
-            (design.deviation > CONSTANT_DEVIATION * np.abs(design.mean)) | (design.term == INTERCEPT_TERM)
-        )
-        if is_penalised(varying.slopes):
-            return varying
+        return design.keep(varying)
+    if matrix.width >= WIDE and is_penalised(design.slopes):
+        # It also copes with an aliased column that rounding hides, so the costly QR factorisation is not needed.
+        gram = matrix.tamed.gram(np.ones(matrix.height))
+        kept = varying & ~design.dependent(gram, ALIASED_UNDER_PENALTY * gram.diagonal())
+        if is_penalised(int(kept.sum()) - 1):
+            return design.keep(kept)
     if _is_well_conditioned(design.matrix):
         return design
     design = _without_aliased(design)

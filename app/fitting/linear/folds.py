@@ -1,6 +1,7 @@
 """Cross-validation: each fold's fit, started from the full one."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +10,12 @@ from app.findings import Finding, info, plural
 from app.fitting.data import TrainingData
 from app.fitting.fitted_model import OutOfFold
 from app.fitting.linear.problem import Estimator, Fit, FitProblem, FoldFit, FoldRows
-from app.fitting.methods import FLIC, MLE, FitMethod
+from app.fitting.methods import FLIC, MLE, RIDGE, FitMethod
 from app.numerics.arrays import Bools, Floats, Ints, logistic
 from app.numerics.likelihood import Likelihood
 from app.numerics.linear_algebra import dependent_by_projection, is_well_determined, solver
 from app.numerics.newton import WarmStart
+from app.numerics.threads import CORES
 
 FOLD_TOLERANCE = 1e-5  # Of the last step, which is taken.
 LONGEST_FIRST_STEP = 1  # In any standardised coefficient.
@@ -115,11 +117,18 @@ def out_of_fold(problem: FitProblem, estimator: Estimator, full: Fit) -> OutOfFo
     """Each row's probability from the fit that left out its fold."""
     folds = problem.outcomes.folds
     assert folds is not None
-    scores, fallbacks = np.empty(len(folds)), []
-    for fold in np.flatnonzero(np.bincount(folds)).tolist():
+    scores, numbers = np.empty(len(folds)), np.flatnonzero(np.bincount(folds)).tolist()
+
+    def score(fold: int) -> FitMethod | None:
         rows = np.flatnonzero(folds == fold)
         held = problem.likelihood.take(rows)
         beta, fallback = estimator.refit(problem, full, FoldRows(folds != fold, held))
         scores[rows] = logistic(held.matrix.times(beta))
-        fallbacks.append(fallback)
+        return fallback
+
+    if full.method == RIDGE and problem.wide_ridge:  # Other fits share out their rows among the cores.
+        with ThreadPoolExecutor(CORES) as threads:
+            fallbacks = list(threads.map(score, numbers))
+    else:
+        fallbacks = [score(fold) for fold in numbers]
     return OutOfFold(scores, _fallback_findings(problem.data, fallbacks))

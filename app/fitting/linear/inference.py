@@ -120,5 +120,6 @@ def variance_inflation(problem: FitProblem, fit: Fit) -> list[Collinearity]:
     for at in present:
         own = slice(*np.searchsorted(owners, [at, at + 1]))
         size = sum(np.linalg.slogdet(matrix[own, own]).logabsdet for matrix in (covariance, precision))
-        found.append(Collinearity(term=problem.data.terms[at].name, vif=finite(np.exp(max(size, 0)))))
+        with np.errstate(over="ignore"):  # A term of hundreds of levels can have a VIF beyond any float.
+            found.append(Collinearity(term=problem.data.terms[at].name, vif=finite(np.exp(max(size, 0)))))
     return found

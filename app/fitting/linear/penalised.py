@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from app.errors import InvalidOption
 from app.evaluation.outcomes import Outcomes
+from app.fitting.linear.folds import FOLD_TOLERANCE
 from app.fitting.linear.problem import Fit, FitProblem, FoldFit, FoldRows, converged
 from app.fitting.methods import FitMethod
 from app.fitting.splits import deal, rarer_units
@@ -15,14 +17,22 @@ from app.numerics.arrays import Bools, Floats
 from app.numerics.lasso import fit_lasso
 from app.numerics.likelihood import Likelihood, fit
 from app.numerics.newton import TOLERANCE, Optimum, WarmStart
+from app.numerics.wide_ridge import WideRidge
 
+T = TypeVar("T")
 INNER_FOLDS = 5
 C_STEP = 10 ** (1 / 3)  # The ratio of one C that is tried to the next.
 LEAST_STEPS = 5
 MOST_STEPS = 24
 STEPS_WITHOUT_GAIN = 2  # After so many in a row, the search ends.
 SEARCH_TOLERANCE = 1e-3
+WIDE_TOLERANCE = 1e-8  # On shared curvature, the error left is about as large as the last step.
 NEGLIGIBLE_GAIN = 0.05  # Of the held-out log-likelihood.
+WIDE_NEGLIGIBLE_GAIN = 0.001  # Of the empty model's, where each step is costly.
+# The look beyond the first peak.
+SCOUT_STRIDE = C_STEP**3
+CLEAR_GAIN = 2.0
+HOPELESS_LOSS = 0.1  # Of the peak's held-out log-likelihood.
 FAINTEST_L1_RATIO = 0.05
 SMALLEST_GRADIENT = 1e-6
 
@@ -32,14 +42,13 @@ class Penalty:
     """The elastic net's penalty, all but its strength."""
 
     l1_ratio: float
-    scales: Floats  # What each coefficient is multiplied by before it is penalised; 0 for the intercept.
+    scales: Floats
+    wide: WideRidge | None
 
     @classmethod
     def of(cls, problem: FitProblem, method: FitMethod) -> "Penalty":
-        design, options = problem.design, problem.options
-        scales = (design.deviation if options.standardize else 1.0) / design.scale
-        scales[0] = 0
-        return cls(options.l1_ratio if method.l1_ratio is None else method.l1_ratio, scales)
+        l1_ratio = problem.options.l1_ratio if method.l1_ratio is None else method.l1_ratio
+        return cls(l1_ratio, problem.penalty_scales, None if l1_ratio else problem.wide_ridge)
 
     def fit(self, likelihood: Likelihood, c: float, near: WarmStart | None, tolerance: float = TOLERANCE) -> Optimum:
         smooth = replace(likelihood, ridge=self.scales**2 * (1 - self.l1_ratio) / c)
@@ -47,6 +56,14 @@ class Penalty:
         if not self.l1_ratio:
             return fit(smooth, start, solve, final_curvature=False, tolerance=tolerance)
         return fit_lasso(smooth, self.scales * self.l1_ratio / c, start, tolerance)
+
+    def coefficients(self, likelihood: Likelihood, c: float, start: Floats | None, wide_tolerance: float) -> Floats:
+        """The final fit of some weighting of all the problem's rows."""
+        if self.wide:
+            starts = np.array([likelihood.null_start() if start is None else start])
+            if (betas := self.wide.climb(likelihood.frequencies[None], c, starts, wide_tolerance)) is not None:
+                return np.asarray(betas[0])
+        return converged(self.fit(likelihood, c, None if start is None else WarmStart(start)))
 
     def strongest_c(self, likelihood: Likelihood) -> float:
         """A C at which the model is still all but empty. Like glmnet, this treats ridge as a faint elastic net."""
@@ -64,8 +81,19 @@ def can_choose_c(outcomes: Outcomes) -> bool:
 class _Trial(NamedTuple):
     """One C, tried on the inner folds."""
 
-    held_out_log_likelihood: float
+    by_fold: list[float]  # The held-out log-likelihood.
     fits: list[WarmStart]
+
+    @property
+    def total(self) -> float:
+        return sum(self.by_fold)
+
+
+class _Sides(NamedTuple, Generic[T]):
+    """The rows that a fold fits, and those that judge the fit."""
+
+    training: T
+    held_out: T
 
 
 class InnerCrossValidation:
@@ -79,40 +107,80 @@ class InnerCrossValidation:
         dealt = deal(outcomes.outcome, outcomes.counts, outcomes.inseparable, shares, problem.options.seed)
         assert dealt.folds is not None
         mass = replace(outcomes.take(dealt.rows), counts=dealt.counts).mass
-        self.penalty = penalty
-        self.likelihood = replace(problem.likelihood.take(chosen[dealt.rows]), weights=mass)
-        self.held_out = [self.likelihood.take(dealt.folds == fold) for fold in range(count)]
-        self.training = [self.likelihood.weighted(dealt.folds != fold) for fold in range(count)]
+        self.penalty, self.problem, self.count = penalty, problem, count
+        self.rows, self.folds, self.mass = chosen[dealt.rows], dealt.folds, mass
+        self.negligible_gain = NEGLIGIBLE_GAIN
+        if penalty.wide:
+            empty = problem.likelihood.by_row(problem.likelihood.null_start()).log_likelihood
+            self.negligible_gain = max(NEGLIGIBLE_GAIN, WIDE_NEGLIGIBLE_GAIN * abs(empty))
+
+    @cached_property
+    def _sides(self) -> list[_Sides[Likelihood]]:
+        likelihood = replace(self.problem.likelihood.take(self.rows), weights=self.mass)
+        held_out = (self.folds == fold for fold in range(self.count))
+        return [_Sides(likelihood.weighted(~held), likelihood.take(held)) for held in held_out]
+
+    @cached_property
+    def _weights(self) -> _Sides[Floats]:
+        """The same folds as weights of all the problem's rows, which needs no copy of a wide matrix."""
+        held_out = np.zeros((self.count, len(self.problem.outcomes)))
+        np.add.at(held_out, (self.folds, self.rows), 1.0 if self.mass is None else self.mass)
+        return _Sides(held_out.sum(axis=0) - held_out, held_out)
 
     def _try(self, c: float, starts: Sequence[WarmStart | None]) -> _Trial:
-        fits = [
-            self.penalty.fit(rows, c, start, SEARCH_TOLERANCE)
-            for rows, start in zip(self.training, starts, strict=True)
-        ]
-        value = sum(rows.by_row(found.beta).log_likelihood for rows, found in zip(self.held_out, fits, strict=True))
-        return _Trial(value, [WarmStart(found.beta, found.solve) for found in fits])
+        """Fit as many of the folds as there are starts."""
+        if wide := self.penalty.wide:
+            training, held_out = (side[: len(starts)] for side in self._weights)
+            origins = np.array([start.beta if start else self.problem.likelihood.null_start() for start in starts])
+            if (betas := wide.climb(training, c, origins, SEARCH_TOLERANCE)) is not None:
+                values = [wide.by_row(held_out[[at]], betas[[at]]).log_likelihood for at in range(len(betas))]
+                return _Trial(values, [WarmStart(beta) for beta in betas])
+        values, fits = [], []
+        for sides, start in zip(self._sides, starts, strict=False):
+            found = self.penalty.fit(sides.training, c, start, SEARCH_TOLERANCE)
+            values.append(sides.held_out.by_row(found.beta).log_likelihood)
+            fits.append(WarmStart(found.beta, found.solve))
+        return _Trial(values, fits)
 
     def from_strongest(self) -> float:
-        """The best C on the way from a strong penalty to a weak one, which ends when steps bring no gain."""
-        c, values = self.penalty.strongest_c(self.likelihood), {}
-        starts: Sequence[WarmStart | None] = [None] * len(self.training)
+        """The best C on the way from a strong penalty to a weak one."""
+        c, trials = self.penalty.strongest_c(self.problem.likelihood), {}
+        weakest = c * C_STEP**MOST_STEPS
+        starts: Sequence[WarmStart | None] = [None] * self.count
         for _ in range(MOST_STEPS):
-            values[c], starts = self._try(c, starts)
-            history = list(values.values())
+            trials[c] = self._try(c, starts)
+            history, starts = [trial.total for trial in trials.values()], trials[c].fits
             earlier, latest = history[:-STEPS_WITHOUT_GAIN], history[-STEPS_WITHOUT_GAIN:]
-            if len(history) >= LEAST_STEPS and max(latest) < max(earlier) + NEGLIGIBLE_GAIN:
+            if len(history) >= LEAST_STEPS and max(latest) < max(earlier) + self.negligible_gain:
                 break
             c *= C_STEP
-        return max(values, key=values.__getitem__)
+        best = max(trials, key=lambda tried: trials[tried].total)
+        return self._beyond_dip(max(trials), trials[max(trials)].fits, trials[best], weakest) or best
+
+    def _beyond_dip(self, c: float, starts: list[WarmStart], peak: _Trial, weakest: float) -> float | None:
+        """A weaker C that clearly beats the first `peak`, if one fold finds any in long strides from `c`.
+
+        A strong penalty lets noise in before a signal that lies in small differences between columns, so the
+        held-out likelihood can stay flat, or fall, before it rises.
+        """
+        scout, clear_gain = starts[:1], CLEAR_GAIN + self.negligible_gain
+        while (c := c * SCOUT_STRIDE) < weakest and peak.by_fold[0] + clear_gain < 0:
+            (value,), scout = self._try(c, scout)
+            if value > peak.by_fold[0] + clear_gain:
+                if self._try(c, starts).total > peak.total + clear_gain:
+                    return self.around(c, scout[0].beta)
+            elif value < peak.by_fold[0] * (1 + HOPELESS_LOSS):
+                break
+        return None
 
     def around(self, c: float, beta: Floats) -> float:
         """The best C from one that is likely to be near it, and its fit, in whichever direction brings a gain."""
-        best = self._try(c, [WarmStart(beta)] * len(self.training))
+        best = self._try(c, [WarmStart(beta)] * self.count)
         for factor in (1 / C_STEP, C_STEP):
             origin = c
             for _ in range(MOST_STEPS):
                 trial = self._try(c * factor, best.fits)
-                if trial.held_out_log_likelihood < best.held_out_log_likelihood + NEGLIGIBLE_GAIN:
+                if trial.total < best.total + self.negligible_gain:
                     break
                 c, best = c * factor, trial
             if c != origin:
@@ -135,11 +203,13 @@ def _choose_c(problem: FitProblem, penalty: Penalty, rows: Bools, full: Fit | No
 def estimate(problem: FitProblem, method: FitMethod) -> Fit:
     likelihood, penalty = problem.likelihood, Penalty.of(problem, method)
     c = _choose_c(problem, penalty, np.ones(len(problem.outcomes), np.bool_), None)
-    beta = converged(penalty.fit(likelihood, c, None))
+    beta = penalty.coefficients(likelihood, c, None, WIDE_TOLERANCE)
     return Fit(method, beta, likelihood.information(beta), optimum=beta, c=c, l1_ratio=penalty.l1_ratio)
 
 
 def refit(problem: FitProblem, full: Fit, fold: FoldRows) -> FoldFit:
     penalty = Penalty.of(problem, full.method)
+    if penalty.wide:
+        penalty = replace(penalty, wide=penalty.wide.branch())
     c = _choose_c(problem, penalty, fold.training, full)
-    return FoldFit(converged(penalty.fit(problem.likelihood.weighted(fold.training), c, WarmStart(full.beta))))
+    return FoldFit(penalty.coefficients(problem.likelihood.weighted(fold.training), c, full.beta, FOLD_TOLERANCE))

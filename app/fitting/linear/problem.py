@@ -13,8 +13,10 @@ from app.fitting.options import TrainOptions
 from app.numerics.arrays import Bools, Floats
 from app.numerics.likelihood import Likelihood
 from app.numerics.linear_algebra import invert
+from app.numerics.matrix import WIDE
 from app.numerics.newton import Optimum
 from app.numerics.separation import Separation, fit_unless_separated
+from app.numerics.wide_ridge import WideRidge
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,21 @@ class FitProblem:
     def maximum_likelihood(self) -> Optimum | Separation:
         """The unpenalised fit, or why there is none. `auto` and the method that it picks share this work."""
         return fit_unless_separated(self.likelihood)
+
+    @cached_property
+    def penalty_scales(self) -> Floats:
+        """What each coefficient is multiplied by before it is penalised; 0 for the intercept."""
+        scales = (self.design.deviation if self.options.standardize else 1.0) / self.design.scale
+        scales[0] = 0
+        return scales
+
+    @cached_property
+    def wide_ridge(self) -> WideRidge | None:
+        """The solver that all ridge fits of a wide design share, unless an extreme cell needs Newton's method."""
+        matrix = self.design.matrix
+        if matrix.width < WIDE or (matrix.has_extremes and not self.options.standardize):
+            return None
+        return WideRidge(self.likelihood, self.penalty_scales**2)
 
     def columns_of(self, table_rows: Bools) -> list[str]:
         """The input columns behind these rows of the coefficient table."""

@@ -67,7 +67,7 @@ class WideRidge:
             return Point(value - float((ridge * betas**2).sum()) / 2, gradient.ravel(), None)
 
         def solve(gradient: Floats) -> Floats:
-            return shared(gradient.reshape(starts.shape)).ravel() / total
+            return np.asarray(shared(gradient.reshape(starts.shape)).ravel() / total)
 
         beta, reach = starts.ravel(), np.broadcast_to(matrix.reach, starts.shape).ravel()
         for _ in range(ROUNDS_PER_FIT * len(starts)):

@@ -78,3 +78,13 @@ def test_flic_with_an_extreme_cell_against_the_trend(rows, value):
 
     assert values(model)[:-1] == pytest.approx(expected[:-1], abs=1e-4)
     assert values(model)[-1] * abs(value) == pytest.approx(expected[-1], abs=1e-3)
+
+
+@pytest.mark.parametrize("value", [1e12, 1e60])
+def test_a_wide_ridge_with_an_extreme_cell_matches_scikit_learn(value):
+    table = wide_table(0.04).drop(columns="fold")
+    table.loc[0, "a"] = value
+    model = train(table, target="y", method="ridge", C=0.02)
+    x, scale = standardised(table, model)
+
+    assert values(model)[1:] * scale == pytest.approx(ridge(0.02).fit(x, table.y).coef_[0], abs=1e-5)

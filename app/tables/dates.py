@@ -18,7 +18,9 @@ MONTH_NAMES = (
     "dec december dez dezember déc décembre dic diciembre dicembre dezembro",
 )
 
-_MONTH = "(?:" + "|".join(" ".join(MONTH_NAMES).split()) + r")\.?"
+MONTH_OF_NAME = {name: month for month, names in enumerate(MONTH_NAMES, 1) for name in names.split()}
+
+_MONTH = "(?:" + "|".join(MONTH_OF_NAME) + r")\.?"
 _MONTH_NUMBER = "(?:0?[1-9]|1[0-2])"
 _YEAR = "(?:19|20)[0-9]{2}"
 _ANY_YEAR = f"(?:{_YEAR}|'?[0-9]{{2}})"

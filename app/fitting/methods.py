@@ -105,9 +105,18 @@ GAM = FitMethod(
     learns_terms=True,
     is_penalised=True,
 )
+SCORECARD = FitMethod(
+    "scorecard",
+    "app.fitting.scorecard.model:fit_scorecard",
+    own_options=("monotone",),
+    refusal=_CHOOSES_ITS_TERMS,
+    default_points="600:50:20",
+    learns_terms=True,
+    is_penalised=True,
+)
 
 METHODS: dict[str, FitMethod] = {
-    method.name: method for method in (MLE, FIRTH, FLIC, RIDGE, LASSO, ELASTIC_NET, GEE, GAM)
+    method.name: method for method in (MLE, FIRTH, FLIC, RIDGE, LASSO, ELASTIC_NET, GEE, GAM, SCORECARD)
 }
 
 

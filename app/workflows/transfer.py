@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from app.errors import InvalidOption, UnreadableBody
 from app.fitting.coefficients import coefficient_table
+from app.fitting.scorecard.card import card_fault, describe_card
 from app.fitting.shapes import describe_pairs, describe_shapes
 from app.model.artifact import Artifact, checksum
 from app.model.export_sql import to_sql
@@ -37,6 +38,8 @@ def import_version(name: str, upload: Upload) -> NewVersion:
     except ValidationError as error:
         raise InvalidOption(f"The model cannot be imported. {describe_fault(error.errors()[0])}") from None
     scorer = Scorer(artifact)
+    if artifact.method == "scorecard" and (fault := card_fault(scorer)):
+        raise InvalidOption(f"The model cannot be imported: {fault}.")
     summary = Summary(
         method=artifact.method,
         threshold=artifact.threshold,
@@ -48,6 +51,8 @@ def import_version(name: str, upload: Upload) -> NewVersion:
     )
     if artifact.method == "gam":
         summary.shapes, summary.pairs = describe_shapes(scorer), describe_pairs(scorer)
+    if artifact.method == "scorecard":
+        summary.scorecard = describe_card(scorer)
     return new_version(name, promotion, Draft(artifact, summary, Provenance()))
 
 

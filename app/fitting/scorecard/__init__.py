@@ -1,0 +1,1 @@
+"""`method=scorecard`: bins chosen for their information value, each with whole points."""

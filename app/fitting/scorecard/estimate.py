@@ -1,0 +1,145 @@
+"""Fitting a scorecard to some of the rows. All that sees the outcome is here, so a fold repeats all of it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from app.evaluation.outcomes import Outcomes
+from app.fitting.data import TrainingData
+from app.fitting.gam.estimate import design_effect
+from app.fitting.scorecard.binning import Evidence, column_evidence
+from app.fitting.scorecard.points import base_log_odds, calibrated_base, point_unit, whole_points
+from app.fitting.scorecard.prebins import Prebins, prebin
+from app.model.points import PointScale
+from app.numerics.arrays import Floats, Ints, sample_by_outcome, sum_by
+from app.numerics.nonnegative import nonnegative_slopes
+from app.numerics.threads import parallel
+from app.tables.limits import Limits
+
+WEIGHING_ROWS = 100_000  # The columns' weights are learnt from at most this many; the bins and the base from all.
+RIDGE = 2.0  # The prior precision of a weight, which would be 1 for a column that shares nothing with the others.
+MOST_STRETCH = 2.0
+BYTES_PER_CELL = 16  # Of the weighing rows' evidence, which is held twice.
+
+
+class ColumnFit(NamedTuple):
+    """One column's part in a card. Arrays have an entry for each pre-bin."""
+
+    prebins: Prebins
+    shares: Floats  # Of the rows.
+    log_odds: Floats  # Before rounding.
+    points: Ints
+
+    @property
+    def earns_points(self) -> bool:
+        return bool(np.ptp(self.points))
+
+
+@dataclass(frozen=True)
+class CardFit:
+    """A card in terms of pre-bins, with every column, whether or not it earns points."""
+
+    scale: PointScale
+    base: int
+    columns: list[ColumnFit]
+
+    def log_odds(self, rows: Ints) -> Floats:
+        return base_log_odds(self.scale, self.base) + point_unit(self.scale) * _total_points(self.columns, rows)
+
+
+class _Binned(NamedTuple):
+    """One column after binning, with the share of the rows in each pre-bin."""
+
+    prebins: Prebins
+    shares: Floats
+    evidence: list[Evidence]
+
+
+def _total_points(columns: list[ColumnFit], rows: Ints) -> Ints:
+    totals = np.zeros(len(rows), np.int64)
+    for column in columns:
+        if column.points.any():
+            totals += column.points[column.prebins.codes[rows]]
+    return totals
+
+
+def _effective_mass(outcomes: Outcomes) -> Floats:
+    """What each row is worth in independent rows."""
+    return (np.ones(len(outcomes)) if outcomes.mass is None else outcomes.mass) / design_effect(outcomes)
+
+
+class _Weighing:
+    """The rows on which the columns are weighed against each other. A sample's stand for all of their outcome."""
+
+    def __init__(self, rows: Ints, outcomes: Outcomes, mass: Floats) -> None:
+        sample = sample_by_outcome(outcomes.outcome, WEIGHING_ROWS)
+        self.rows, self.outcome = rows[sample], outcomes.outcome[sample]
+        sides = self.outcome.astype(np.intp)
+        scaling = sum_by(outcomes.outcome.astype(np.intp), mass) / sum_by(sides, mass[sample])
+        self.mass = mass[sample] * scaling[sides]
+
+    def by_row(self, prebins: Prebins, values: Floats) -> Floats:
+        return np.asarray(values[prebins.codes[self.rows]])
+
+    def log_odds(self, binned: list[_Binned]) -> list[Floats]:
+        """Of each column's pre-bins, by a logistic fit to the evidence.
+
+        No weight is negative, so points keep the order of the evidence. Each weight pays for its evidence's optimism,
+        as in Mallows's Cp, which shrinks it and leaves out a column that tells no more than chance would.
+        """
+        parts = [(at, evidence) for at, column in enumerate(binned) for evidence in column.evidence]
+        fitted = [np.zeros(column.prebins.size) for column in binned]
+        if not parts:
+            return fitted
+        columns = np.array([self.by_row(binned[at].prebins, evidence.log_odds) for at, evidence in parts])
+        optimism = np.array([evidence.optimism for _, evidence in parts])
+        weights = nonnegative_slopes(columns, self.outcome, self.mass, optimism, RIDGE)
+        for (at, evidence), weight in zip(parts, weights, strict=True):
+            fitted[at] += weight * evidence.log_odds
+        return fitted
+
+    def rounded(self, scale: PointScale, binned: list[_Binned], log_odds: list[Floats]) -> list[ColumnFit]:
+        """Strongest column first, each stretched to make up for what rounding has cost so far.
+
+        On a coarse scale, columns that are alike could otherwise all round to nothing.
+        """
+        fits, lost, shares = {}, np.zeros(len(self.rows)), self.mass / self.mass.sum()
+        for at in np.argsort([-column.shares @ own**2 for column, own in zip(binned, log_odds, strict=True)]):
+            column, own = binned[at], log_odds[at]
+            points: Ints = np.zeros(len(own), np.int64)
+            if own.any():
+                by_row = self.by_row(column.prebins, own)
+                centred = by_row - shares @ by_row
+                variance = shares @ centred**2
+                stretch = np.clip(1 + shares @ (centred * lost) / variance, 0, MOST_STRETCH) if variance else 1.0
+                points = whole_points(scale, stretch * own, column.shares)
+                lost += by_row - points[column.prebins.codes[self.rows]] * point_unit(scale)
+            fits[at] = ColumnFit(column.prebins, column.shares, own, points if np.ptp(points) else 0 * points)
+        return [fits[at] for at in range(len(binned))]
+
+
+class CardProblem:
+    """The pre-bins that a card of these data may merge."""
+
+    def __init__(self, data: TrainingData, scale: PointScale, limits: Limits) -> None:
+        sample, width = data.fitted, sum(1 + feature.nullable for feature in data.features)
+        limits.check_memory(len(sample) * len(data.features) + BYTES_PER_CELL * width * min(len(sample), WEIGHING_ROWS))
+        self._outcomes, self._monotone, self._scale = sample.outcomes, data.monotone, scale
+        self._prebins = parallel(
+            lambda feature: prebin(feature, sample.inputs, sample.outcomes.counts), data.features, len(sample)
+        )
+
+    def fit(self, rows: Ints) -> CardFit:
+        outcomes = self._outcomes.take(rows)
+        mass = _effective_mass(outcomes)
+
+        def bin_column(prebins: Prebins) -> _Binned:
+            cells = 2 * prebins.codes[rows].astype(np.intp) + outcomes.outcome
+            negatives, positives = sum_by(cells, mass, 2 * prebins.size).reshape(-1, 2).T
+            evidence = column_evidence(prebins, positives, negatives, self._monotone.get(prebins.feature.column, 0))
+            return _Binned(prebins, (positives + negatives) / (positives + negatives).sum(), evidence)
+
+        binned, weighing = parallel(bin_column, self._prebins, len(rows)), _Weighing(rows, outcomes, mass)
+        columns = weighing.rounded(self._scale, binned, weighing.log_odds(binned))
+        return CardFit(self._scale, calibrated_base(self._scale, _total_points(columns, rows), outcomes), columns)

@@ -167,7 +167,7 @@ def test_rounding_never_hides_a_difference_from_nothing(show, value, expected):
 
 
 def test_importing_the_views_loads_no_heavy_library():
-    heavy = "{'jinja2', 'scipy', 'polars', 'pandas', 'matplotlib'}"
+    heavy = "{'jinja2', 'scipy', 'polars', 'pandas', 'matplotlib', 'rich'}"
     script = f"import sys, app.main; print(*{heavy} & set(sys.modules))"
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []

@@ -46,11 +46,13 @@ def _number_steps(factor: Factor, feature: Feature, missing: frozenset[str]) -> 
 
 
 def _level_steps(feature: Feature, find: LevelFinder) -> tuple[list[Any], list[int]]:
-    """Cells become trimmed lower-case text. Also gives the level that each indicator stands for."""
+    """The steps from cells to indicators of their trimmed lower-case text, and the level of each indicator."""
     spellings: dict[str, int] = {}
     for level in [*feature.levels, *feature.pooled, *find.by_key]:
-        booleans = [word for word, number in cells.BOOLEANS.items() if number == level]
-        for form in (level.lower(), *booleans, *[f"{level}.0"] * level.lstrip("-").isdigit()):
+        forms = [level.lower(), *(word for word, number in cells.BOOLEANS.items() if number == level)]
+        if level.lstrip("-").isdigit():
+            forms.append(f"{level}.0")
+        for form in forms:
             if find(level) >= 0:
                 spellings.setdefault(form, find(level))
     if MISSING in feature.levels:
@@ -71,7 +73,7 @@ def _level_steps(feature: Feature, find: LevelFinder) -> tuple[list[Any], list[i
 
 
 def to_joblib(scorer: Scorer) -> bytes:
-    """The pipeline takes a data frame. `predict_proba` gives the probabilities, and `predict` applies the threshold."""
+    """A pipeline for data frames, whose `predict_proba` gives the probabilities and `predict` applies the threshold."""
     artifact, rules = scorer.artifact, scorer.rules
     parts, slopes, intercept = [], [], artifact.intercept.estimate
     for at, (term, scored) in enumerate(zip(artifact.terms, scorer.terms, strict=True)):

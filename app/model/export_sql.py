@@ -11,10 +11,11 @@ from app.model.terms import Inputs, outside_domain
 from app.numerics.arrays import LARGEST_LOG_ODDS
 from app.tables import cells
 
-MOST_COLUMNS = 1664  # In one of PostgreSQL's select lists.
+MOST_SELECTED = 1664  # In one of PostgreSQL's select lists.
+MOST_ADDENDS = 100  # In one sum, since SQLite refuses an expression more than 1,000 deep.
 DIGITS = "'0123456789'"
 # Both databases would otherwise copy a subquery's expressions into each use, and read every cell hundreds of times.
-ONCE = f"LIMIT {2**63 - 1} OFFSET 0"
+EVALUATE_ONCE = f"LIMIT {2**63 - 1} OFFSET 0"
 
 
 def _operator(template: str) -> Callable[["Sql", "Sql | float"], "Sql"]:
@@ -69,7 +70,7 @@ def _quoted(text: str, mark: str = "'") -> str:
 
 
 def _among(text: str, spellings: Iterable[str]) -> str:
-    """The database lowers the spellings as it lowered the cell; beyond ASCII, no two do it alike."""
+    """A test for any of the spellings. Beyond ASCII the database lowers them itself, since no two do it alike."""
     literals = (_quoted(form.lower()) if form.isascii() else f"LOWER({_quoted(form)})" for form in spellings)
     return f"{text} IN ({', '.join(dict.fromkeys(literals))})"
 
@@ -131,17 +132,17 @@ def _number(feature: Feature, cell: str, text: str, missing: frozenset[str]) -> 
 
 
 def _sum(parts: list[str]) -> str:
-    """In groups, since SQLite refuses an expression more than 1,000 deep."""
-    if len(parts) > 100:
-        return _sum([f"({_sum(parts[at : at + 100])})" for at in range(0, len(parts), 100)])
+    """The sum of the parts, bracketed in groups if they are many."""
+    if len(parts) > MOST_ADDENDS:
+        return _sum([f"({_sum(parts[at : at + MOST_ADDENDS])})" for at in range(0, len(parts), MOST_ADDENDS)])
     return "\n      + ".join(parts)
 
 
 def to_sql(scorer: Scorer, table: str, id_column: str | None) -> str:
     """Selects `probability` and `label` for each row of `table`; both are NULL for a row that cannot be scored."""
     artifact, rules = scorer.artifact, scorer.rules
-    if 2 * len(artifact.features) >= MOST_COLUMNS:
-        raise TooLarge(f"An SQL export reads fewer than {MOST_COLUMNS // 2} columns. Export json or joblib.")
+    if 2 * len(artifact.features) >= MOST_SELECTED:
+        raise TooLarge(f"An SQL export reads fewer than {MOST_SELECTED // 2} columns. Export json or joblib.")
     # Names are qualified, because SQLite takes an unknown name in double quotes for a string.
     read = [] if id_column is None else ["t." + _quoted(id_column, '"') + " AS id"]
     selected, inputs = [], Inputs({}, {})
@@ -153,7 +154,9 @@ def to_sql(scorer: Scorer, table: str, id_column: str | None) -> str:
             selected.append(f"{_level(feature, rules.finders[feature.column], cell, text)} AS x{at}")
         else:
             number, absent = _number(feature, cell, text, rules.missing[feature.column])
-            selected += [f"{number} AS x{at}", *[f"{absent} AS m{at}"] * feature.nullable]
+            selected.append(f"{number} AS x{at}")
+            if feature.nullable:
+                selected.append(f"{absent} AS m{at}")
             for kind in (kind for name, kind in rules.domains if name == feature.column):
                 value = Sql(f"CASE WHEN {outside_domain(kind, value)} = 0 THEN {value} END")
         inputs.values[feature.column], inputs.absent[feature.column] = value, Sql(f"m{at}")
@@ -172,9 +175,9 @@ FROM (
       SELECT {carried}{apart.join(selected)}
       FROM (
         SELECT {apart.join(read)}
-        FROM {source} AS t {ONCE}
-      ) AS cells {ONCE}
-    ) AS inputs {ONCE}
+        FROM {source} AS t {EVALUATE_ONCE}
+      ) AS cells {EVALUATE_ONCE}
+    ) AS inputs {EVALUATE_ONCE}
   ) AS log_odds
 ) AS probabilities
 """

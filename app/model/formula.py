@@ -11,6 +11,8 @@ from app.tables.cells import normalised
 
 MAX_LENGTH = 100_000
 MAX_FACTORS = 11  # An interaction needs its margins, and those of 11 factors already number 2,047.
+MOST_OPERANDS_COUNTED = 32  # Far more than can be expanded.
+MOST_TERMS_WITH_REPEATS = 10 * MAX_TERMS
 FUNCTIONS: dict[str, Kind] = {"C": "levels", "log": "log", "log1p": "log1p", "sqrt": "sqrt", "poly": "poly", "ns": "ns"}
 GRAMMAR = (
     "A formula takes columns, +, :, *, C(x), log(x), log1p(x), sqrt(x), poly(x, 2) and ns(x, 4); "
@@ -27,13 +29,15 @@ class Mention(NamedTuple):
     degree: int = 1
 
     @property
-    def key(self) -> tuple[str, str, int]:
-        """`x` and `C(x)` are one factor, since a column has one type."""
-        return normalised(self.column), "linear" if self.kind == "levels" else self.kind, self.degree
+    def key(self) -> "Mention":
+        """What mentions of one factor share. `x` and `C(x)` are one factor, since a column has one type."""
+        return Mention(normalised(self.column), "linear" if self.kind == "levels" else self.kind, self.degree)
 
 
 @dataclass(frozen=True)
 class Formula:
+    """A parsed formula, with each `*` expanded into its terms."""
+
     target: str
     terms: list[tuple[Mention, ...]]  # Main effects first, as in R.
     categorical: list[str]
@@ -43,18 +47,21 @@ class Formula:
         return list(dict.fromkeys(mention.column for term in self.terms for mention in term))
 
 
-class _Tokens:
+class _Parser:
+    """A formula's tokens, read from left to right. The empty token marks the end."""
+
     def __init__(self, text: str) -> None:
-        self._items = [*_TOKEN.findall(text), ""]
+        self._tokens = [*_TOKEN.findall(text), ""]
         self._at = 0
 
     def accept(self, symbol: str) -> bool:
-        found = self._items[self._at] == symbol
-        self._at += found
+        found = self._tokens[self._at] == symbol
+        if found:
+            self._at += 1
         return found
 
     def fail(self, wanted: str) -> NoReturn:
-        token = self._items[self._at]
+        token = self._tokens[self._at]
         raise InvalidOption(f"The formula has {quote(token) if token else 'its end'} where {wanted} belongs. {GRAMMAR}")
 
     def expect(self, symbol: str) -> None:
@@ -62,7 +69,7 @@ class _Tokens:
             self.fail(f"'{symbol}'" if symbol else "+, : or *")
 
     def take(self, pattern: str, wanted: str) -> str:
-        token = self._items[self._at]
+        token = self._tokens[self._at]
         if not re.fullmatch(pattern, token):
             self.fail(wanted)
         self._at += 1
@@ -101,13 +108,13 @@ class _Tokens:
 def parse_formula(text: str) -> Formula:
     if len(text) > MAX_LENGTH:
         raise TooLarge(f"The formula is longer than {MAX_LENGTH:,} characters.")
-    tokens = _Tokens(text)
-    target = tokens.name()
-    tokens.expect("~")
-    products = [tokens.product()]
-    while tokens.accept("+"):
-        products.append(tokens.product())
-    tokens.expect("")
+    parser = _Parser(text)
+    target = parser.name()
+    parser.expect("~")
+    products = [parser.product()]
+    while parser.accept("+"):
+        products.append(parser.product())
+    parser.expect("")
 
     mentions = [mention for product in products for operand in product for mention in operand]
     return Formula(target, _expand(products), [mention.column for mention in mentions if mention.kind == "levels"])
@@ -116,10 +123,10 @@ def parse_formula(text: str) -> Formula:
 def _expand(products: list[list[list[Mention]]]) -> list[tuple[Mention, ...]]:
     too_many = TooLarge(f"The formula expands to more than {MAX_TERMS:,} terms.")
     # Counted before anything is expanded. Products may share terms, so this bound is a loose one.
-    counts = [2 ** min(len(product), 32) - 1 for product in products]
-    if max(counts) > MAX_TERMS or sum(counts) > 10 * MAX_TERMS:
+    counts = [2 ** min(len(product), MOST_OPERANDS_COUNTED) - 1 for product in products]
+    if max(counts) > MAX_TERMS or sum(counts) > MOST_TERMS_WITH_REPEATS:
         raise too_many
-    numbers: dict[tuple[str, str, int], int] = {}
+    numbers: dict[Mention, int] = {}
     factors: dict[int, Mention] = {}
     terms: dict[frozenset[int], None] = {}
     for product in products:
@@ -150,7 +157,7 @@ def _expand(products: list[list[list[Mention]]]) -> list[tuple[Mention, ...]]:
 
 def parse_term(text: str) -> Mention:
     """One factor on its own, as a published equation names it."""
-    tokens = _Tokens(text)
-    mention = tokens.mention()
-    tokens.expect("")
+    parser = _Parser(text)
+    mention = parser.mention()
+    parser.expect("")
     return mention

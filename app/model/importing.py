@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
@@ -21,6 +21,9 @@ from app.tables.outcomes import Target
 
 LARGEST = 1e150  # The product of two such numbers, summed over every term, is still finite.
 MOST_COMBINATIONS = 200_000  # Of levels and columns, over all terms: the size of the scorer's look-up tables.
+LEAST_CONFIDENCE, MOST_CONFIDENCE = 0.5, 0.999999
+MOST_GROUPS = 50
+MOST_CUTS = 499
 _FACTOR = re.compile(r"([^:\[\]]+)(?:\[([^\]]+)\])?")
 _TERM = re.compile(f"{_FACTOR.pattern}(?::{_FACTOR.pattern})*")
 
@@ -40,6 +43,13 @@ class Equation(Schema):
     """The outcome that the equation predicts."""
     negative: CellValue = Field("0", min_length=1)
     """The other outcome."""
+
+
+class _NamedFactor(NamedTuple):
+    """A factor in the name of an equation's coefficient, with its level if it has one."""
+
+    factor: Factor
+    level: str | None
 
 
 def _feature_faults(feature: Feature, missing: frozenset[str]) -> Iterator[str]:
@@ -79,10 +89,10 @@ def _faults(artifact: Artifact) -> Iterator[str]:
         yield "the target has a blank name"
     if target.positive_above is None and (not yes or not no or yes & no or None in yes | no):
         yield "the positive and the negative outcomes must differ, and neither may be blank"
-    if not 0.5 <= artifact.confidence <= 0.999999:
-        yield "`confidence` must be from 0.5 to 0.999999"
-    if len(grouping.groups) > 50 or not all(0 < len(points) < 500 for points in grouping.cuts.values()):
-        yield "there are at most 50 groups, and a column that is cut has 1 to 499 cuts"
+    if not LEAST_CONFIDENCE <= artifact.confidence <= MOST_CONFIDENCE:
+        yield f"`confidence` must be from {LEAST_CONFIDENCE} to {MOST_CONFIDENCE}"
+    if len(grouping.groups) > MOST_GROUPS or not all(0 < len(points) <= MOST_CUTS for points in grouping.cuts.values()):
+        yield f"there are at most {MOST_GROUPS} groups, and a column that is cut has 1 to {MOST_CUTS} cuts"
     if abs(artifact.intercept.estimate) > LARGEST:
         yield f"the intercept is beyond {LARGEST:g}"
     if unused := artifact.by_column.keys() - {column for term in artifact.terms for column in term.columns}:
@@ -102,27 +112,27 @@ def _usable(artifact: Artifact) -> Artifact:
 
 
 def checked_artifact(document: dict[str, Any]) -> Artifact:
-    """Raises pydantic's ValidationError if the parts do not fit together."""
+    """An exported artifact, checked. Raises pydantic's ValidationError if its parts do not fit together."""
     artifact = Artifact.model_validate({name: value for name, value in document.items() if name != "checksum"})
     if document.get("checksum") != checksum(document):
         raise InvalidOption("The artifact's checksum does not match: it was changed or damaged after its export.")
     return _usable(artifact)
 
 
-def _factors(name: str) -> list[tuple[Factor, str | None]]:
-    """Each factor of a coefficient's name, with its level if it has one."""
+def _factors(name: str) -> list[_NamedFactor]:
     if not _TERM.fullmatch(name):
         raise InvalidOption(f"{quote(name)} is not a term such as age, plan[pro], log(income) or age:plan[pro].")
-    factors: list[tuple[Factor, str | None]] = []
+    factors: list[_NamedFactor] = []
     for column, spelt in _FACTOR.findall(name):
         level = cells.tidy(spelt)
         if re.match(r"\s*(log|log1p|sqrt|poly|ns|C)\s*\(", column):
             mention = parse_term(column)
             if level or mention.kind in ("poly", "ns", "levels"):
                 raise InvalidOption(f"An equation cannot hold {quote(name)}. Send its columns ready-made instead.")
-            factors.append((Factor(column=mention.column, kind=mention.kind), None))
+            factors.append(_NamedFactor(Factor(column=mention.column, kind=mention.kind), None))
         else:
-            factors.append((Factor(column=cells.tidy(column), kind="levels" if level else "linear"), level or None))
+            factor = Factor(column=cells.tidy(column), kind="levels" if level else "linear")
+            factors.append(_NamedFactor(factor, level or None))
     return factors
 
 
@@ -136,7 +146,9 @@ def equation_artifact(equation: Equation) -> Artifact:
 
     levels: dict[str, dict[str, None]] = {}
     for factor, level in (pair for factors, _ in slopes for pair in factors):
-        levels.setdefault(factor.column, {}).update({level: None} if level else {})
+        levels.setdefault(factor.column, {})
+        if level:
+            levels[factor.column][level] = None
     if both := [f.column for factors, _ in slopes for f, level in factors if levels[f.column] and not level]:
         raise InvalidOption(f"{quote(both[0])} is a number in one term and has a level in another.")
     if unused := [column for column in equation.reference if not levels.get(column)]:

@@ -26,9 +26,9 @@ def _categorical(feature: Feature) -> dict[str, Any]:
     levels: list[Any] = [level for level in feature.levels if level not in (MISSING, OTHER)]
     levels += [float(level) for level in levels if cells.as_number_key(level) == level]
     if feature.pooled:
-        types = ["string", "number", *["null"] * feature.nullable]
+        types = ["string", "number", "null"] if feature.nullable else ["string", "number"]
         return {"type": types, "examples": levels, "description": "Any other level is scored as (other)."}
-    return {"enum": levels + [None] * feature.nullable}
+    return {"enum": [*levels, None] if feature.nullable else levels}
 
 
 def _usual_level(feature: Feature, missing: frozenset[str]) -> str:
@@ -66,7 +66,7 @@ def example_row(artifact: Artifact) -> dict[str, str | float]:
 
 
 def row_schema(artifact: Artifact, title: str) -> dict[str, Any]:
-    """It describes a row as it is best written. Scoring also takes other spellings of the same values."""
+    """The schema of a row as it is best written. Scoring also takes other spellings of the same values."""
     kinds = _transforms(artifact)
     properties = {f.column: _categorical(f) if f.levels else _numeric(f, kinds[f.column]) for f in artifact.features}
     return {

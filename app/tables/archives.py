@@ -14,6 +14,7 @@ from app.tables.limits import Limits
 GZIP = b"\x1f\x8b"
 ZIP = b"PK\x03\x04"
 EMPTY_ZIP = b"PK\x05\x06"
+PIECE_BYTES = 2**20  # Decompressed between checks of the limits.
 ENCRYPTED = 0x1  # Among a member's flags.
 WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "META-INF/manifest.xml"}
 DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OverflowError, ValueError)
@@ -26,7 +27,7 @@ _DOCUMENT = re.compile(r"(?i)(?:^|/)(?:readme|licen[cs]e)(?:\.txt)?$|\.(?:md|pdf
 def gunzipped_pieces(packed: IO[bytes], limits: Limits) -> Iterator[bytes]:
     try:
         with gzip.GzipFile(fileobj=packed) as stream:
-            while piece := stream.read(2**20):
+            while piece := stream.read(PIECE_BYTES):
                 limits.check_body(stream.tell(), "The body, once decompressed,")
                 limits.check_memory(stream.tell())
                 yield piece
@@ -43,7 +44,7 @@ def gunzipped(data: bytes, limits: Limits) -> bytes:
 
 
 def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    """No more than the size that the member declares, which the caller has held against the limits."""
+    """A member's bytes, up to the size that it declares, which the caller has held against the limits."""
     if member.flag_bits & ENCRYPTED:
         raise UnreadableBody(f"{quote(member.filename)} in the zip archive has a password. Send it without one.")
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # Others expand without bound.

@@ -16,7 +16,7 @@ from app.tables.columns import Needs, Table
 from app.tables.json_rows import LOOKS_LIKE_JSON, decode_json, json_table, split_envelope
 from app.tables.limits import Limits
 
-BYTES_PER_ROW = 100  # Roughly.
+TYPICAL_ROW_BYTES = 100  # Turns the size of a body into rows, by which work is judged worth a thread.
 Reader = Callable[[bytes, Needs, Limits], Table]
 # Magic bytes, and the module of this package whose read_<name> takes the format. Each is imported on first use.
 # PAR1 with more text after it is the name of a column.
@@ -62,13 +62,13 @@ class Body:
         return cls(kind, data, limits)
 
     def sha256(self) -> str:
-        """Of the table alone: options sent beside JSON rows do not change it."""
+        """The hash of the table alone: options sent beside JSON rows do not change it."""
         table = msgspec.json.encode([self.columns, self.rows]) if self.format == "json" else self.data
         return hashlib.sha256(table).hexdigest()
 
     def table_and_sha256(self, needs: Needs) -> tuple[Table, str]:
-        """A large body is hashed on another core meanwhile."""
-        with beside(self.sha256, len(self.data) // BYTES_PER_ROW) as hashed:
+        """The table and its hash, which for a large body another core computes meanwhile."""
+        with beside(self.sha256, len(self.data) // TYPICAL_ROW_BYTES) as hashed:
             return self.table(needs), hashed()
 
     def table(self, needs: Needs) -> Table:

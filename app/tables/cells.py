@@ -16,6 +16,7 @@ class Odd(Enum):
 
 Cell = str | float | int | bool | Odd | None
 
+EXPONENT_FROM = 1e16  # The size from which Python writes a float with an exponent.
 BOOLEANS = {"true": "1", "false": "0"}
 SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 SPREADSHEET_ERRORS |= {"#field!", "#blocked!", "#connect!", "#busy!", "#unknown!", "#getting_data", "#error!"}
@@ -80,7 +81,8 @@ def normalised(text: str) -> str:
 
 def number_text(value: float) -> str:
     """The shortest spelling of a number, so that 2.0 is `2`."""
-    return str(int(value)) if isinstance(value, int) or (value.is_integer() and abs(value) < 1e16) else repr(value)
+    is_whole = isinstance(value, int) or (value.is_integer() and abs(value) < EXPONENT_FROM)
+    return str(int(value)) if is_whole else repr(value)
 
 
 def as_number_key(folded: str) -> str | None:

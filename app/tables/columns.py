@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -19,6 +19,14 @@ from app.tables.lines import is_number
 
 Replacements = Sequence[tuple[str, str]]
 ROWS_GLANCED = 200  # For a hint in an error.
+MOST_COLUMNS_LISTED = 20
+
+
+class Distinct(NamedTuple):
+    """A column's different cells, and each row's position among them."""
+
+    values: "Column"
+    codes: Ints
 
 
 class Column(ABC):
@@ -52,9 +60,8 @@ class Column(ABC):
     def _distinct(self) -> tuple["Column", Ints]: ...
 
     @cached_property
-    def distinct(self) -> tuple["Column", Ints]:
-        """The different cells, and each row's position among them."""
-        return self._distinct()
+    def distinct(self) -> Distinct:
+        return Distinct(*self._distinct())
 
     def first(self, rows: int) -> "Column":
         return self.take(np.arange(rows))
@@ -157,6 +164,8 @@ class Needs:
 
 @dataclass
 class Table:
+    """The columns of a body, found by their normalised names, and what is known of how they were read."""
+
     columns: list[Column]
     height: int
     separator: str | None = None  # Of a delimited file with several columns.
@@ -188,7 +197,7 @@ class Table:
 
     def hint(self, name: str) -> str:
         names = [column.name for column in self.columns]
-        nearest = suggestion(name, names) or f" Its columns are {listing(names, 20) or 'none'}."
+        nearest = suggestion(name, names) or f" Its columns are {listing(names, MOST_COLUMNS_LISTED) or 'none'}."
         return nearest + self.missing_header_hint()
 
     def missing_header_hint(self) -> str:

@@ -12,7 +12,7 @@ from app.tables.columns import Needs, Table
 from app.tables.footer import Footer, possible_footers
 from app.tables.frames import table_of, without_empty_rows
 from app.tables.header import skipped_survey_header
-from app.tables.layout import HEAD_BYTES, MARKS, FileLayout, find_layout
+from app.tables.layout import DELIMITERS, HEAD_BYTES, FileLayout, find_layout
 from app.tables.limits import Limits
 from app.tables.quoting import is_well_quoted, likeness_to_rows, swallows_rows, with_doubled_quotes
 from app.tables.records import split_line
@@ -74,7 +74,7 @@ def _plain_columns(data: bytes, start: int, layout: FileLayout, needs: Needs) ->
 
 
 def _has_quoted_blanks(data: bytes, layout: FileLayout) -> bool:
-    """Writers quote the missing value of a single column, to tell it from an empty line."""
+    """Whether a single column has its missing values quoted, which tells them from empty lines."""
     return len(layout.names) == 1 and (b'\n""' in data or data.startswith(b'""'))
 
 
@@ -99,7 +99,7 @@ def _parse(data: bytes, layout: FileLayout, floats: set[int]) -> pl.DataFrame | 
 
 
 def _parse_typed(data: bytes, layout: FileLayout, floats: set[int]) -> pl.DataFrame | None:
-    """None if a cell is no plain number after all, or if a decimal comma elsewhere puts 1.234 in doubt."""
+    """The rows with these columns as floats; None if a cell is none, or a decimal comma puts 1.234 in doubt."""
     frame = _parse(data, layout, floats) if floats else None
     if frame is None or len(floats) == frame.width or (layout.separator == "," and b'"' not in data):
         return frame
@@ -113,7 +113,7 @@ def _count_in_cells(frame: pl.DataFrame, character: str) -> int:
 
 
 def _has_short_rows(data: bytes, start: int, frame: pl.DataFrame, separator: str) -> bool:
-    """polars pads a short row in silence. An empty line is the only one that may lack separators."""
+    """Whether a line that is not empty lacks separators. polars pads such a row in silence."""
     if not frame.to_series(-1).has_nulls() and not data.endswith(separator.encode()):
         return False
     separators = count_byte(data, separator.encode(), start)
@@ -170,14 +170,14 @@ def _read_rows(data: bytes, layout: FileLayout, needs: Needs, limits: Limits) ->
     if frame is None:
         limits.check_table(max(line_ends, count_byte(data, b"\r", start)), len(layout.names), 2 * len(data))
         regular, footer = regular_csv(data, layout, footers)
-        frame = _parse(regular, FileLayout(",", layout.names, 0, []), set())
+        frame = _parse(regular, FileLayout(",", layout.names, lines_above=0, below=[]), set())
     if frame is None:
         raise UnreadableBody("The rows cannot be read as delimited text.")
     return frame.drop_nulls() if _has_quoted_blanks(data, layout) else without_empty_rows(frame), footer
 
 
 def _check_row_names(labels: pl.Series, layout: FileLayout) -> None:
-    """R's row names never repeat, so if these do, the rows are simply wider than their header."""
+    """Refuse row names that repeat. R's never do, so the rows are then simply wider than their header."""
     if labels.is_duplicated().any():
         raise UnreadableBody(
             f"The rows have {len(layout.names)} cells, but the header has {len(layout.names) - 1}. The first cells "
@@ -214,7 +214,8 @@ def _check_text(data: bytes, needs: Needs, limits: Limits) -> None:
         raise UnreadableBody(
             "The body is one line, with no rows below it. curl -d strips line ends: send a file with --data-binary."
         )
-    limits.check_table(0, max(data.count(mark.encode(), 0, _line_offset(data, 1)) for mark in MARKS))
+    first_line = data[: _line_offset(data, 1)]
+    limits.check_table(0, max(first_line.count(delimiter.encode()) for delimiter in DELIMITERS))
 
 
 def read_delimited(data: bytes, needs: Needs, limits: Limits) -> Table:

@@ -15,6 +15,8 @@ MOST_LISTED = 100
 
 @dataclass(frozen=True)
 class Fault:
+    """One thing that is wrong with a column, and the rows in which it is."""
+
     column: str
     code: CellCode
     rows: Ints
@@ -36,6 +38,8 @@ class Fault:
 
 @dataclass
 class Faults:
+    """The faults found so far in a table."""
+
     found: list[Fault] = field(default_factory=list)
 
     def add(self, column: str, code: CellCode, where: Bools, message: str, quoted: Column | None = None) -> None:

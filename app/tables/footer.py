@@ -57,7 +57,7 @@ def _is_plainly_a_note(line: Line, names: Line, sample: Sequence[Line]) -> bool:
 
 
 def _may_skip(notes: Sequence[Line], names: Line, sample: Sequence[Line], needs: Needs) -> bool:
-    """Scoring has no finding in which to own up to a skipped line, so there a line that may be a row stays one."""
+    """Whether these lines can go as notes. Scoring cannot report a skipped line, so it keeps any that may be a row."""
     if not needs.scoring:
         return True
     has_values = any(_is_value(line, sample) for line in notes)

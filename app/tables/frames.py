@@ -11,7 +11,9 @@ from app.tables.cells import Cell, Odd, tidy
 from app.tables.columns import Column, ListColumn, Replacements, Table
 from app.tables.narrow_floats import shortest_decimals
 
-GLANCE = 2000
+# Text is read by its different cells if it is this long, and its first rows hold this few of them.
+LONG_TEXT_ROWS = 10_000
+FIRST_ROWS, FEW_DIFFERENT = 2000, 1000
 TICKS_A_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 FARTHEST_DAY = 365 * 200_000  # From 1970.
 
@@ -36,11 +38,12 @@ class SeriesColumn(Column):
     @cached_property
     def _repeats(self) -> bool:
         """Whether this is long text with few different cells, which is quicker to read by those."""
-        return self.has_text and len(self) > 5 * GLANCE and self._series.head(GLANCE).n_unique() < GLANCE / 2
+        is_long_text = self.has_text and len(self) > LONG_TEXT_ROWS
+        return is_long_text and self._series.head(FIRST_ROWS).n_unique() < FEW_DIFFERENT
 
     def plain(self) -> Floats:
         if self._repeats:
-            return self.distinct[0].plain()[self.distinct[1]]
+            return self.distinct.values.plain()[self.distinct.codes]
         is_float = self._series.dtype == pl.Float64
         values = (self._series if is_float else self._series.cast(pl.Float64, strict=False)).to_numpy()
         if is_float and self._series.n_chunks() > 1:
@@ -52,8 +55,8 @@ class SeriesColumn(Column):
         if not self.has_text:
             return np.zeros(len(self), np.bool_)
         if self._repeats:
-            found = self.distinct[0].matches(pattern)
-            return found[self.distinct[1]] if found.any() else np.zeros(len(self), np.bool_)
+            found = self.distinct.values.matches(pattern)
+            return found[self.distinct.codes] if found.any() else np.zeros(len(self), np.bool_)
         return self._series.str.contains(pattern).fill_null(False).to_numpy()
 
     def rewritten(self, replacements: Replacements) -> Floats:
@@ -76,7 +79,7 @@ class SeriesColumn(Column):
 
 
 def _dates_as_text(series: pl.Series) -> pl.Series:
-    """Databases store `infinity` as the largest number, which is no date, and on which polars would panic."""
+    """Dates as text. Databases store `infinity` as the largest number, on which polars would panic."""
     ticks_a_day = TICKS_A_DAY[series.dtype.time_unit] if isinstance(series.dtype, pl.Datetime) else 1
     days = series.to_physical().cast(pl.Float64) / ticks_a_day
     endless = (days.abs() > FARTHEST_DAY).fill_null(False)

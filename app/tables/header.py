@@ -33,7 +33,12 @@ class HeaderRank(NamedTuple):
 
 def header_rank(line: Line, needs: Needs) -> HeaderRank:
     names = [name for name in map(normalised, line) if name]
-    naming = Naming.ONE if len(names) < 2 else Naming.SEVERAL if len(names) < len(line) - 1 else Naming.ALL
+    if len(names) <= 1:
+        naming = Naming.ONE
+    elif len(names) < len(line) - 1:
+        naming = Naming.SEVERAL
+    else:
+        naming = Naming.ALL
     return HeaderRank(len(needs.normalised_names.intersection(names)), naming)
 
 

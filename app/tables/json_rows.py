@@ -89,7 +89,7 @@ def _is_pandas_table(value: dict[str, Any]) -> bool:
     return isinstance(value.get("data"), list) and isinstance(value.get("schema"), dict) and "fields" in value["schema"]
 
 
-def _is_nested(value: Any) -> bool:
+def _is_pandas_nested(value: Any) -> bool:
     """pandas' default layout, {"x": {"0": 1.5, "1": 2.5}}, or its `index` layout, {"0": {"x": 1.5}}."""
     return isinstance(value, dict) and bool(value) and all(isinstance(cells, dict) for cells in value.values())
 
@@ -118,7 +118,7 @@ def split_envelope(value: Any) -> Envelope:
     if _is_pandas_table(value):
         rows = _without_unnamed_index(value["data"], value["schema"])
         return Envelope(_options_beside(value, "schema", "data"), rows)
-    return Envelope({}, value if _is_nested(value) else [value])
+    return Envelope({}, value if _is_pandas_nested(value) else [value])
 
 
 def _nested_rows(value: dict[str, dict[str, Any]], needs: Needs, limits: Limits) -> list[dict[str, Any]]:
@@ -174,7 +174,7 @@ def json_table(rows: Any, names: Any, needs: Needs, limits: Limits) -> Table:
         if names is not None:
             raise InvalidOption("`columns` is given twice: in the body and in the query.")
         names = list(needs.names)
-    if _is_nested(rows):
+    if _is_pandas_nested(rows):
         rows = _nested_rows(rows, needs, limits)
     kinds = set(map(type, rows)) if isinstance(rows, list) else None
     if kinds == {list}:

@@ -25,8 +25,8 @@ from app.tables.header import (
 from app.tables.lines import filled, is_number, number_columns
 from app.tables.records import Record, split_aligned, split_records
 
-MARKS = ",;\t|"
-SEPARATORS = MARKS + " "
+DELIMITERS = ",;\t|"
+SEPARATORS = DELIMITERS + " "  # A space also parts the words of a cell.
 HEAD_BYTES = 2**20
 HEAD_LINES = 500  # Room for the lines searched, and for cells that run over several.
 ROWS_TO_SHOW_NAMES = 3
@@ -36,6 +36,8 @@ _THOUSANDS = re.compile(r"[0-9]{3}(?:[.,][0-9]+)?")
 
 @dataclass(frozen=True)
 class FileLayout:
+    """How a delimited file is laid out: its separator, its names, and where its rows begin."""
+
     separator: str
     names: list[str]
     lines_above: int  # Above the first row, so the header is among them.
@@ -62,7 +64,7 @@ class FileLayout:
         return fitting > len(self.below) / 2 if self.below else self.lines_above == 1
 
 
-class Rank(NamedTuple):
+class LayoutRank(NamedTuple):
     """What speaks for a layout, the weightiest first. The earliest of the best is taken."""
 
     needed_held: int
@@ -104,7 +106,7 @@ def _has_row_names(header: Record, rows: Sequence[Record], lines: list[str], sep
     return (count_from_one or are_enough) if is_spaced else (count_from_one and are_enough)
 
 
-def _candidates(lines: list[str], separator: str, needs: Needs, lines_searched: int) -> Iterator[FileLayout]:
+def _possible_layouts(lines: list[str], separator: str, needs: Needs, lines_searched: int) -> Iterator[FileLayout]:
     """Each of the first lines as the header, under one separator."""
     records = list(islice(split_records(lines, separator), lines_searched + ROWS_SAMPLED))
     headed_widths: set[int] = set()
@@ -123,10 +125,10 @@ def _candidates(lines: list[str], separator: str, needs: Needs, lines_searched: 
         yield FileLayout(separator, ["", *names] if has_row_names else names, header.end, rows, header, has_row_names)
 
 
-def _rank(layout: FileLayout, needs: Needs) -> Rank:
+def _rank(layout: FileLayout, needs: Needs) -> LayoutRank:
     needed_held, naming = header_rank(layout.names, needs)
     is_not_prose = layout.separator != " " or layout.has_row_names
-    return Rank(needed_held, layout.fits_its_rows, is_not_prose, naming, layout.has_row_names)
+    return LayoutRank(needed_held, layout.fits_its_rows, is_not_prose, naming, layout.has_row_names)
 
 
 def _below_captions(best: FileLayout, layouts: Iterable[FileLayout], needs: Needs) -> FileLayout:
@@ -138,13 +140,21 @@ def _below_captions(best: FileLayout, layouts: Iterable[FileLayout], needs: Need
 
 
 def _headed_layout(lines: list[str], needs: Needs) -> FileLayout:
-    beyond_doubt = Rank(len(needs.normalised_names), True, True, Naming.ALL, has_row_names=False)
+    beyond_doubt = LayoutRank(
+        needed_held=len(needs.normalised_names),
+        fits_its_rows=True,
+        is_not_prose=True,
+        naming=Naming.ALL,
+        has_row_names=False,
+    )
     for separator in SEPARATORS:  # Nearly always, the first line settles it.
-        candidates = _candidates(lines, separator, needs, ROWS_SAMPLED)
-        first = next(candidates, None)
+        possible = _possible_layouts(lines, separator, needs, ROWS_SAMPLED)
+        first = next(possible, None)
         if first and first.lines_above == 1 and _rank(first, needs) >= beyond_doubt:
-            return _below_captions(first, candidates, needs)
-    layouts = [layout for separator in SEPARATORS for layout in _candidates(lines, separator, needs, LINES_SEARCHED)]
+            return _below_captions(first, possible, needs)
+    layouts = [
+        layout for separator in SEPARATORS for layout in _possible_layouts(lines, separator, needs, LINES_SEARCHED)
+    ]
     layouts.sort(key=lambda layout: layout.lines_above)
     if not layouts:
         raise NoRows("The body holds no table.")
@@ -189,7 +199,8 @@ def _headless_layout(lines: list[str], names: list[str], needs: Needs) -> FileLa
     if not layouts:
         raise NoRows("The body holds no table.")
     if len(names) == 1:  # Spaces and decimal commas are then part of the cell.
-        widths = {mark: widths[mark] for mark in MARKS if mark in widths and not (mark == "," and needs.decimal_comma)}
+        delimiters = DELIMITERS.replace(",", "") if needs.decimal_comma else DELIMITERS
+        widths = {delimiter: widths[delimiter] for delimiter in delimiters if delimiter in widths}
     parted = {separator: width for separator, width in widths.items() if width > 1} or widths
     fitting = [layouts[separator] for separator, width in parted.items() if width == len(names)]
     if not fitting:

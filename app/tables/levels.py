@@ -17,6 +17,8 @@ MISSING, OTHER = "(missing)", "(other)"
 
 @dataclass(frozen=True)
 class Levels:
+    """A column read as levels."""
+
     keys: list[str]
     names: list[str]  # The commonest spelling of each.
     codes: Ints  # Each row's position in `keys`; -1 where it is missing.
@@ -52,6 +54,10 @@ def _shown(cell: cells.Cell, key: str, *, among_numbers: bool) -> str:
     return key if among_numbers and cells.as_number_key(key) and not may_be_list else cells.tidy(cell)
 
 
+def _commonest_first(spellings: Counter[str]) -> list[str]:
+    return sorted(spellings, key=lambda spelling: (-spellings[spelling], spelling))
+
+
 def read_levels(column: Column, faults: Faults, missing: Collection[str] = (), counts: Floats | None = None) -> Levels:
     distinct, codes = column.distinct
     values = distinct.cells()
@@ -64,12 +70,12 @@ def read_levels(column: Column, faults: Faults, missing: Collection[str] = (), c
             spellings.setdefault(key, Counter())[_shown(cell, key, among_numbers=numeric)] += int(count)
     keys = in_order(spellings)
     position = {key: at for at, key in enumerate(keys)}
-    ranked = [sorted(spellings[key].items(), key=lambda item: (-item[1], item[0])) for key in keys]
+    ranked = [_commonest_first(spellings[key]) for key in keys]
     return Levels(
         keys=keys,
-        names=[options[0][0] for options in ranked],
+        names=[names[0] for names in ranked],
         codes=np.array([position.get(key or "", -1) for key in found], np.intp)[codes],
-        merged=[[name for name, _ in options] for options in ranked if len(options) > 1],
+        merged=[names for names in ranked if len(names) > 1],
     )
 
 

@@ -8,14 +8,18 @@ MAX_ROWS = 20_000_000
 MAX_COLUMNS = 10_000
 BYTES_PER_CELL = 32  # As read, as a number, and in the design.
 BYTES_PER_ROW = 120  # Outcomes, folds, scores and the solver's vectors.
+MIB = 2**20
+SHOWN_IN_MIB_FROM = 10 * MIB
 
 
 def _size(count: float) -> str:
-    return f"{count / 2**20:,.0f} MiB" if count >= 10 * 2**20 else f"{count:,.0f} bytes"
+    return f"{count / MIB:,.0f} MiB" if count >= SHOWN_IN_MIB_FROM else f"{count:,.0f} bytes"
 
 
 @dataclass(frozen=True)
 class Limits:
+    """The most bytes that a body may have, and that a worker may use."""
+
     body_bytes: int
     memory_bytes: int
 

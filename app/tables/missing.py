@@ -9,6 +9,7 @@ from app.errors import InvalidOption, quote, suggestion
 from app.tables import cells
 from app.tables.columns import Table
 
+MISSPELLING_SIMILARITY = 0.8  # As difflib measures it, from 0 to 1.
 _EXPONENT = re.compile(r"[-+]?[0-9]+e[-+]?[0-9]{1,2}")
 
 
@@ -24,6 +25,8 @@ def numeric_codes(keys: Iterable[str]) -> list[float]:
 
 @dataclass(frozen=True)
 class MissingCodes:
+    """The codes for a missing value, as the request spells them."""
+
     everywhere: list[str]
     by_column: dict[str, list[str]]
 
@@ -55,24 +58,24 @@ def _column_and_code(text: str, table: Table) -> tuple[str, str] | None:
 
 def _is_a_cell(text: str, table: Table) -> bool:
     for column in table.columns:
-        if column.matches("[:=]").any() and cells.key(text) in map(cells.key, column.distinct[0].cells()):
+        if column.matches("[:=]").any() and cells.key(text) in map(cells.key, column.distinct.values.cells()):
             return True
     return False
 
 
 def _refuse_misspelt_column(text: str, table: Table) -> None:
-    """A code may hold a colon, as 99:99 does. But `glucse:0` was meant for a column, and would do nothing."""
+    """Refuse `glucse:0`, which was meant for a column and would do nothing. A code such as 99:99 may hold a colon."""
     name, _, code = text.rpartition(":")
     if not any(map(str.isalpha, name)):
         return
     is_number = cells.as_number_key(cells.normalised(code)) is not None
-    is_near_a_column = bool(suggestion(name, (column.name for column in table.columns), cutoff=0.8))
+    is_near_a_column = bool(suggestion(name, (column.name for column in table.columns), cutoff=MISSPELLING_SIMILARITY))
     if (is_number or is_near_a_column) and not _is_a_cell(text, table):
         raise InvalidOption(f"`missing_values` names {quote(name)}, which is not a column.{table.hint(name)}")
 
 
 def _refuse_equals_sign(text: str, table: Table) -> None:
-    """`glucose=0` was meant for a column too."""
+    """Refuse `glucose=0`, which was meant as `glucose:0`."""
     name, _, code = text.partition("=")
     if name.strip() and code and table.find(name) is not None and not _is_a_cell(text, table):
         raise InvalidOption(f"`missing_values` takes a colon after a column's name: {quote(f'{name}:{code}')}.")

@@ -14,7 +14,7 @@ from app.tables.faults import Faults
 from app.tables.missing import numeric_codes
 
 Mark = Literal[".", ","]
-MARKS: tuple[Mark, Mark] = (".", ",")
+DECIMAL_MARKS: tuple[Mark, Mark] = (".", ",")
 ANY_UNIT = "any"
 AMBIGUOUS = "is ambiguous: its mark may be the decimal one or may group thousands. Send decimal=. or decimal=, to say."
 
@@ -31,6 +31,8 @@ class Style:
 
 @dataclass(frozen=True)
 class Numbers:
+    """A column read as numbers."""
+
     values: Floats  # NaN where the cell is missing or faulty.
     words: Bools | None = None  # The cells that are neither a number nor missing, if there are any.
 
@@ -47,8 +49,8 @@ def _reading(column: Column, pattern: str, replacements: Replacements) -> Floats
 
 def _marks_shown(column: Column) -> set[Mark]:
     """The decimal marks that some cell proves, as 1,5 proves a comma."""
-    dot, comma = (column.matches(cells.NUMBER[mark]) for mark in MARKS)
-    return {mark for mark, only in zip(MARKS, (dot & ~comma, comma & ~dot), strict=True) if only.any()}
+    dot, comma = (column.matches(cells.NUMBER[mark]) for mark in DECIMAL_MARKS)
+    return {mark for mark, only in zip(DECIMAL_MARKS, (dot & ~comma, comma & ~dot), strict=True) if only.any()}
 
 
 def _marks_of_table(table: Table) -> set[Mark]:
@@ -92,7 +94,7 @@ def units_of(column: Column, values: Floats) -> list[str]:
 
 def _written(distinct: Column, style: Style) -> tuple[Floats, Bools]:
     """The value of each cell that is a written number, and which of them the style leaves ambiguous."""
-    dot, comma = (_reading(distinct, cells.NUMBER[mark], cells.TO_PLAIN[mark]) for mark in MARKS)
+    dot, comma = (_reading(distinct, cells.NUMBER[mark], cells.TO_PLAIN[mark]) for mark in DECIMAL_MARKS)
     has_comma, has_dot = np.abs(dot) > np.abs(comma), np.abs(dot) < np.abs(comma)
     if style.decimal == ",":
         ambiguous = has_dot & (not style.grouped)
@@ -171,7 +173,7 @@ def _read_rest(
         else:
             is_word[at] = key is not None and key not in cells.MISSING_SPELLINGS and key not in missing
     if any(isinstance(cell, cells.Odd) for cell in leftovers):
-        faults.odd_cells(name, list(column.distinct[0].cells()), column.distinct[1], required=required)
+        faults.odd_cells(name, list(column.distinct.values.cells()), column.distinct.codes, required=required)
     values[rows] = read[codes]
     return values, _spread(is_word, codes, rows, height) if is_word.any() else None
 

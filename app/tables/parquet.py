@@ -18,8 +18,10 @@ from app.tables.columns import Column, ListColumn, Needs, Table, UnreadableColum
 from app.tables.frames import column_of
 from app.tables.limits import Limits
 
+BYTES_PER_NUMBER = 8
+UUID_BYTES = 16
 PANDAS_INDEX = "__index_level_"
-DAMAGED = (pyarrow.ArrowException, OSError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+DAMAGED_PARQUET = (pyarrow.ArrowException, OSError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _time_zones = cache(available_timezones)
 
 
@@ -52,7 +54,7 @@ def _made_usual(column: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
         return column.cast(pyarrow.timestamp(kind.unit, "UTC"))
     if types.is_decimal256(kind):
         return column.cast(pyarrow.string()).cast(pyarrow.float64() if kind.scale else pyarrow.string())
-    if kind == pyarrow.binary(16):
+    if kind == pyarrow.binary(UUID_BYTES):
         texts = [cell and str(uuid.UUID(bytes=cell)) for cell in column.to_pylist()]
         return pyarrow.chunked_array([texts], pyarrow.string())
     if types.is_binary(kind) or types.is_large_binary(kind) or types.is_fixed_size_binary(kind):
@@ -73,15 +75,15 @@ def _converted(field: pyarrow.Field, cells: pyarrow.ChunkedArray) -> Column:
             return ListColumn(name, [None if blank else Odd.NESTED for blank in usual.is_null().to_pylist()])
         usual.validate(full=True)
         return column_of(name, pl.Series(usual))
-    except DAMAGED:
+    except DAMAGED_PARQUET:
         reason = f"its cells are no valid {field.type}. Convert it, or name the columns to use in `features`."
         return UnreadableColumn(name, len(cells), reason)
 
 
 def _columns(data: bytes, schema: pyarrow.Schema) -> list[Column]:
-    """polars is faster, but takes all the columns or none. pyarrow gives them one by one."""
+    """The file's columns: from polars, which is faster but takes all or none, or else one by one from pyarrow."""
     if len(set(schema.names)) == len(schema) and not any(map(_is_unusual, schema)):
-        with suppress(*DAMAGED):
+        with suppress(*DAMAGED_PARQUET):
             return [column_of(_shown(series.name), series) for series in pl.read_parquet(io.BytesIO(data))]
     text = [f.name for f in schema if f.type in (pyarrow.string(), pyarrow.large_string(), pyarrow.binary())]
     # As dictionaries, a long text that many rows repeat is held once.
@@ -90,7 +92,7 @@ def _columns(data: bytes, schema: pyarrow.Schema) -> list[Column]:
 
 
 def _range_index(schema: pyarrow.Schema, height: int, needs: Needs) -> list[Column]:
-    """pandas keeps an index that counts as its name, start and step. It is a column if the request names it."""
+    """A counting index, which pandas stores as a name, start and step, as a column if the request names it."""
     wanted = set(map(normalised, [*needs.columns, *needs.text])) - set(map(normalised, schema.names))
     with suppress(ValueError, LookupError, TypeError, OverflowError, RecursionError):  # Then it is not pandas' own.
         index = json.loads(schema.metadata[b"pandas"])["index_columns"][0]
@@ -101,12 +103,12 @@ def _range_index(schema: pyarrow.Schema, height: int, needs: Needs) -> list[Colu
 
 
 def _check_size(footer: pyarrow.parquet.FileMetaData, held_bytes: int, limits: Limits) -> None:
-    """The footer, which pyarrow shows and polars does not, says how far the file expands."""
+    """Refuse a file that expands too far, by its footer, which pyarrow shows and polars does not."""
     groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
     chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
     expanded = sum(chunk.total_uncompressed_size for chunk in chunks)
     limits.check_table(max(footer.num_rows, sum(group.num_rows for group in groups)), footer.num_columns, held_bytes)
-    limits.check_memory(expanded + 8 * sum(chunk.num_values for chunk in chunks))
+    limits.check_memory(expanded + BYTES_PER_NUMBER * sum(chunk.num_values for chunk in chunks))
     # Numbers take the room that the table's size allows for. Text can take any.
     text = sum(chunk.total_uncompressed_size for chunk in chunks if chunk.physical_type == "BYTE_ARRAY")
     limits.check_body(text, "The text in the Parquet file")
@@ -118,7 +120,7 @@ def read_parquet(data: bytes, needs: Needs, limits: Limits) -> Table:
         _check_size(footer, len(data), limits)
         schema = footer.schema.to_arrow_schema()
         columns = _columns(data, schema)
-    except DAMAGED:
+    except DAMAGED_PARQUET:
         raise UnreadableBody("The body begins as a Parquet file, but is damaged or cut short.") from None
     height = len(columns[0]) if columns else 0
     return Table(columns + _range_index(schema, height, needs), height)

@@ -10,7 +10,8 @@ from app.tables.lines import is_empty
 if TYPE_CHECKING:
     from _csv import Reader
 
-csv.field_size_limit(2**24)
+LONGEST_CELL = 2**24  # In characters.
+csv.field_size_limit(LONGEST_CELL)
 
 
 class Record(NamedTuple):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from app.numerics.threads import parallel
 
 CHUNK = 2**18  # Stays in the processor's cache.
-STRETCH = 2**24
+STRETCH = 2**24  # What one thread takes at a time.
 FEW_BYTES = 4096  # Too few to repay a call to numpy.
 Bytes = NDArray[np.uint8]
 

@@ -14,10 +14,10 @@ from app.tables.footer import Footer, possible_footers
 from app.tables.frames import empty_rows
 from app.tables.header import LINES_SEARCHED, ROWS_SAMPLED, Naming, header_rank, is_caption, survey_header_lines
 from app.tables.lines import Line, filled, is_number
-from app.tables.sheet_xml import ERROR_MARK, UNCALCULATED_MARK, Area
+from app.tables.sheet_xml import ERROR_PLACEHOLDER, FORMULA_PLACEHOLDER, Area
 from app.tables.workbook import Workbook
 
-MARKS = (ERROR_MARK, UNCALCULATED_MARK)
+PLACEHOLDERS = (ERROR_PLACEHOLDER, FORMULA_PLACEHOLDER)
 
 
 class SheetRank(NamedTuple):
@@ -31,6 +31,8 @@ class SheetRank(NamedTuple):
 
 @dataclass(frozen=True)
 class SheetLayout:
+    """Where the table lies in a sheet, and the names of its columns."""
+
     names: list[str]
     header_row: int
     rows: Bools  # Which of the sheet's rows are the table's.
@@ -39,11 +41,13 @@ class SheetLayout:
 
 
 class Sheet:
+    """One sheet of a workbook, with its cells as text."""
+
     def __init__(self, book: Workbook, title: str, needs: Needs) -> None:
         loaded = book.cells.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
         self.title, self.text, self._needs = title, loaded.to_polars(), needs
         self.first_column = loaded.selected_columns[0].absolute_index if self.text.width else 0
-        self._has_marks, self._is_visible = book.has_marks, loaded.visible == "visible"
+        self._has_placeholders, self._is_visible = book.has_placeholders, loaded.visible == "visible"
         self._empty = empty_rows(self.text)
         self._merged = self.within(book.merged_areas(title))
         if sum((area.bottom - area.top) * (area.right - area.left) for area in self._merged) > np.prod(self.text.shape):
@@ -150,10 +154,10 @@ class Sheet:
 
     def _filled_rows(self, names: Line) -> Bools:
         """An error or a formula makes a row only in a needed column, since formulas are often copied far down."""
-        if not self._has_marks:
+        if not self._has_placeholders:
             return ~self._empty
         needed = [self.text.columns[place] for place in self._needed_places(names)]
-        return ~empty_rows(self.text.with_columns(pl.exclude(needed).replace(MARKS, None)))
+        return ~empty_rows(self.text.with_columns(pl.exclude(needed).replace(PLACEHOLDERS, None)))
 
     def layout(self) -> SheetLayout:
         names, header_row = self._header()
@@ -165,9 +169,9 @@ class Sheet:
 
         end = int(np.flatnonzero(rows).max(initial=header_row)) + 1
         upward = (self._line(row) if rows[row] else [] for row in range(end - 1, header_row, -1))
-        last_first = (["#N/A" if cell in MARKS else cell for cell in line] for line in upward)
+        last_first = (["#N/A" if cell in PLACEHOLDERS else cell for cell in line] for line in upward)
         sample = [line for line in map(self._line, first[survey_lines:]) if len(filled(line)) > 1]
         footer = possible_footers(last_first, names, sample, self._needs)[0]
         rows[end - footer.length :] = False
-        names = ["" if name == ERROR_MARK else name for name in names]
+        names = ["" if name == ERROR_PLACEHOLDER else name for name in names]
         return SheetLayout(names, header_row, rows, survey_lines, footer)

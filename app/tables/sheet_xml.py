@@ -6,10 +6,10 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 # Each begins with a character for private use, so that no real cell is taken for one.
-ERROR_MARK = "\ue000error"
-UNCALCULATED_MARK = "\ue000formula"
-NUMBER_MARK = "\ue000number"
-FEWEST_ROWS = 1000  # Assumed, so that only row numbers of four digits or more need be looked for.
+ERROR_PLACEHOLDER = "\ue000error"
+FORMULA_PLACEHOLDER = "\ue000formula"
+NUMBER_PLACEHOLDER = "\ue000number"
+ASSUMED_ROWS = 1000  # At the least, so that only row numbers of four digits or more need be looked for.
 
 _PREFIX = re.compile(rb"<([\w.-]+:)?sheetData")
 _COLUMN_LETTERS = re.compile(rb"""r=(?<=\sr=)["']([A-Z]{1,3})[0-9]""")
@@ -58,6 +58,8 @@ def _column_of(cell: re.Match[bytes]) -> bytes:
 
 
 class SheetXml:
+    """The XML of one sheet, which marking rewrites in place."""
+
     def __init__(self, xml: bytes) -> None:
         self._xml = xml
         found = _PREFIX.search(xml)
@@ -70,9 +72,9 @@ class SheetXml:
     def _pattern(self, *pieces: bytes) -> re.Pattern[bytes]:
         return re.compile(self._prefixed(b"".join(pieces)))
 
-    def _marker(self, mark: str) -> Callable[[re.Match[bytes]], bytes]:
+    def _marker(self, placeholder: str) -> Callable[[re.Match[bytes]], bytes]:
         """What turns a matched cell into one that holds this text."""
-        template = self._prefixed(b'<c%%b t="str"><v>%b</v></c>' % mark.encode())
+        template = self._prefixed(b'<c%%b t="str"><v>%b</v></c>' % placeholder.encode())
 
         def marked(cell: re.Match[bytes]) -> bytes:
             address = _ADDRESS.search(cell["attributes"])
@@ -82,7 +84,7 @@ class SheetXml:
 
     def extent(self) -> tuple[int, int]:
         """The rows and columns up to the farthest cell."""
-        rows = max(map(int, set(_ROW_NUMBER.findall(self._xml))), default=FEWEST_ROWS)
+        rows = max(map(int, set(_ROW_NUMBER.findall(self._xml))), default=ASSUMED_ROWS)
         return rows, max(map(column_number, set(_COLUMN_LETTERS.findall(self._xml))), default=1)
 
     def without_empty_cells(self) -> "SheetXml":
@@ -97,14 +99,17 @@ class SheetXml:
     def mark_errors_and_formulas(self, awaits_calculation: bool) -> bytes:
         """Mark the errors, of which fastexcel knows only the old kinds, and the formulas that have no result."""
         if b't="e"' in self._xml or b"t='e'" in self._xml:
-            self._xml = self._pattern(_ERROR_CELL).sub(self._marker(ERROR_MARK), self._xml)
+            self._xml = self._pattern(_ERROR_CELL).sub(self._marker(ERROR_PLACEHOLDER), self._xml)
         if self._pattern(rb"<f[\s>/]").search(self._xml):
             self._mark_formulas(awaits_calculation)
         return self._xml
 
     def _mark_formulas(self, awaits_calculation: bool) -> None:
-        """openpyxl stores no result. xlsxwriter stores 0 unless it is given one, and asks for a full calculation."""
-        marker = self._marker(UNCALCULATED_MARK)
+        """Mark formulas with no result.
+
+        openpyxl stores none. xlsxwriter stores 0 unless it is given one, and asks for a full calculation.
+        """
+        marker = self._marker(FORMULA_PLACEHOLDER)
         given_results: set[bytes] = set()
 
         def mark(cell: re.Match[bytes]) -> bytes:
@@ -123,8 +128,8 @@ class SheetXml:
         self._xml = self._pattern(_CELL, _FORMULA, rb"(?P<value>", no_result, rb")?\s*</c>").sub(mark, self._xml)
 
     def mark_numbers(self, styles: Sequence[int]) -> bytes:
-        """The XML with a mark for each number in one of these styles."""
+        """The XML with a placeholder for each number in one of these styles."""
         has_style = rb"""(?=[^<>]*\ss=["'](?:%b)["'])""" % b"|".join(b"%d" % style for style in styles)
         is_number = rb"""(?![^<>]*\st=["'][^n])"""
         pattern = self._pattern(b"<c", has_style, is_number, _ATTRIBUTES, rb"(?:", _FORMULA, rb")?<v>[^<]+</v>\s*</c>")
-        return pattern.sub(self._marker(NUMBER_MARK), self._xml)
+        return pattern.sub(self._marker(NUMBER_PLACEHOLDER), self._xml)

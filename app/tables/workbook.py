@@ -1,6 +1,6 @@
 """An xlsx file's parts: its size, and what its XML says that the reader of cells, fastexcel, does not.
 
-Cells that need a rule of ours are rewritten as marks, which fastexcel then reads as text, each in its place.
+Cells that need a rule of ours are rewritten as placeholders, which fastexcel then reads as text, each in its place.
 """
 
 import io
@@ -25,6 +25,8 @@ _LITERAL_IN_FORMAT = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')  # In 0.0"%", the
 
 
 class Workbook:
+    """An unpacked xlsx file. `cells` reads it with placeholders for errors and for formulas with no result."""
+
     def __init__(self, data: bytes, limits: Limits) -> None:
         """Checks the limits before any cell is read."""
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -42,7 +44,7 @@ class Workbook:
 
         awaits_calculation = _FULL_CALCULATION.search(self._parts.get("xl/workbook.xml", b"")) is not None
         marked = self._rewritten(lambda sheet: sheet.mark_errors_and_formulas(awaits_calculation))
-        self.has_marks = marked is not None
+        self.has_placeholders = marked is not None
         self.cells = fastexcel.read_excel(marked or data)
 
     def _rewritten(self, rewrite: Callable[[SheetXml], bytes]) -> bytes | None:
@@ -85,7 +87,7 @@ class Workbook:
         return [at for at, style in enumerate(styles) if "%" in formats.get(style.get("numFmtId", ""), "")]
 
     def with_percentages_marked(self) -> fastexcel.ExcelReader | None:
-        """The same cells, with a mark for each number that is shown as a percentage; None if no style shows one."""
+        """The same cells, with a placeholder for each number shown as a percentage; None if no style shows one."""
         styles = self._percent_styles()
         marked = self._rewritten(lambda sheet: sheet.mark_numbers(styles)) if styles else None
         return None if marked is None else fastexcel.read_excel(marked)

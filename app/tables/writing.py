@@ -6,13 +6,13 @@ from typing import Any
 
 import polars as pl
 
-_FORMULA = r"^\s*[-+=@＝＋－＠]|^[\t\r]"
-_NUMBER = r"^[-+]?[0-9]+(?:\.[0-9]+)?$"
+_SPREADSHEET_FORMULA = r"^\s*[-+=@＝＋－＠]|^[\t\r]"
+_SIGNED_NUMBER = r"^[-+]?[0-9]+(?:\.[0-9]+)?$"
 
 
 def _defused(text: pl.Series) -> pl.Series:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    risky = (text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)).fill_null(False)
+    risky = (text.str.contains(_SPREADSHEET_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)).fill_null(False)
     return ("'" + text).zip_with(risky, text) if risky.any() else text
 
 
@@ -21,12 +21,11 @@ def _frame(columns: Mapping[str, Any], clean: Callable[[pl.Series], pl.Series] =
 
     def series(values: Any) -> pl.Series:
         if isinstance(values, tuple):
-            return series(values[1]).gather(values[0])
-        return (
-            clean(pl.Series(values, dtype=pl.String))
-            if isinstance(values, list)
-            else pl.Series(values, nan_to_null=True)
-        )
+            codes, names = values
+            return series(names).gather(codes)
+        if isinstance(values, list):
+            return clean(pl.Series(values, dtype=pl.String))
+        return pl.Series(values, nan_to_null=True)
 
     frame = pl.DataFrame({name: series(values) for name, values in columns.items()})
     return frame.with_columns(pl.col("^label$").cast(pl.Int8))

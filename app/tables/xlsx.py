@@ -14,12 +14,13 @@ from app.tables.columns import Column, ListColumn, Needs, Table, UnreadableColum
 from app.tables.frames import SeriesColumn
 from app.tables.header import Naming, skipped_survey_header
 from app.tables.limits import Limits
-from app.tables.sheet import MARKS, Sheet, SheetLayout, SheetRank
-from app.tables.sheet_xml import NUMBER_MARK, UNCALCULATED_MARK, cell_address
+from app.tables.sheet import PLACEHOLDERS, Sheet, SheetLayout, SheetRank
+from app.tables.sheet_xml import FORMULA_PLACEHOLDER, NUMBER_PLACEHOLDER, cell_address
 from app.tables.totals import without_totals
 from app.tables.workbook import Workbook
 
-DAMAGED = (*DAMAGED_ZIP, fastexcel.FastExcelError, ParseError, RuntimeError, LookupError)
+DAMAGED_WORKBOOK = (*DAMAGED_ZIP, fastexcel.FastExcelError, ParseError, RuntimeError, LookupError)
+DIGITS_IN_A_THOUSAND = 3
 TEXT_PERCENTAGE = r"^[^A-Za-z]*[0-9]\s*%\)?\s*$"
 UNCALCULATED = (
     "the formula in {} has no stored result, as when a program writes a workbook and no spreadsheet opens it. "
@@ -30,11 +31,12 @@ UNCALCULATED = (
 def _best_sheet(book: Workbook, needs: Needs) -> Sheet:
     """The first sheet that holds the needed columns; a hidden one only if no other does."""
     best = None
+    beyond_doubt = SheetRank(len(needs.normalised_names), is_visible=True, naming=Naming.ALL, header_is_first=True)
     for title in book.cells.sheet_names:
         sheet = Sheet(book, title, needs)
         if not sheet.is_empty and (best is None or sheet.rank > best.rank):
             best = sheet
-            if best.rank == SheetRank(len(needs.normalised_names), True, Naming.ALL, True):
+            if best.rank == beyond_doubt:
                 break
     if best is None:
         raise NoRows("The workbook holds no table.")
@@ -42,7 +44,7 @@ def _best_sheet(book: Workbook, needs: Needs) -> Sheet:
 
 
 def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """As text the reader rounds numbers to nine decimals; as floats it turns "007" into 7. Take the best of each."""
+    """The cells as text with every digit. fastexcel's text rounds to nine decimals, and its floats turn "007" to 7."""
     rounded = text.str.contains(r"^-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?$") & (
         (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
     )
@@ -65,7 +67,7 @@ def _typed(name: str, text: pl.Series, numbers: pl.Series, truths: pl.Series) ->
 def _as_percentage(fraction: float) -> str:
     """25.5% for 0.255. Three decimals get a fourth, so that the point cannot pass for a mark of thousands."""
     digits = f"{Decimal(repr(fraction)).scaleb(2):f}"
-    return f"{digits}0%" if len(digits.partition(".")[2]) == 3 else f"{digits}%"
+    return f"{digits}0%" if len(digits.partition(".")[2]) == DIGITS_IN_A_THOUSAND else f"{digits}%"
 
 
 def _percent_places(text: pl.DataFrame, names: list[str], needs: Needs) -> list[int]:
@@ -80,7 +82,7 @@ def _percent_places(text: pl.DataFrame, names: list[str], needs: Needs) -> list[
 
 def _uncalculated(book: Workbook, sheet: Sheet, layout: SheetLayout, text: pl.DataFrame) -> dict[int, str]:
     """For each column with a formula that has no result, the address of one such cell."""
-    if not book.has_marks:
+    if not book.has_placeholders:
         return {}
     rows = np.flatnonzero(layout.rows)
     found: dict[int, str] = {}
@@ -88,9 +90,9 @@ def _uncalculated(book: Workbook, sheet: Sheet, layout: SheetLayout, text: pl.Da
         if layout.rows[area.top : area.bottom].any():
             found |= dict.fromkeys(range(area.left, area.right), cell_address(area.top, sheet.first_column + area.left))
     for place, cells in enumerate(text):
-        if layout.names[place] == UNCALCULATED_MARK:
+        if layout.names[place] == FORMULA_PLACEHOLDER:
             found[place] = cell_address(layout.header_row, sheet.first_column + place)
-        elif len(marked := (cells == UNCALCULATED_MARK).arg_true()):
+        elif len(marked := (cells == FORMULA_PLACEHOLDER).arg_true()):
             found[place] = cell_address(int(rows[marked[0]]), sheet.first_column + place)
     return found
 
@@ -114,8 +116,8 @@ def _columns(book: Workbook, sheet: Sheet, layout: SheetLayout, needs: Needs) ->
 
     text, numbers = rows_of(sheet.text), read_as("float")
     uncalculated = _uncalculated(book, sheet, layout, text)
-    if book.has_marks:
-        text = text.with_columns(pl.all().replace(MARKS, None))
+    if book.has_placeholders:
+        text = text.with_columns(pl.all().replace(PLACEHOLDERS, None))
     truths = read_as("boolean") if _has_doubtful_marks(text, layout.names, needs) else None
     percent_places = _percent_places(text, layout.names, needs)
     marked = book.with_percentages_marked() if percent_places else None
@@ -125,11 +127,11 @@ def _columns(book: Workbook, sheet: Sheet, layout: SheetLayout, needs: Needs) ->
     for place, name in enumerate(map(tidy, layout.names)):
         cells, values = text.to_series(place), numbers.to_series(place)
         if formats is not None and place in percent_places:
-            shown = ((formats.to_series(place) == NUMBER_MARK) & values.is_finite()).arg_true()
+            shown = ((formats.to_series(place) == NUMBER_PLACEHOLDER) & values.is_finite()).arg_true()
             cells = cells.scatter(shown, pl.Series(map(_as_percentage, values.gather(shown)), dtype=pl.String))
             values = values.scatter(shown, None)
         if place in uncalculated:
-            name = f"(formula in {uncalculated[place]})" if name == UNCALCULATED_MARK else name
+            name = f"(formula in {uncalculated[place]})" if name == FORMULA_PLACEHOLDER else name
             columns.append(UnreadableColumn(name, len(cells), UNCALCULATED.format(uncalculated[place])))
         elif not name and not cells.count():
             continue  # Padding.
@@ -146,7 +148,7 @@ def read_xlsx(data: bytes, needs: Needs, limits: Limits) -> Table:
         sheet = _best_sheet(book, needs)
         layout = sheet.layout()
         columns = _columns(book, sheet, layout, needs)
-    except DAMAGED:
+    except DAMAGED_WORKBOOK:
         raise UnreadableBody("The body is a zip archive, but not an xlsx workbook that can be read.") from None
     height = int(layout.rows.sum())
     layout.footer.check_count(height)

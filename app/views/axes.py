@@ -7,7 +7,15 @@ from typing import NamedTuple
 
 from app.schema import Estimate
 
-MOST_STEPS = 5
+MOST_TICK_STEPS = 5
+ROUND_FACTORS = (1, 2, 5, 10)  # A step between ticks is one of these times a power of ten.
+FLOAT_SLACK = 1e-9  # Keeps a rounding error from adding or losing a tick.
+NARROWEST_RANGE = 1e-300
+# A narrower range is widened by this share of its value on each side, or by at least this much.
+WIDENING_SHARE, LEAST_WIDENING = 1e-6, 0.5
+MARGINS_IN_A_RANGE = 20
+SUFFIXES = {"T": 1e12, "B": 1e9, "M": 1e6, "k": 1e3}
+SUFFIX_FROM, EXPONENT_FROM = 1e4, 1e15  # The sizes from which a label is written as 10k, and as 1e+15.
 # A separated term's ratio can be astronomical, and would squash every other term against 1.
 WIDEST_RATIO = 1000
 RATIO_LADDERS = (
@@ -32,6 +40,8 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Axis:
+    """A range of values, and the label of each tick along it."""
+
     title: str
     low: float
     high: float
@@ -51,40 +61,40 @@ class Axis:
 
 
 def _plain(value: float) -> str:
-    if abs(value) >= 1e15:
+    if abs(value) >= EXPONENT_FROM:
         return f"{value:.3g}"
-    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= max(size, 1e4):
+    for suffix, size in SUFFIXES.items():
+        if abs(value) >= max(size, SUFFIX_FROM):
             return f"{value / size:.10g}{suffix}"
     return f"{value:.10g}"
 
 
 def _step(low: float, high: float) -> float:
-    least = (high / MOST_STEPS - low / MOST_STEPS) * (1 - 1e-9)
+    least = (high / MOST_TICK_STEPS - low / MOST_TICK_STEPS) * (1 - FLOAT_SLACK)
     power = 10.0 ** math.floor(math.log10(least))
-    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
+    return next(factor * power for factor in ROUND_FACTORS if factor * power >= least)
 
 
 def linear(title: str, low: float, high: float, label: Callable[[float], str] = _plain) -> Axis:
     """Exactly from `low` to `high`, with ticks at round numbers."""
-    if high - low < 1e-300:
-        margin = max(abs(low) * 1e-6, 0.5)
+    if high - low < NARROWEST_RANGE:
+        margin = max(abs(low) * WIDENING_SHARE, LEAST_WIDENING)
         low, high = low - margin, high + margin
     step = _step(low, high)
-    multiples = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
+    multiples = range(math.ceil(low / step - FLOAT_SLACK), math.floor(high / step + FLOAT_SLACK) + 1)
     return Axis(title, low, high, {at * step: label(at * step) for at in multiples})
 
 
 def around(title: str, values: list[float]) -> Axis:
-    margin = max(values) / 20 - min(values) / 20
+    margin = max(values) / MARGINS_IN_A_RANGE - min(values) / MARGINS_IN_A_RANGE
     return linear(title, min(values) - margin, max(values) + margin)
 
 
 def shares(title: str, values: Iterable[float | None] = (1.0,)) -> Axis:
     """From 0 to a round percentage that holds the values, so that a rare outcome still fills its chart."""
-    top = max((value for value in values if value and value > 1e-9), default=1.0)
+    top = max((value for value in values if value and value > FLOAT_SLACK), default=1.0)
     step = _step(0, top)
-    return linear(title, 0, min(math.ceil(top / step - 1e-9) * step, 1), lambda share: f"{share * 100:.6g}%")
+    return linear(title, 0, min(math.ceil(top / step - FLOAT_SLACK) * step, 1), lambda share: f"{share * 100:.6g}%")
 
 
 def ratios(title: str, logs: Iterable[float | None]) -> Axis:

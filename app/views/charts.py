@@ -15,36 +15,47 @@ from app.views import axes
 from app.views.axes import Axis, Span
 from app.views.effects import Effect
 
-Point = tuple[float | None, float | None]
+DataPoint = tuple[float | None, float | None]  # x and y, in the units of the axes.
 
 # The long interval of a small level may stretch the profiles' scale to this many times the highest rate, and no more.
 INTERVAL_ROOM = 1.5
 LEVELS_IN_A_PANEL = 20
 # The most characters that a level's name, and one word of it, can have in a narrow panel.
-LONG_LABEL = 24
-LONG_WORD = 16
+LONGEST_LABEL = 24
+LONGEST_LABEL_WORD = 16
 # Flagging at a loss can cost without limit, so the decision curve shows only this much under zero, against its top.
 LOSS_SHOWN = 0.25
+HEADROOM = 1.05  # An axis runs this far past its largest value.
+REACH_WITHOUT_EFFECTS = 0.01
+
+
+class Dot(NamedTuple):
+    """An estimate with its interval, placed on a plot."""
+
+    x: float
+    y: Span
 
 
 @dataclass(frozen=True)
 class Plot:
+    """Two axes, and the lines and dots drawn against them."""
+
     x: Axis
     y: Axis
     lines: dict[str, str] = field(default_factory=dict)
     """The points of each SVG polyline, by its CSS class."""
-    dots: list[tuple[float, Span]] = field(default_factory=list)
+    dots: list[Dot] = field(default_factory=list)
 
-    def trace(self, kind: str, points: Iterable[Point]) -> None:
+    def trace(self, kind: str, points: Iterable[DataPoint]) -> None:
         placed = ((self.x.at(x), 100 - self.y.at(y)) for x, y in points if x is not None and y is not None)
         self.lines[kind] = " ".join(f"{x:g},{y:g}" for x, y in placed)
 
     def dot(self, x: float, estimate: Estimate) -> None:
-        self.dots.append((self.x.at(x), self.y.span(estimate)))
+        self.dots.append(Dot(self.x.at(x), self.y.span(estimate)))
 
 
-class Tree(NamedTuple):
-    """One row of the forest plot."""
+class ForestRow(NamedTuple):
+    """A coefficient in the forest plot, and whether its interval runs off either end of the axis."""
 
     row: CoefficientRow
     span: Span
@@ -57,31 +68,32 @@ class Tree(NamedTuple):
         return self.row.term.startswith(("ns(", "poly(")) or ":" in re.sub(r"\[.*?\]", "", self.row.term)
 
 
-def _tree(row: CoefficientRow, axis: Axis) -> Tree:
+def _forest_row(row: CoefficientRow, axis: Axis) -> ForestRow:
     # A profile-likelihood interval can lack one bound, and is then open on that side.
     low = row.low if row.low is not None or row.high is None else axis.low - 1
     high = row.high if row.high is not None or row.low is None else axis.high + 1
     reach = [value for value in (row.estimate, low, high) if value is not None]
     span = axis.span(Estimate(value=row.estimate, low=low, high=high))
-    return Tree(row, span, min(reach) < axis.low, max(reach) > axis.high)
+    return ForestRow(row, span, min(reach) < axis.low, max(reach) > axis.high)
 
 
-def forest(version: Version) -> tuple[Axis, list[Tree]]:
+def forest(version: Version) -> tuple[Axis, list[ForestRow]]:
     rows = [row for row in version.coefficients if row.term != INTERCEPT]
     axis = axes.ratios("Odds ratio (log scale)", (x for row in rows for x in (row.estimate, row.low, row.high)))
-    return axis, [_tree(row, axis) for row in rows]
+    return axis, [_forest_row(row, axis) for row in rows]
 
 
 def effect_axis(effects: list[Effect]) -> Axis:
     """Centred on no effect."""
     ends = (x for effect in effects for _, x in effect.change)
-    reach = 1.05 * max((abs(x) for x in ends if x), default=0.01)
+    reach = HEADROOM * max((abs(x) for x in ends if x), default=REACH_WITHOUT_EFFECTS)
     return axes.linear("Percentage points", -reach, reach, lambda share: f"{share * 100:.3g}")
 
 
 def has_long_labels(feature: FeatureProfile) -> bool:
     labels = [part.label for part in feature.bins if part.label]
-    return any(len(label) > LONG_LABEL or any(len(word) > LONG_WORD for word in label.split()) for label in labels)
+    has_long_word = any(len(word) > LONGEST_LABEL_WORD for label in labels for word in label.split())
+    return has_long_word or any(len(label) > LONGEST_LABEL for label in labels)
 
 
 def level_panels(feature: FeatureProfile) -> list[list[ProfileBin]]:
@@ -124,9 +136,11 @@ def precision_recall(evaluation: Evaluation) -> Plot:
     chance = evaluation.metrics.prevalence.value
     plot.trace("guide", [(0, chance), (1, chance)])
     # Precision is not linear between thresholds: steps are what average precision sums.
-    steps: list[Point] = []
+    steps: list[DataPoint] = []
+    recall_before: float | None = 0
     for point in points:
-        steps += [(steps[-1][0] if steps else 0, point.precision), (point.recall, point.precision)]
+        steps += [(recall_before, point.precision), (point.recall, point.precision)]
+        recall_before = point.recall
     plot.trace("curve", steps)
     return plot
 
@@ -145,7 +159,7 @@ def net_benefit(evaluation: Evaluation) -> Plot:
     """The decision curve, over the thresholds that the scores reach."""
     reach = (evaluation.score_density or [])[-1].high
     points = [point for point in evaluation.net_benefit or () if point.threshold <= reach]
-    top = 1.05 * (evaluation.metrics.prevalence.value or 1)
+    top = HEADROOM * (evaluation.metrics.prevalence.value or 1)
     upright = axes.linear("Net benefit per 100 rows", -LOSS_SHOWN * top, top, lambda share: f"{share * 100:.6g}")
     plot = Plot(axes.linear("Threshold", 0, min(reach, 1)), upright)
     plot.trace("axis", [(0, 0), (reach, 0)])
@@ -169,7 +183,7 @@ def score_axis(evaluation: Evaluation) -> Axis:
     return axes.linear("Predicted probability" if evaluation.calibration else "Score", min(edges), max(edges))
 
 
-def _outline(bins: list[DensityBin], heights: list[float | None]) -> list[Point]:
+def _outline(bins: list[DensityBin], heights: list[float | None]) -> list[DataPoint]:
     tops = [(edge, height) for part, height in zip(bins, heights, strict=True) for edge in (part.low, part.high)]
     return [(bins[0].low, 0), *tops, (bins[-1].high, 0)]
 
@@ -178,7 +192,7 @@ def density(evaluation: Evaluation) -> Plot:
     bins = evaluation.score_density or []
     outcomes = {"negative": [part.negative for part in bins], "positive": [part.positive for part in bins]}
     tallest = max((height for heights in outcomes.values() for height in heights if height), default=1.0)
-    plot = Plot(score_axis(evaluation), axes.linear("Density", 0, tallest * 1.05))
+    plot = Plot(score_axis(evaluation), axes.linear("Density", 0, tallest * HEADROOM))
     for kind, heights in outcomes.items():
         if any(heights):
             plot.trace(kind, _outline(bins, heights))

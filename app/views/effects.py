@@ -12,6 +12,8 @@ LEAST_READABLE = 0.001  # A tenth of a percentage point.
 
 
 class Effect(NamedTuple):
+    """An average marginal effect over a step of its feature."""
+
     term: str
     per: str
     """Such as `, per 10,000`; empty for one unit or a level."""

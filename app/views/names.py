@@ -27,7 +27,7 @@ def _breakable(text: str) -> Markup:
 
 
 def name(text: str) -> Markup:
-    """A column, a level or any other text that is wholly a user's."""
+    """The HTML of a column, a level or any other text that is wholly a user's."""
     if REORDERS.search(text):
         return Markup("<bdi>{}</bdi>").format(_breakable(text.replace(END_OF_ISOLATE, "")))
     return _breakable(text)
@@ -63,7 +63,7 @@ class Sentences:
         )
 
     def finding(self, message: str) -> Markup:
-        """A finding puts users' names between quotes, and the names of options between backticks."""
+        """The HTML of a finding, which has users' names between quotes and options between backticks."""
         parts = enumerate(QUOTED.split(message))
         quote = escape("'")
         return Markup().join(quote + name(part) + quote if at % 2 else self._with_options(part) for at, part in parts)

@@ -33,6 +33,8 @@ MOST_NAMES_LISTED = 10
 
 
 class Measure(NamedTuple):
+    """A metric as it is shown: its field in `Metrics`, its name, its meaning and its format."""
+
     field: str
     name: str
     meaning: str
@@ -91,7 +93,7 @@ def evaluated_at(evaluation: Evaluation) -> str:
 
 
 def net_benefit(evaluation: Evaluation) -> NetBenefitPoint | None:
-    """At the threshold in force, if that is a probability."""
+    """The net benefit at the threshold in force, if that is a probability."""
     if evaluation.metrics.brier.value is None or not 0 < evaluation.threshold < 1:
         return None
     return NetBenefitPoint.of(evaluation.threshold, evaluation.confusion)
@@ -142,5 +144,5 @@ def is_weighted(evaluation: Evaluation) -> bool:
 
 
 def warnings_first(findings: list[Finding]) -> list[Finding]:
-    """Findings come weightiest first, and keep that order among the warnings and among the notes."""
+    """The warnings and then the notes, each weightiest first as they came."""
     return sorted(findings, key=lambda finding: finding.severity != "warning")

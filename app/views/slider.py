@@ -12,8 +12,15 @@ from app.views import axes, charts, figures, prose
 
 RATES_SHOWN = ("selection_rate", "recall", "precision", "specificity", "false_positive_rate", "false_negative_rate")
 RATE_AXIS = axes.linear("Rate", 0, 1, lambda share: f"{share:.0%}")
+RATES_A_LEVEL = 2  # The false positive and the false negative rate.
+COUNT_DECIMALS = 6  # Rounding to these lets weighted counts add up to a whole number.
 
-Place = tuple[float, float]
+
+class Marker(NamedTuple):
+    """A place on a plot, in percent from the top left."""
+
+    across: float
+    down: float
 
 
 class Reading(NamedTuple):
@@ -25,11 +32,13 @@ class Reading(NamedTuple):
 
 
 class Frame(TypedDict):
+    """All that the page shows at one threshold."""
+
     threshold: str
     """In full, so that sending it to the service gives these very counts."""
     text: dict[str, str]
-    points: dict[str, Place | None]
-    """The marker on each curve, in percent from the top left."""
+    points: dict[str, Marker | None]
+    """The marker on each curve."""
     cut: float
     """The threshold's place on the axis of scores."""
     rates: list[int]
@@ -37,13 +46,15 @@ class Frame(TypedDict):
 
 
 class MovingLevel(NamedTuple):
+    """A level whose rates follow the slider."""
+
     level: Level
     position: int
     """Of its first rate in a frame."""
     held: int
 
 
-class Panel(NamedTuple):
+class GroupPanel(NamedTuple):
     """A group's levels, by how the report shows them."""
 
     group: Group
@@ -52,16 +63,18 @@ class Panel(NamedTuple):
 
 
 class Slider(NamedTuple):
+    """A frame for each threshold, with the position of the one in force as `start`."""
+
     frames: list[Frame]
     readings: list[Reading]
     start: int
-    panels: list[Panel]
+    panels: list[GroupPanel]
     held: int
     """The rows that are held still in the overall counts."""
 
 
 class _Readings:
-    """Most stops leave a small level's rates as they were, so each distinct reading is formatted and sent once."""
+    """The distinct readings, each formatted and sent once: most thresholds leave a small level's rates as they were."""
 
     def __init__(self) -> None:
         self.listed: list[Reading] = []
@@ -71,7 +84,7 @@ class _Readings:
         key = (errors, correct, estimate.low, estimate.high)
         if key not in self._positions:
             self._positions[key] = len(self.listed)
-            counts = f"{figures.count(errors)} of {figures.count(round(errors + correct, 6))}"
+            counts = f"{figures.count(errors)} of {figures.count(round(errors + correct, COUNT_DECIMALS))}"
             self.listed.append(
                 Reading(RATE_AXIS.span(estimate), figures.with_bounds(estimate, figures.percent), counts)
             )
@@ -83,24 +96,24 @@ class _Readings:
         return alarms, self._position(level.false_negative_rate, cells.fn, cells.tp)
 
 
-def _place(plot: charts.Plot, x: float | None, y: float | None) -> Place | None:
+def _marker(plot: charts.Plot, x: float | None, y: float | None) -> Marker | None:
     if x is None or y is None or x > plot.x.high:
         return None
-    return plot.x.at(x), round(100 - plot.y.at(y), 2)
+    return Marker(plot.x.at(x), round(100 - plot.y.at(y), 2))
 
 
-def _markers(evaluation: Evaluation) -> dict[str, dict[float | None, Place | None]]:
+def _markers(evaluation: Evaluation) -> dict[str, dict[float | None, Marker | None]]:
     """Each threshold's place on each curve."""
     roc, precision = charts.roc(evaluation), charts.precision_recall(evaluation)
-    markers: dict[str, dict[float | None, Place | None]] = {
-        "roc": {at.threshold: _place(roc, at.false_positive_rate, at.recall) for at in evaluation.roc or ()},
+    markers: dict[str, dict[float | None, Marker | None]] = {
+        "roc": {at.threshold: _marker(roc, at.false_positive_rate, at.recall) for at in evaluation.roc or ()},
         "precision": {
-            at.threshold: _place(precision, at.recall, at.precision) for at in evaluation.precision_recall or ()
+            at.threshold: _marker(precision, at.recall, at.precision) for at in evaluation.precision_recall or ()
         },
     }
     if evaluation.net_benefit:
         benefit = charts.net_benefit(evaluation)
-        markers["benefit"] = {at.threshold: _place(benefit, at.threshold, at.model) for at in evaluation.net_benefit}
+        markers["benefit"] = {at.threshold: _marker(benefit, at.threshold, at.model) for at in evaluation.net_benefit}
     return markers
 
 
@@ -119,12 +132,12 @@ def _text(evaluation: Evaluation, at: AtThreshold) -> dict[str, str]:
     }
 
 
-def _panel(group: Group, traced: list[LevelAtThreshold]) -> Panel:
+def _panel(group: Group, traced: list[LevelAtThreshold]) -> GroupPanel:
     places = {level.level: place for place, level in enumerate(traced) if level.column == group.column}
-    panel = Panel(group, [], [])
+    panel = GroupPanel(group, [], [])
     for level in group.levels:
         if (place := places.get(level.level)) is not None:
-            panel.moving.append(MovingLevel(level, 2 * place, traced[place].held))
+            panel.moving.append(MovingLevel(level, RATES_A_LEVEL * place, traced[place].held))
         elif level.n >= FEWEST_ROWS:
             panel.fixed.append(level)
     return panel

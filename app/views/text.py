@@ -12,7 +12,14 @@ from app.workflows.schemas import Comparison
 
 
 def _coefficients(version: Version) -> list[str]:
-    heading = ["Term", "Estimate", "Std. error", "p", "Odds ratio", f"{figures.level(version.confidence)} interval"]
+    heading = [
+        "Term",
+        "Estimate",
+        "Std. error",
+        "p",
+        "Odds ratio",
+        f"{figures.confidence_level(version.confidence)} interval",
+    ]
     is_mixed = prose.mixes_intervals(version.coefficients)
     rows = [
         [
@@ -34,7 +41,11 @@ def _coefficients(version: Version) -> list[str]:
 def _marginal_effects(version: Version) -> list[str]:
     if not version.marginal_effects:
         return []
-    heading = ["Average marginal effect", "Percentage points", f"{figures.level(version.confidence)} interval"]
+    heading = [
+        "Average marginal effect",
+        "Percentage points",
+        f"{figures.confidence_level(version.confidence)} interval",
+    ]
     rows = [
         [term + per, figures.per_hundred(change.value), figures.bounds(change, figures.per_hundred)]
         for term, per, change in effects.of(version)
@@ -64,7 +75,7 @@ def _measure(metrics: Metrics, measure: prose.Measure | None) -> list[str]:
 
 
 def _metrics(evaluation: Evaluation) -> list[str]:
-    interval = f"{figures.level(evaluation.confidence)} interval"
+    interval = f"{figures.confidence_level(evaluation.confidence)} interval"
     rows = [
         _measure(evaluation.metrics, left) + _measure(evaluation.metrics, right)
         for left, right in zip_longest(prose.AT_THRESHOLD, prose.OF_SCORES)

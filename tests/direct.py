@@ -4,6 +4,8 @@ import json
 
 from app import tasks
 from app.media_types import JSON
+from app.registry.records import StoredVersion
+from app.registry.schemas import Identity
 from app.registry.served import Served
 from app.scoring.pipeline import decode_and_answer
 from app.scoring.predict import PredictRequest
@@ -31,6 +33,12 @@ class Trained(dict):
         super().__init__(json.loads(new.summary))
         self.new, self.served = new, Served(new.model, 1, new.artifact)
 
+    def stored(self, number=1):
+        """As the registry would give it back."""
+        new = self.new
+        identity = Identity.model_construct(model=new.model, version=number)
+        return StoredVersion(identity, new.fingerprint, new.summary, new.artifact, new.scores)
+
     def column(self, field="estimate"):
         return {row["term"]: row[field] for row in self["coefficients"]}
 
@@ -54,3 +62,7 @@ def train(table, **options):
 
 def evaluate(table, **options):
     return json.loads(tasks.evaluate(upload(table, **options), None, JSON))
+
+
+def compare(*models):
+    return json.loads(tasks.compare([model.stored(number) for number, model in enumerate(models, 1)], JSON))

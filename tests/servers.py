@@ -97,7 +97,8 @@ class Server:
         found = []
         for child in psutil.Process(self.process.pid).children():
             with suppress(psutil.Error):
-                found += [child] * ("spawn_main" in " ".join(child.cmdline()))
+                if "spawn_main" in " ".join(child.cmdline()):
+                    found.append(child)
         return found
 
     def temporary_files(self):

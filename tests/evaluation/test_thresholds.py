@@ -12,7 +12,8 @@ def best_cut(rule, s, y, weights):
     """The lowest score flagged; infinity to flag nobody, and None if the rule cannot be met."""
     name, _, amount = rule.partition(":")
     amount, merits = float(amount or 0), {}
-    for cut in [np.inf] * (name == "cost") + sorted(set(s), reverse=True):
+    cuts = sorted(set(s), reverse=True)
+    for cut in [np.inf, *cuts] if name == "cost" else cuts:
         tp, fp, fn, tn = (weights[((s >= cut) == flag) & (y == side)].sum() for flag in (1, 0) for side in (1, 0))
         merits[cut] = {
             "youden": tp / (tp + fn) - fp / (fp + tn),

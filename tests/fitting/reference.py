@@ -6,8 +6,11 @@ import statsmodels.api as sm
 from scipy.optimize import brentq, linprog, minimize
 from scipy.special import expit
 from scipy.stats import chi2
+from sklearn.linear_model import LogisticRegression
 
 from app.evaluation.scores import VersionScores
+
+RATIOS = {"ridge": 0.0, "lasso": 1.0, "elastic_net": 0.5}
 
 
 def draw(rng, log_odds):
@@ -52,6 +55,14 @@ def natural_spline(x, knots):
 
 def glm(x, y, **options):
     return sm.GLM(np.asarray(y), x, sm.families.Binomial(), **options).fit(tol=1e-11)
+
+
+def scikit(x, y, method, c, scale, weights=None):
+    solver = "newton-cholesky" if method == "ridge" else "saga"
+    fit = LogisticRegression(C=c, l1_ratio=RATIOS[method], solver=solver, tol=1e-9, max_iter=10**5, random_state=0)
+    fit.fit((x - x.mean(axis=0)) / scale, y, sample_weight=weights)
+    slopes = fit.coef_[0] / scale
+    return np.r_[fit.intercept_[0] - slopes @ x.mean(axis=0), slopes]
 
 
 def values(model, field="estimate"):

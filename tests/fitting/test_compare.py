@@ -8,24 +8,11 @@ from scipy.stats import chi2
 
 from app import tasks
 from app.errors import NotComparable
-from app.media_types import JSON
-from app.registry.records import StoredVersion
-from app.registry.schemas import Identity
 from app.workflows.schemas import ThresholdOptions
-from tests.direct import train
+from tests.direct import compare, train
 from tests.fitting.reference import design, glm, people
 
 TABLE = people(500).assign(k=np.arange(500) % 4, w=1 + np.arange(500) % 3)
-
-
-def stored(model, number=1):
-    new = model.new
-    identity = Identity.model_construct(model=new.model, version=number)
-    return StoredVersion(identity, new.fingerprint, new.summary, new.artifact, new.scores)
-
-
-def compare(*models):
-    return json.loads(tasks.compare([stored(model, number) for number, model in enumerate(models, 1)], JSON))
 
 
 def fitted(formula, table=TABLE, **options):
@@ -72,7 +59,7 @@ def test_fits_on_other_rows_are_not_comparable(other):
 @pytest.mark.parametrize("options", [{}, {"weights": "w", "validation": "holdout"}, {"counts": "w", "cluster": "b"}])
 @pytest.mark.parametrize("rule", ["youden", "recall:0.9"])
 def test_a_new_threshold_gives_what_training_with_it_gives(rule, options):
-    parent = stored(fitted("a + g", groups="d", threshold="fpr:0.1", **options))
+    parent = fitted("a + g", groups="d", threshold="fpr:0.1", **options).stored()
     moved = json.loads(tasks.rethreshold(parent, ThresholdOptions(threshold=rule)).summary)
     direct = fitted("a + g", groups="d", threshold=rule, **options)
 

@@ -8,17 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from tests.direct import train
-from tests.fitting.reference import design, draw, people, validated, values
-
-RATIOS = {"ridge": 0.0, "lasso": 1.0, "elastic_net": 0.5}
-
-
-def scikit(x, y, method, c, scale, weights=None):
-    solver = "newton-cholesky" if method == "ridge" else "saga"
-    fit = LogisticRegression(C=c, l1_ratio=RATIOS[method], solver=solver, tol=1e-9, max_iter=10**5, random_state=0)
-    fit.fit((x - x.mean(axis=0)) / scale, y, sample_weight=weights)
-    slopes = fit.coef_[0] / scale
-    return np.r_[fit.intercept_[0] - slopes @ x.mean(axis=0), slopes]
+from tests.fitting.reference import RATIOS, design, draw, people, scikit, validated, values
 
 
 def wide(rows, columns, seed=0):

@@ -1,0 +1,58 @@
+"""Figures that R gave, each beside its call, and the tables that the calls read.
+
+The tests need no R. With `RSCRIPT=Rscript pytest tests/against_r`, every call is run again and must give its figures.
+They came from R 4.2.2 with sandwich 3.0.2, brglm2 0.9, glmnet 4.1.6, geepack 1.3.9 and pROC 1.18.0, and from R 4.5.3
+with logistf 1.26.1.
+"""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from statsmodels.datasets import anes96
+
+PREAMBLE = """
+voters <- read.csv("voters.csv")
+few <- read.csv("few.csv")
+tight <- list(epsilon = 1e-14, maxit = 1000)
+"""
+DIGITS = 9  # Significant ones, as the figures are written.
+
+
+def _voters():
+    """944 respondents to the American National Election Studies of 1996, as statsmodels ships them."""
+    table = anes96.load_pandas().data[["vote", "age", "income", "selfLR", "educ", "PID", "TVnews", "popul"]].astype(int)
+    return table.assign(
+        school=np.select([table.educ <= 3, table.educ <= 5], ["basic", "college"], "degree"),
+        party=np.select([table.PID <= 1, table.PID <= 4], ["dem", "ind"], "rep"),
+        place=table.popul.rank(method="dense").astype(int),  # 99 clusters of very uneven size.
+        block=np.arange(len(table)) // 8,  # 118 even ones.
+        times=1 + table.TVnews % 3,
+        weight=0.5 + table.TVnews / 4,
+        risk=expit(table.selfLR - 5 + table.income / 20).round(2),  # A score with many ties.
+    )
+
+
+VOTERS = _voters()
+FEW = VOTERS[:60]  # No Democrat among them voted for Dole, so `party` separates the outcomes.
+
+
+def _run(rscript, call):
+    script = f"{PREAMBLE}\ncat(sprintf('%.{DIGITS}g', unlist({{ {call} }})))"
+    with tempfile.TemporaryDirectory() as folder:
+        VOTERS.to_csv(Path(folder, "voters.csv"), index=False)
+        FEW.to_csv(Path(folder, "few.csv"), index=False)
+        Path(folder, "call.R").write_text(script)
+        return [float(word) for word in subprocess.check_output([rscript, "call.R"], cwd=folder).split()]
+
+
+def r(call, printed):
+    """The figures that R prints for this call, after `PREAMBLE`."""
+    figures = [float(word) for word in printed.split()]
+    if rscript := os.environ.get("RSCRIPT"):
+        assert _run(rscript, call) == pytest.approx(figures, rel=1e-7)  # Another BLAS may change the last digits.
+    return np.array(figures)

@@ -11,9 +11,9 @@ MLSERVER = mlserver==1.7.1 mlserver-sklearn==1.7.1 \
 run: .venv/.runtime
 	.venv/bin/oddsmith serve $(ARGS)
 
-# make test ARGS="tests/model -x"
+# One process a core. For one alone, as -s and --pdb need: make test ARGS="tests/model -x -n 0"
 test: .venv/.dev
-	.venv/bin/pytest $(ARGS)
+	.venv/bin/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
 
 lint: .venv/.dev
 	.venv/bin/ruff check

@@ -47,6 +47,7 @@ class Server:
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("ODDSMITH_")}
         self.environment |= {f"ODDSMITH_{name.upper()}": str(value) for name, value in settings.items()}
         self.environment["TMPDIR"] = str(self.folder)
+        self.environment["PYTHONWARNINGS"] = "error"  # As in the tests' own process, and in its workers too.
         self.command = [
             Path(sys.executable).with_name("oddsmith"),
             "serve",
@@ -110,8 +111,11 @@ class Server:
         samples = (sample for family in families for sample in family.samples)
         return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
 
+    def close(self):
+        self.client.close()
+        self.stop()
+
     __enter__ = start
 
     def __exit__(self, *_):
-        self.client.close()
-        self.stop()
+        self.close()

@@ -15,4 +15,4 @@ def replicas(request, tmp_path_factory):
             second.wait_ready()
             yield first, second
     finally:
-        second.stop()
+        second.close()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.errors import InvalidOption, NoRows, OneClass, listing, quote, suggestion
+from app.errors import InvalidOption, NoRows, OneClass, UnknownColumn, listing, quote, suggestion
 from app.evaluation.membership import GroupReader, group_key
 from app.evaluation.observations import Observations, read_observations, target_from, with_mean_one
 from app.evaluation.outcomes import Membership, Outcomes
@@ -18,7 +18,7 @@ from app.model.artifact import Feature, Grouping, Term
 from app.model.formula import Mention
 from app.model.inputs import check_domain
 from app.model.terms import DOMAINS, Inputs
-from app.numerics.arrays import Bools, Floats, Ints, Rows
+from app.numerics.arrays import Bools, Floats, Ints, Rows, sum_by
 from app.numerics.threads import parallel
 from app.tables.cells import normalised
 from app.tables.columns import Column, Needs, Table
@@ -43,6 +43,17 @@ class Sample:
     def scored(self, score: Floats) -> Scores:
         return Scores.of(self.outcomes, score)
 
+    def weighted_to(self, prevalence: float | None) -> "Sample":
+        """The same rows, weighted so that this share of them is positive. Rows of one outcome cannot be."""
+        outcomes = self.outcomes
+        if prevalence is None or not outcomes.rarer_rows:
+            return self
+        negatives, positives = sum_by(outcomes.outcome.view(np.uint8), outcomes.mass, 2)
+        weights = np.where(outcomes.outcome, prevalence / positives, (1 - prevalence) / negatives)
+        if outcomes.weights is not None:
+            weights *= outcomes.weights
+        return replace(self, outcomes=replace(outcomes, weights=with_mean_one(weights, outcomes.counts)))
+
 
 @dataclass(frozen=True)
 class TrainingData:
@@ -63,25 +74,44 @@ class TrainingData:
 
 def training_needs(options: TrainOptions) -> Needs:
     """The columns to read, and which of them as text."""
-    spelt = [*options.level_columns, *options.group_columns, *filter(None, [options.cluster])]
-    columns = [*options.role_columns, *(options.feature_columns or ()), *options.categorical]
+    spelt = [*options.level_columns, *options.group_columns, *options.exclude]
+    spelt += filter(None, [options.cluster, options.time_column])
+    columns = [*options.role_columns, *options.named_features, *options.categorical]
     return Needs(columns, text=spelt, others=True, decimal_comma=options.decimal == ",", names=options.columns)
 
 
+def _feature_columns(table: Table, options: TrainOptions) -> tuple[list[Column], list[tuple[Mention, ...]]]:
+    """The columns that may become features, and the terms that are asked of them."""
+    formula, names = options.parsed_formula, {normalised(column.name) for column in table.columns}
+    for source, left_out in (
+        ("`exclude`", options.exclude),
+        ("The formula", formula.removed_columns if formula else []),
+    ):
+        if unknown := [name for name in left_out if normalised(name) not in names]:
+            raise UnknownColumn(f"{source} names {quote(unknown[0])}, which is not a column.{table.hint(unknown[0])}")
+    others = table.without([*options.role_columns, *options.exclude]) if options.infers_features else []
+    if formula is None:
+        columns = others or list(dict.fromkeys(table[name] for name in options.named_features))
+        return columns, [(Mention(column.name),) for column in columns]
+    others = [column for column in others if column.name]  # An unnamed one is an index, and no term could name it.
+    terms = formula.expanded([column.name for column in others])
+    return list(dict.fromkeys(table[mention.column] for term in terms for mention in term)), terms
+
+
 def _typed_columns(
-    table: Table, options: TrainOptions, missing: MissingCodes, counts: Floats | None
+    table: Table, columns: list[Column], options: TrainOptions, missing: MissingCodes, counts: Floats | None
 ) -> list[TypedColumn]:
-    named = options.feature_columns
-    columns = table.without(options.role_columns) if named is None else list(dict.fromkeys(table[n] for n in named))
+    named = set(map(normalised, options.named_features))
     categorical = {normalised(table[name].name) for name in options.level_columns}
-    if idle := categorical - {normalised(c.name) for c in columns} - set(map(normalised, options.group_columns)):
+    in_use = {normalised(column.name) for column in columns} | set(map(normalised, options.group_columns))
+    if idle := set(map(normalised, options.categorical)) - in_use:
         raise InvalidOption(f"`categorical` names {listing(sorted(idle))}, which is neither a feature nor a group.")
 
     def read(column: Column) -> TypedColumn:
         return read_typed_column(
             column,
             table,
-            named=named is not None,
+            named=normalised(column.name) in named,
             categorical=normalised(column.name) in categorical,
             missing=missing.keys_in(column.name),
             decimal=options.decimal,
@@ -232,17 +262,16 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
     faults, missing = Faults(), read_missing_codes(options.missing_values, table)
     target = target_from(table, options.outcome_column, options, missing)
     observations = read_observations(table, target, options, faults, missing)
-    given_split = read_split_column(table, options, faults)
-    everything = _typed_columns(table, options, missing, observations.counts)
+    columns, mentions = _feature_columns(table, options)
+    everything = _typed_columns(table, columns, options, missing, observations.counts)
     typed_columns = [typed for typed in everything if not typed.ignored]
     findings = table.findings + observations.findings
     findings += ignored_columns(
         [(c.name, c.ignored) for c in everything if c.ignored], has_cluster=bool(options.cluster)
     )
     used, dropped = _rows_to_use(typed_columns, observations.usable, options, faults)
+    given_split = read_split_column(table, options, used, faults)
 
-    formula = options.parsed_formula
-    mentions = formula.terms if formula else [(Mention(typed.name),) for typed in typed_columns]
     transforms = {(normalised(m.column), m.kind) for term in mentions for m in term if m.kind in DOMAINS}
     for typed in typed_columns:
         faults.found += typed.faults.found

@@ -11,7 +11,7 @@ import numpy as np
 from app.evaluation.outcomes import Outcomes
 from app.findings import Finding
 from app.fitting.data import TrainingData
-from app.fitting.options import TrainOptions
+from app.fitting.options import DEFAULT_THRESHOLD, TrainOptions
 from app.fitting.schemas import Collinearity, FitStatistics, MarginalEffect, PairShape, Scorecard, Shape
 from app.model.artifact import Artifact, Coefficient, FitMethodName, Term
 from app.model.scorer import Scorer
@@ -74,7 +74,7 @@ def artifact_of(
         format=1,
         method=method,
         target=data.target,
-        threshold=0.5,
+        threshold=DEFAULT_THRESHOLD,
         confidence=options.confidence,
         missing_values=data.missing_codes.everywhere,
         missing_values_by_column=data.missing_codes.by_column,

@@ -1,7 +1,7 @@
 """The options of training, and which of them go together."""
 
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -14,8 +14,10 @@ from app.model.points import PointScale
 from app.options import Name, Names, Number, describe_fault
 from app.tables.cells import normalised
 from app.tables.options import CellValue
+from app.tables.times import IsoMoment, TimeOptions
 
 DEFAULT_THRESHOLD = 0.5
+LEAST_PREVALENCE = 1e-9
 Tag = Annotated[CellValue, Field(max_length=2000)]
 
 
@@ -24,15 +26,20 @@ def _one_of(names: list[str]) -> str:
     return f"{', '.join(others)} or {last}" if others else last
 
 
-class TrainOptions(OutcomeOptions):
+class TrainOptions(OutcomeOptions, TimeOptions):
     """The options of `POST /train`."""
 
     model: str
     """The model's name: 1 to 64 of a-z, 0-9, _ and -. The version takes the next number never used."""
     features: Names | None = Field(None, min_length=1)
     """The columns that enter as main effects. By default, every usable column without another role."""
+    exclude: Names = []
+    """Columns that are no features, where these are left to be inferred or a formula has `.`."""
     formula: str | None = None
-    """Instead of `target` and `features`: `y ~ a + C(b) + log(c) + ns(d, 4) + poly(e, 2) + a:e + f*g`."""
+    """Instead of `target` and `features`: `y ~ a + C(b) + log(c) + ns(d, 4) + poly(e, 2) + a:e + f*g`.
+
+    `.` stands for every usable column without another role, and `- x` removes a term.
+    """
     categorical: Names = []
     """Numeric columns to treat as levels."""
     missing: Literal["impute", "drop", "error"] = "impute"
@@ -53,6 +60,8 @@ class TrainOptions(OutcomeOptions):
     """Numbers with which the risk never falls (`up`) or never rises (`down`), all else fixed: `income:down`."""
     points: str | None = None
     """Adds points to each prediction. `600:50:20` is 600 at odds of 50 to 1 against, and 20 more for each doubling."""
+    prevalence: Number | None = Field(None, gt=0, lt=1)
+    """The true base rate, if the rows were sampled on their outcome. The intercept and the evaluation move to it."""
     validation: Literal["cross_validation", "holdout", "none"] = "cross_validation"
     """`cross_validation` fits on all rows; `holdout` on the rest only; `none` evaluates the training rows."""
     folds: int = Field(5, ge=2, le=100)
@@ -64,7 +73,9 @@ class TrainOptions(OutcomeOptions):
     test_size: Number = Field(0.3, gt=0, lt=1)
     """The share of rows held out."""
     test_column: Name | None = None
-    """A column that is true for the rows held out, as for a later period."""
+    """A column that is true for the rows held out. It implies `validation=holdout`."""
+    test_from: IsoMoment | None = None
+    """Holds out the rows whose `time_column` is this ISO 8601 date or time, or later. It implies a holdout too."""
     promote: bool | None = None
     """Whether `production` moves to this version. By default only if the model has no `production` yet."""
     force: bool = False
@@ -74,6 +85,13 @@ class TrainOptions(OutcomeOptions):
     tags: dict[Annotated[str, Field(max_length=200)], Tag] = Field({}, max_length=100)
     """A mapping, kept with the version."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _given_test_rows_imply_a_holdout(cls, given: Any) -> Any:
+        if isinstance(given, dict) and any(given.get(name) is not None for name in ("test_column", "test_from")):
+            return {"validation": "holdout"} | given
+        return given
+
     @model_validator(mode="after")
     def _training_options_agree(self) -> Self:
         if self.parsed_formula:
@@ -82,12 +100,47 @@ class TrainOptions(OutcomeOptions):
                 raise InvalidOption("`target` differs from the formula's outcome. Leave it out.")
         elif not self.target:
             raise InvalidOption("`target` is required, unless `formula` names the outcome.")
-        if normalised(self.outcome_column) in map(normalised, self.feature_columns or ()):
-            raise InvalidOption(f"The target {quote(self.outcome_column)} cannot also be a feature.")
+        if self.prevalence is not None and min(self.prevalence, 1 - self.prevalence) < LEAST_PREVALENCE:
+            raise InvalidOption(f"`prevalence` must be at least {LEAST_PREVALENCE:g} from 0 and from 1.")
         _ = self.rule, self.point_scale
+        self._check_features()
         self._check_method()
+        self._check_time()
         self._check_validation()
         return self
+
+    def _check_features(self) -> None:
+        target, named = normalised(self.outcome_column), set(map(normalised, self.named_features))
+        if target in named:
+            raise InvalidOption(f"The target {quote(self.outcome_column)} cannot also be a feature.")
+        if self.exclude and self.features:
+            raise InvalidOption("`exclude` has no effect beside `features`, which names them all. Give one of the two.")
+        if self.exclude and not self.infers_features:
+            raise InvalidOption("`exclude` has no effect beside a `formula` without `.`, which names all its features.")
+        for name in self.exclude:
+            if normalised(name) == target:
+                raise InvalidOption(f"`exclude` names the target {quote(name)}, which is never a feature.")
+            if normalised(name) in named:
+                raise InvalidOption(f"{quote(name)} is both in `exclude` and in the formula. Leave it out of one.")
+
+    def _check_time(self) -> None:
+        if self.time_column is None:
+            self.refuse("needs `time_column`, the column of each row's date", "test_from")
+            return
+        if self.test_from is None:
+            raise InvalidOption(
+                "`time_column` has no effect without `test_from`. To leave a column out, use `exclude`."
+            )
+        self.refuse("cannot be used with `test_from`, which gives the split", "test_column", "fold_column", "folds")
+        if normalised(self.time_column) in map(
+            normalised, [self.outcome_column, self.counts or "", self.weights or ""]
+        ):
+            raise InvalidOption("`time_column` must differ from the target, `counts` and `weights`.")
+        if normalised(self.time_column) in map(normalised, self.named_features):
+            raise InvalidOption(
+                f"The `time_column` {quote(self.time_column)} cannot also be a feature, since the held-out rows share "
+                "none of its values. For a trend, send a number derived from it in another column."
+            )
 
     def _check_method(self) -> None:
         method = self.fit_method
@@ -101,14 +154,16 @@ class TrainOptions(OutcomeOptions):
                 raise InvalidOption(f"method={method.name} needs `{option}`.")
 
     def _check_validation(self) -> None:
+        if self.test_column:
+            self.refuse("cannot be used with `test_column`, which gives the split", "fold_column", "folds")
         if self.validation != "cross_validation":
             self.refuse("has no effect unless `validation` is cross_validation", "folds", "fold_column")
         if self.validation != "holdout":
-            self.refuse("has no effect unless `validation` is holdout", "test_size", "test_column")
-        if self.fold_column or self.test_column:
+            self.refuse("has no effect unless `validation` is holdout", "test_size", "test_column", "test_from")
+        if self.split_column:
             self.refuse("has no effect when a column gives the split", "folds", "test_size")
         is_searching = "C" in self.fit_method.own_options and self.C is None
-        if (self.fold_column or self.test_column or self.validation == "none") and not is_searching:
+        if (self.split_column or self.validation == "none") and not is_searching:
             self.refuse("has no effect, since nothing here is random", "seed")
 
     @property
@@ -141,9 +196,19 @@ class TrainOptions(OutcomeOptions):
         return self.parsed_formula.target if self.parsed_formula else self.target or ""
 
     @property
-    def feature_columns(self) -> list[str] | None:
-        """None if they are left to be inferred."""
-        return self.parsed_formula.columns if self.parsed_formula else self.features
+    def named_features(self) -> list[str]:
+        """Those that the caller asks for by name."""
+        return self.parsed_formula.columns if self.parsed_formula else self.features or []
+
+    @property
+    def infers_features(self) -> bool:
+        """Whether every usable column without another role is on offer as a feature."""
+        return self.parsed_formula.has_dot if self.parsed_formula else self.features is None
+
+    @property
+    def split_column(self) -> str | None:
+        """The column that gives the folds or the holdout, if one does."""
+        return self.fold_column or self.test_column or self.time_column
 
     @property
     def level_columns(self) -> list[str]:
@@ -152,5 +217,5 @@ class TrainOptions(OutcomeOptions):
     @property
     def role_columns(self) -> list[str]:
         """The columns that have a role other than that of a feature."""
-        split = [column for column in (self.fold_column, self.test_column) if column]
+        split = [self.split_column] if self.split_column else []
         return [self.outcome_column, *self.mass_columns, *split, *self.group_columns]

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 
 import numpy as np
 
 from app.errors import InvalidOption, quote
 from app.evaluation.observations import Observations
-from app.findings import Finding, plural, warning
+from app.findings import Finding, info, plural, warning
 from app.fitting.copies import Copies, find_copies
 from app.fitting.options import TrainOptions
 from app.numerics.arrays import Bools, Floats, Ints, Rows, sum_by
@@ -15,6 +16,7 @@ from app.tables import cells
 from app.tables.columns import Table
 from app.tables.faults import Faults
 from app.tables.levels import read_levels
+from app.tables.times import parse_moment, read_times
 
 MOST_FOLDS = 100
 MOST_EXPANDED = 5_000_000  # Up to this total, counts are dealt as single rows.
@@ -87,11 +89,30 @@ def rarer_units(outcome: Bools, counts: Floats | None, clusters: Ints | None) ->
     return int(min(np.count_nonzero(side) if counts is None else counts @ side for side in (outcome, ~outcome)))
 
 
-def read_split_column(table: Table, options: TrainOptions, faults: Faults) -> Ints | None:
+def _moment_text(seconds: float) -> str:
+    return (datetime(1970, 1, 1) + timedelta(seconds=seconds)).isoformat().removesuffix("T00:00:00")
+
+
+def _later_rows(table: Table, name: str, test_from: str, used: Bools, options: TrainOptions, faults: Faults) -> Bools:
+    """Which rows lie at `test_from` or after it. Some of those `used` must lie on each side."""
+    seconds = read_times(table, name, options.time_format, faults).seconds
+    later, times = seconds >= parse_moment(test_from), seconds[used]
+    has_faults = np.isnan(times).any()  # They are reported first.
+    if not has_faults and (later[used].all() or not later[used].any()):
+        raise InvalidOption(
+            f"`test_from` is {test_from}, which leaves no row to {'fit' if later[used].all() else 'hold out'}: the "
+            f"usable rows of {quote(name)} run from {_moment_text(times.min())} to {_moment_text(times.max())}, in UTC."
+        )
+    return later
+
+
+def read_split_column(table: Table, options: TrainOptions, used: Bools, faults: Faults) -> Ints | None:
     """Each row's fold, or 1 if it is held out, where a column says."""
-    name = options.fold_column or options.test_column
+    name = options.split_column
     if not name:
         return None
+    if options.test_from is not None:
+        return _later_rows(table, name, options.test_from, used, options, faults).astype(np.intp)
     column = table[name]
     levels = read_levels(column, faults, cells.MISSING_SPELLINGS)
     faults.add(column.name, "missing_value", levels.codes < 0, "Every row needs a value in this column.")
@@ -103,17 +124,33 @@ def read_split_column(table: Table, options: TrainOptions, faults: Faults) -> In
 
 
 def _given_parts(given: Ints, clusters: Ints | None, options: TrainOptions) -> Ints:
-    name = quote(options.fold_column or options.test_column)
+    name = quote(options.split_column)
     parts = (np.cumsum(np.bincount(given) > 0) - 1)[given]
     if not 2 <= parts.max() + 1 <= MOST_FOLDS:
         raise InvalidOption(f"{name} divides the rows into {parts.max() + 1} parts; it must make 2 to {MOST_FOLDS}.")
+    if options.test_from is not None:  # In use too, a model meets customers whose past it has learnt from.
+        return parts
     if clusters is not None and len(np.unique(clusters * MOST_FOLDS + parts)) > len(np.unique(clusters)):
         raise InvalidOption(f"{name} divides a cluster, whose rows would then help to predict each other.")
     return parts
 
 
+def _returning_clusters(split: Split, clusters: Ints | None, options: TrainOptions) -> list[Finding]:
+    """A note if clusters have rows on both sides of `test_from`."""
+    if options.test_from is None or options.cluster is None or clusters is None or split.held_out is None:
+        return []
+    later = np.unique(clusters[split.held_out.rows])
+    returning = int(np.isin(later, clusters[split.fitted.rows]).sum())
+    message = (
+        f"Of the {plural(len(later), 'cluster')} of {quote(options.cluster)} from {options.test_from} on, "
+        f"{returning:,} also had rows before, which were fitted. So the evaluation is of new and returning ones "
+        "together, as in use. To judge the model on new ones alone, validate without `test_from`."
+    )
+    return [info("returning_clusters", message, [options.cluster])] if returning else []
+
+
 def _copied_rows(copies: Copies, options: TrainOptions) -> Finding:
-    if given := options.fold_column or options.test_column or options.cluster:
+    if given := options.split_column or options.cluster:
         validation = (
             f"{quote(given)} gives the split; if it parts a row from its copies, the validation flatters the model. "
         )
@@ -121,11 +158,16 @@ def _copied_rows(copies: Copies, options: TrainOptions) -> Finding:
         validation = ""
     else:
         validation = "Copies were kept together in validation, so that no row helps to predict itself. "
+    if options.prevalence is None:
+        harm = (
+            "The intervals are too narrow, and if one outcome was copied its probabilities are too high. Remove the "
+            "copies, and lower `threshold` to flag more rows."
+        )
+    else:
+        harm = "`prevalence` corrects the base rate, but the intervals are too narrow. Remove the copies."
     message = (
         f"{plural(copies.count, 'row')} repeat another in every feature and in the outcome, far more often than chance "
-        f"allows. {validation}The intervals are too narrow, and if one outcome was copied its probabilities are too "
-        "high. Remove the copies, and lower `threshold` to flag more rows. If they are "
-        "visits of one person or site, name that in `cluster`."
+        f"allows. {validation}{harm} If they are visits of one person or site, name that in `cluster`."
     )
     return warning("copied_rows", message, [options.outcome_column])
 
@@ -188,4 +230,4 @@ def _split(
             raise InvalidOption("The split sets aside every row of one outcome, which leaves none to learn from.")
     if split.held_out is not None and not len(split.held_out.rows):
         raise InvalidOption("`test_size` is too small to hold out any row.")
-    return split
+    return replace(split, findings=_returning_clusters(split, observations.clusters, options))

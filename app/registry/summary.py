@@ -34,6 +34,8 @@ class DataSummary(Schema):
     """The rows that the fitted ones stand for, which differs from `rows_used` only with `counts`."""
     sha256: str
     """Of the table as posted, after any gzip and in UTF-8; for JSON, of the rows alone."""
+    test_from: str | None = omitted()
+    """The date from which rows were held out, as given."""
 
 
 class Apparent(Schema):
@@ -80,6 +82,8 @@ class Summary(Schema):
     """For `scorecard`: the card."""
     points: PointScale | None = omitted()
     """The scale of the points that each prediction gets."""
+    prevalence: float | None = omitted()
+    """The true base rate, as given. The intercept was moved to it, and every rate is weighted to it."""
     collinearity: list[Collinearity] = []
     """Each term's variance inflation."""
     profiles: list[FeatureProfile] = []

@@ -14,6 +14,7 @@ from app.fitting.fitted_model import FittedModel, fit_model
 from app.fitting.methods import METHODS
 from app.fitting.observed_rates import by_strength, feature_profiles
 from app.fitting.options import TrainOptions
+from app.fitting.prevalence import corrected_for_sampling
 from app.numerics.threads import beside
 from app.options import parse_options
 from app.registry.names import model_name
@@ -42,22 +43,22 @@ def _read(upload: Upload) -> tuple[TrainOptions, TrainingData, str]:
         return options, prepare(table, options), digest
 
 
-def _validate(data: TrainingData, model: FittedModel) -> tuple[Scores | None, list[Finding]]:
+def _validate(data: TrainingData, options: TrainOptions, model: FittedModel) -> tuple[Scores | None, list[Finding]]:
     """The scores of the rows held out, or else those out of fold, in order. None if the rows were not split."""
     if data.held_out is not None:
-        log_odds = model.scorer.log_odds(data.held_out.inputs)
-        return data.held_out.scored(model.scorer.head(log_odds)).in_order(), []
+        probabilities = model.scorer.head(model.scorer.log_odds(data.held_out.inputs))
+        return data.held_out.weighted_to(options.prevalence).scored(probabilities).in_order(), []
     if data.fitted.outcomes.folds is None:
         return None, []
-    out_of_fold = model.out_of_fold()
-    return data.fitted.scored(out_of_fold.probabilities).in_order(), out_of_fold.findings
+    probabilities, findings = model.out_of_fold()
+    return data.fitted.weighted_to(options.prevalence).scored(probabilities).in_order(), findings
 
 
 def _describe(
     data: TrainingData, options: TrainOptions, model: FittedModel, ranked: list[str], digest: str
 ) -> tuple[Summary, Scores]:
     """All that a version says of its fit, and the fitted rows' scores in order."""
-    scorer, artifact, sample = model.scorer, model.scorer.artifact, data.fitted
+    scorer, artifact, sample = model.scorer, model.scorer.artifact, data.fitted.weighted_to(options.prevalence)
     log_odds = scorer.log_odds(sample.inputs)
     fitted = sample.scored(scorer.head(log_odds))
     described = model.describe(log_odds)
@@ -76,6 +77,7 @@ def _describe(
             positives=fitted.positives,
             observations=fitted.n,
             sha256=digest,
+            test_from=options.test_from,
         ),
         coefficients=coefficient_table(scorer),
         fit=described.statistics,
@@ -84,6 +86,7 @@ def _describe(
         pairs=described.pairs,
         scorecard=described.scorecard,
         points=artifact.points,
+        prevalence=options.prevalence,
         collinearity=described.collinearity,
         profiles=feature_profiles(scorer, sample, fitted.score, ranked),
         findings=findings,
@@ -94,12 +97,12 @@ def _describe(
 def _fit(data: TrainingData, options: TrainOptions, digest: str, limits: Limits) -> tuple[Draft, list[str]]:
     """A version that lacks only its threshold, and its features by strength. The fitted model ends here."""
     stage("fitting")
-    model = fit_model(data, options, limits)
+    model = corrected_for_sampling(fit_model(data, options, limits), data.fitted, options.prevalence)
     ranked = by_strength(model.scorer, data.fitted)
 
     stage("validating")
     with beside(partial(_describe, data, options, model, ranked, digest), len(data.fitted)) as described:
-        validated, fold_findings = _validate(data, model)
+        validated, fold_findings = _validate(data, options, model)
         stage("diagnosing")
         summary, fitted = described()
     summary.findings = data.findings + summary.findings + fold_findings

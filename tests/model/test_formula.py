@@ -42,13 +42,13 @@ def test_any_text_is_parsed_or_refused(text):
         formula = parse_formula(f"y ~ {text}")
     except InvalidOption:
         return
-    assert formula.columns
+    assert formula.columns or formula.has_dot
     assert all(column in text for column in formula.columns)
 
 
 @pytest.mark.parametrize(
     "text",
-    ["y ~", "~ a", "y ~ a - 1", "y ~ .", "y ~ exp(a)", "y ~ a:b", "y ~ ns(a)", "y ~ poly(a, 0)", "y ~ (a + b)^2"],
+    ["y ~", "~ a", "y ~ a - 1", "y ~ log(.)", "y ~ exp(a)", "y ~ a:b", "y ~ ns(a)", "y ~ poly(a, 0)", "y ~ (a + b)^2"],
 )
 def test_what_the_grammar_lacks_is_refused(text):
     with pytest.raises(InvalidOption):

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from scipy.special import chdtrc
 
+from app.fitting.fitted_model import artifact_of, likelihood_statistics
 from app.fitting.linear.problem import Fit, FitProblem
-from app.fitting.options import DEFAULT_THRESHOLD
 from app.fitting.schemas import Collinearity, FitStatistics
 from app.model.artifact import Artifact, Coefficient
-from app.numerics.arrays import finite
+from app.numerics.arrays import Floats, finite
 from app.numerics.intervals import critical_value
 from app.numerics.linear_algebra import invert
 from app.numerics.profile import Budget, ProfileInterval, profile_intervals
@@ -63,45 +63,19 @@ def build_artifact(problem: FitProblem, fit: Fit) -> Artifact:
         np.fill_diagonal(centred, np.maximum(centred.diagonal(), 0))
         covariance = [row[: at + 1].tolist() for at, row in enumerate(centred)]
     terms = [term for term in terms if term.coefficients]
-    in_use = {column for term in terms for column in term.columns}
-    return Artifact(
-        format=1,
-        method=fit.method.name,
-        target=data.target,
-        threshold=DEFAULT_THRESHOLD,
-        confidence=options.confidence,
-        missing_values=data.missing_codes.everywhere,
-        missing_values_by_column=data.missing_codes.by_column,
-        grouping=data.grouping,
-        features=[feature for feature in data.features if feature.column in in_use],
-        intercept=coefficients[0],
-        terms=terms,
-        covariance=covariance,
-    )
+    return artifact_of(data, options, fit.method.name, coefficients[0], terms, covariance)
 
 
-def fit_statistics(problem: FitProblem, fit: Fit) -> FitStatistics:
+def fit_statistics(problem: FitProblem, fit: Fit, log_odds: Floats) -> FitStatistics:
     """The likelihood of the fitted rows, and what follows from it."""
-    outcomes, likelihood = problem.outcomes, problem.likelihood
-    value = likelihood(fit.beta, with_curvature=False).value
-    total = float(likelihood.frequencies.sum())
-    events = float(likelihood.frequencies @ outcomes.outcome)
-    null = sum(part * math.log(part / total) for part in (events, total - events) if part > 0)
-    has_tests = fit.method.has_likelihood_tests and outcomes.are_independent_and_unweighted
-    count = len(fit.beta)
-    return FitStatistics(
-        log_likelihood=value,
-        null_log_likelihood=null,
-        deviance=-2 * value,
-        null_deviance=-2 * null,
-        aic=2 * count - 2 * value if has_tests else None,
-        bic=math.log(total) * count - 2 * value if has_tests else None,
-        pseudo_r2=1 - value / null if null else 0.0,
-        llr_p_value=float(chdtrc(count - 1, max(2 * (value - null), 0))) if has_tests else None,
-        C=fit.c,
-        l1_ratio=fit.l1_ratio,
-        correlation=fit.correlation,
-    )
+    outcomes, count = problem.outcomes, len(fit.beta)
+    statistics = likelihood_statistics(outcomes, log_odds)
+    statistics.C, statistics.l1_ratio, statistics.correlation = fit.c, fit.l1_ratio, fit.correlation
+    if fit.method.has_likelihood_tests and outcomes.are_independent_and_unweighted:
+        statistics.aic = statistics.deviance + 2 * count
+        statistics.bic = statistics.deviance + math.log(outcomes.n) * count
+        statistics.llr_p_value = float(chdtrc(count - 1, max(statistics.null_deviance - statistics.deviance, 0)))
+    return statistics
 
 
 def variance_inflation(problem: FitProblem, fit: Fit) -> list[Collinearity]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.findings import Finding
 from app.fitting.data import TrainingData
-from app.fitting.fitted_model import FitDescription, FittedModel, OutOfFold
+from app.fitting.fitted_model import FitDescription, FittedModel, MarginalEffects, OutOfFold
 from app.fitting.linear.auto import needs_shrinking, resolve_auto
 from app.fitting.linear.design import build_design
 from app.fitting.linear.effects import marginal_effects
@@ -18,6 +18,7 @@ from app.fitting.linear.leakage import leakage
 from app.fitting.linear.problem import Estimator, Fit, FitProblem
 from app.fitting.linear.residuals import influential, nonlinear
 from app.fitting.options import TrainOptions
+from app.fitting.prevalence import prior_shift, with_intercept_moved
 from app.model.scorer import Scorer
 from app.numerics.arrays import Floats
 from app.tables.limits import Limits
@@ -36,16 +37,24 @@ class LinearModel:
     def out_of_fold(self) -> OutOfFold:
         return out_of_fold(self.problem, self.estimator, self.fit)
 
+    def _marginal_effects(self, log_odds: Floats) -> MarginalEffects:
+        """They depend on the base rate, so under `prevalence` they are those of the model and the rows at that rate."""
+        scorer, sample, prevalence = self.scorer, self.problem.data.fitted, self.problem.options.prevalence
+        if prevalence is not None:
+            shift = prior_shift(sample, prevalence)
+            scorer, log_odds = Scorer(with_intercept_moved(scorer.artifact, shift)), log_odds + shift
+        return marginal_effects(scorer, self.problem.design, sample.weighted_to(prevalence), log_odds)
+
     def describe(self, log_odds: Floats) -> FitDescription:
         problem, fit, artifact = self.problem, self.fit, self.scorer.artifact
-        effects = marginal_effects(self.scorer, problem.design, problem.data.fitted, log_odds)
+        effects = self._marginal_effects(log_odds)
         inflation = variance_inflation(problem, fit)
         findings = self.findings + separated(problem, fit) + leakage(problem, fit)
         if not fit.method.is_penalised:  # A penalty is the remedy for both.
             findings += few_events(artifact, problem.outcomes) + collinear(artifact, inflation)
         if problem.outcomes.originals is None:  # Copies would pass for independent evidence.
             findings += nonlinear(problem, fit) + influential(problem, fit)
-        return FitDescription(fit_statistics(problem, fit), effects, inflation, findings)
+        return FitDescription(fit_statistics(problem, fit, log_odds), effects, inflation, findings)
 
 
 def build_problem(data: TrainingData, options: TrainOptions, limits: Limits) -> tuple[FitProblem, list[Finding]]:

@@ -9,7 +9,7 @@ from app.errors import listing
 from app.evaluation.outcomes import Outcomes
 from app.findings import Finding, info, warning
 from app.fitting.linear.problem import Fit, FitProblem
-from app.numerics.arrays import Bools, Floats, Ints, evenly_spaced
+from app.numerics.arrays import Floats, Ints, evenly_spaced, sample_by_outcome
 from app.numerics.likelihood import Likelihood, fit
 from app.numerics.linear_algebra import invert
 from app.numerics.matrix import Matrix
@@ -41,16 +41,6 @@ def _residuals_can_tell(problem: FitProblem, full: Fit) -> bool:
     """Residuals say little if the rows are few for the columns, or if most of them are predicted perfectly."""
     is_separated = full.separation is not None and full.separation.share > MOST_SEPARATED
     return not is_separated and problem.outcomes.n >= LEAST_ROWS_PER_COLUMN * problem.design.matrix.width
-
-
-def _balanced_sample(outcome: Bools) -> Ints:
-    """Sampling by outcome changes only the intercept, and keeps the events of a rare outcome."""
-    if len(outcome) <= CURVATURE_ROWS:
-        return np.arange(len(outcome))
-    rng = np.random.default_rng(0)
-    rare, common = sorted((np.flatnonzero(outcome), np.flatnonzero(~outcome)), key=len)
-    rare = rng.choice(rare, min(len(rare), CURVATURE_ROWS // 2), replace=False)
-    return np.sort(np.concatenate([rare, rng.choice(common, CURVATURE_ROWS - len(rare), replace=False)]))
 
 
 def _hinges(values: Floats) -> list[Floats]:
@@ -119,7 +109,7 @@ def nonlinear(problem: FitProblem, full: Fit) -> list[Finding]:
     outcomes = problem.outcomes
     if not columns or not _residuals_can_tell(problem, full):
         return []
-    rows = _balanced_sample(outcomes.outcome)
+    rows = sample_by_outcome(outcomes.outcome, CURVATURE_ROWS)  # That changes only the intercept.
     values = {column: data.fitted.inputs.values[column][rows] for column in columns}
     # Refitted with a faint ridge, so that neither a penalty nor separation bends the residuals. It is fainter still
     # on a large coefficient, as of a column that one outlier has squeezed.
@@ -133,7 +123,8 @@ def nonlinear(problem: FitProblem, full: Fit) -> list[Finding]:
     if flagged := _curved_columns(values, likelihood, start, outcomes.take(rows)):
         message = (
             f"The log-odds do not follow a straight line in {listing(flagged)}, so the coefficient averages over a "
-            f"curve. Let it bend in a `formula`, with ns({flagged[0]}, 4) or log({flagged[0]})."
+            f"curve. Use method=gam, which finds the curves, or let it bend in a `formula`, with ns({flagged[0]}, 4) "
+            f"or log({flagged[0]})."
         )
         findings.append(warning("nonlinear", message, flagged))
     return findings

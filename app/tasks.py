@@ -9,7 +9,15 @@ from app.views import pages, text
 from app.workflows.schemas import ExportOptions, ThresholdOptions
 
 # A worker imports these as it starts.
-PRELOADED = ("app.workflows.train", "app.workflows.evaluate", "app.scoring.predict", "app.tables.delimited", __name__)
+PRELOADED = (
+    "app.workflows.train",
+    "app.workflows.evaluate",
+    "app.fitting.linear.model",
+    "app.fitting.linear.mle",
+    "app.scoring.predict",
+    "app.tables.delimited",
+    __name__,
+)
 
 
 def train(upload: Upload, production: Production | None = None) -> NewVersion:

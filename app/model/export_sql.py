@@ -52,6 +52,9 @@ class Sql:
     def clipped(self, low: float, high: float) -> "Sql":
         return Sql(f"CASE WHEN {self} < {low!r} THEN {low!r} WHEN {self} > {high!r} THEN {high!r} ELSE {self} END")
 
+    def whole(self) -> "Sql":
+        return Sql(f"CAST(ROUND({self}) AS BIGINT)")
+
     # numpy's functions call the method of the same name.
     def log(self) -> "Sql":
         return Sql(f"LN({self})")
@@ -139,7 +142,7 @@ def _sum(parts: list[str]) -> str:
 
 
 def to_sql(scorer: Scorer, table: str, id_column: str | None) -> str:
-    """Selects `probability` and `label` for each row of `table`; both are NULL for a row that cannot be scored."""
+    """Selects `probability`, `label` and any `points` for each row of `table`; NULL if it cannot be scored."""
     artifact, rules = scorer.artifact, scorer.rules
     if 2 * len(artifact.features) >= MOST_SELECTED:
         raise TooLarge(f"An SQL export reads fewer than {MOST_SELECTED // 2} columns. Export json or joblib.")
@@ -164,10 +167,11 @@ def to_sql(scorer: Scorer, table: str, id_column: str | None) -> str:
     log_odds = _sum([repr(artifact.intercept.estimate), *(str(term(inputs)) for term in scorer.terms)])
     most = f"{LARGEST_LOG_ODDS:g}"
     source = ".".join(_quoted(name, '"') for name in table.split("."))
+    points = "" if artifact.points is None else f", {scorer.points(Sql('z'))} AS points"
     apart = ",\n        "
-    return f"""SELECT {carried}probability, CAST(probability >= {artifact.threshold!r} AS INTEGER) AS label
+    return f"""SELECT {carried}probability, CAST(probability >= {artifact.threshold!r} AS INTEGER) AS label{points}
 FROM (
-  SELECT {carried}CASE WHEN ABS(z) <= 1e308
+  SELECT {carried}z, CASE WHEN ABS(z) <= 1e308
     THEN 1 / (1 + EXP(CASE WHEN z > {most} THEN -{most} WHEN z < -{most} THEN {most} ELSE -z END)) END AS probability
   FROM (
     SELECT {carried}{log_odds} AS z

@@ -11,6 +11,7 @@ from pydantic import Field
 from app.errors import InvalidOption, TooLarge, quote
 from app.model.artifact import INTERCEPT, MAX_TERMS, Artifact, Coefficient, Factor, Feature, Term, checksum
 from app.model.formula import parse_term
+from app.model.points import PointScale
 from app.options import Number
 from app.schema import Schema
 from app.tables import cells
@@ -43,6 +44,8 @@ class Equation(Schema):
     """The outcome that the equation predicts."""
     negative: CellValue = Field("0", min_length=1)
     """The other outcome."""
+    points: PointScale | None = None
+    """A scale such as `600:50:20`, by which each prediction gets `points`."""
 
 
 class _NamedFactor(NamedTuple):
@@ -172,6 +175,7 @@ def equation_artifact(equation: Equation) -> Artifact:
         method="equation",
         target=Target(column=equation.target, positive=yes, negative=no, positive_values=[yes], negative_values=[no]),
         threshold=equation.threshold,
+        points=equation.points,
         features=list(features.values()),
         intercept=Coefficient(position=0, estimate=equation.coefficients[intercepts[0]]),
         terms=list(terms.values()),

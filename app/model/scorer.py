@@ -9,7 +9,7 @@ import numpy as np
 from app.model.artifact import Artifact, Term
 from app.model.inputs import InputRules
 from app.model.terms import Curve, Inputs, TermLayout
-from app.model.values import Value, look_up
+from app.model.values import Value, look_up, whole
 from app.numerics.arrays import Floats, logistic
 from app.numerics.intervals import critical_value
 
@@ -21,6 +21,7 @@ class ScoredTerm:
 
     def __init__(self, term: Term, artifact: Artifact) -> None:
         self.layout = TermLayout(term, artifact.by_column)
+        self.columns = list(dict.fromkeys(term.columns))
         self.kept = np.array([coefficient.position for coefficient in term.coefficients], np.intp)
         self.estimates = np.zeros(self.layout.width)
         self.estimates[self.kept] = [coefficient.estimate for coefficient in term.coefficients]
@@ -93,6 +94,13 @@ class Scorer:
             code = values[column]
             total += floats[code] if type(code) is int else array[code]
         return total
+
+    def points(self, log_odds: Value) -> Value:
+        """For a model with a scale of points. A scorecard's are whole, so rounding takes off only a float's error."""
+        scale = self.artifact.points
+        assert scale is not None
+        points = scale.points_at(log_odds)
+        return whole(points) if self.artifact.method == "scorecard" else points
 
     @cached_property
     def covariance(self) -> Floats | None:

@@ -29,3 +29,10 @@ def clipped(x: Value, low: float, high: float) -> Value:
     if type(x) is float:
         return min(max(x, low), high)
     return np.clip(x, low, high) if isinstance(x, _ARRAYS) else x.clipped(low, high)
+
+
+def whole(x: Value) -> Value:
+    """The nearest whole number. An array stays one of floats, so that it can hold NaN."""
+    if type(x) is float:
+        return round(x)
+    return np.rint(x) if isinstance(x, _ARRAYS) else x.whole()

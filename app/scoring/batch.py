@@ -8,7 +8,6 @@ from msgspec import Struct
 from app.model.inputs import DecodedRows, RowWarnings
 from app.model.terms import Inputs
 from app.model.values import Value
-from app.numerics.arrays import logistic
 from app.registry.served import Served
 
 
@@ -59,7 +58,7 @@ def score(served: Served, rows: DecodedRows, threshold: float | None = None) -> 
         warnings = [warning._replace(rows=warning.rows[~faulty[warning.rows]]) for warning in warnings]
         warnings = [warning for warning in warnings if len(warning.rows)]
     threshold = served.artifact.threshold if threshold is None else threshold
-    probability = logistic(log_odds)
+    probability = served.scorer.head(log_odds)
     return ScoredBatch(served, rows, inputs, warnings, threshold, log_odds, probability, 1 * (probability >= threshold))
 
 

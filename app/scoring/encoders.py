@@ -8,6 +8,7 @@ import numpy as np
 
 from app.media_types import CSV, JSON, NDJSON
 from app.model.inputs import RowWarnings
+from app.model.reasons import NO_REASON, Reasons, strongest_reasons
 from app.model.scorer import Explanation
 from app.numerics.arrays import Floats, Ints
 from app.scoring.batch import ScoredBatch
@@ -19,12 +20,16 @@ BYTES_PER_OBJECT = 400
 BYTES_PER_RECORD = 64
 WARNINGS_PER_OBJECT = 8
 OBJECTS_PER_ERROR = 4
+PARTS_PER_OBJECT = 2  # Every column's part is held, and ranked, to find a row's reasons.
 _json = msgspec.json.Encoder()
 
 
 def estimated_bytes(batch: ScoredBatch, options: PredictOptions, media_type: str) -> int:
     """About the memory that encoding takes."""
     objects = batch.rows.height * (1 + len(batch.served.artifact.terms) if options.explain else 1)
+    if options.reasons:
+        features = len(batch.served.artifact.features)
+        objects += batch.rows.height * (min(options.reasons, features) + features // PARTS_PER_OBJECT)
     for warning in batch.warnings:
         objects += len(warning.rows) // WARNINGS_PER_OBJECT
     for fault in batch.rows.faults.found:
@@ -42,6 +47,35 @@ def _odds(batch: ScoredBatch) -> Floats:
     """NaN, which is written as null, where they are too large for a float."""
     odds = np.exp(np.atleast_1d(batch.log_odds))
     return np.where(np.isinf(odds), np.nan, odds)
+
+
+@np.errstate(all="ignore")
+def _reasons(batch: ScoredBatch, most: int) -> Reasons:
+    return strongest_reasons(batch.served.scorer, batch.inputs, batch.log_odds, most)
+
+
+def _add_points(predictions: list[dict[str, Any]], batch: ScoredBatch) -> None:
+    scorer = batch.served.scorer
+    if not batch.rows.has_arrays:
+        predictions[0]["points"] = scorer.points(batch.log_odds)
+        return
+    is_card = scorer.artifact.method == "scorecard"
+    for row, points in zip(predictions, np.atleast_1d(scorer.points(batch.log_odds)).tolist(), strict=True):
+        if row["probability"] is not None:
+            row["points"] = int(points) if is_card else points
+
+
+def _add_reasons(predictions: list[dict[str, Any]], batch: ScoredBatch, most: int) -> None:
+    columns, which, log_odds = _reasons(batch, most)
+    scale = batch.served.artifact.points
+    for row, places, sizes in zip(predictions, which.T.tolist(), log_odds.T.tolist(), strict=True):
+        if row["probability"] is None:
+            continue
+        pairs = zip(places, sizes, strict=True)
+        row["reasons"] = [{"column": columns[at], "log_odds": size} for at, size in pairs if at != NO_REASON]
+        if scale is not None:
+            for reason in row["reasons"]:
+                reason["points_lost"] = reason["log_odds"] * scale.per_log_odds
 
 
 def _add_explanations(predictions: list[dict[str, Any]], batch: ScoredBatch) -> None:
@@ -79,6 +113,10 @@ def _as_objects(batch: ScoredBatch, options: PredictOptions) -> list[dict[str, A
         for error in batch.rows.faults.errors():
             predictions[error.row].update(probability=None, label=None, label_name=None)
             predictions[error.row].setdefault("errors", []).append(error.model_dump())
+    if batch.served.artifact.points is not None:
+        _add_points(predictions, batch)
+    if options.reasons:
+        _add_reasons(predictions, batch, options.reasons)
     if options.explain:
         _add_explanations(predictions, batch)
     return predictions
@@ -97,6 +135,18 @@ def _notes(marks: Iterable[RowWarnings | Fault], height: int) -> tuple[Ints, lis
     return codes, texts
 
 
+def reason_columns(batch: ScoredBatch, most: int) -> dict[str, Any]:
+    """As many ranks as were asked for, or as the model has columns, whatever the rows hold."""
+    found, scale = _reasons(batch, most), batch.served.artifact.points
+    columns: dict[str, Any] = {}
+    for rank, (which, log_odds) in enumerate(zip(found.which, found.log_odds, strict=True), 1):
+        columns[f"reason_{rank}"] = np.where(which == NO_REASON, len(found.columns), which), [*found.columns, None]
+        columns[f"reason_{rank}_log_odds"] = log_odds
+        if scale is not None:
+            columns[f"reason_{rank}_points_lost"] = log_odds * scale.per_log_odds
+    return columns
+
+
 def _as_columns(batch: ScoredBatch, options: PredictOptions) -> dict[str, Any]:
     probability, rows = np.atleast_1d(batch.probability), batch.rows
     skipped, names = np.isnan(probability), [*batch.served.outcomes, None]
@@ -104,6 +154,10 @@ def _as_columns(batch: ScoredBatch, options: PredictOptions) -> dict[str, Any]:
     columns["probability"] = probability
     columns["label"] = np.where(skipped, np.nan, batch.label)
     columns["label_name"] = np.where(skipped, names.index(None), batch.label), names
+    if batch.served.artifact.points is not None:
+        columns["points"] = np.atleast_1d(batch.served.scorer.points(batch.log_odds)).astype(np.float64)
+    if options.reasons:
+        columns |= reason_columns(batch, options.reasons)
     if options.explain:
         why = _explanation(batch)
         parts = {"log_odds": batch.log_odds, "odds": _odds(batch), "low": why.low, "high": why.high}
@@ -133,4 +187,5 @@ def encode_predictions(batch: ScoredBatch, options: PredictOptions, media_type: 
     from app.tables import writing  # It imports polars, which the serving process never loads.
 
     columns = _as_columns(batch, options)
-    return writing.to_csv(columns) if media_type == CSV else writing.to_parquet(columns)
+    whole = ["points"] if batch.served.artifact.method == "scorecard" else []
+    return writing.to_csv(columns, whole) if media_type == CSV else writing.to_parquet(columns, whole)

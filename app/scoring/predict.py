@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from app.errors import InvalidOption
 from app.media_types import JSON, NDJSON
 from app.model.inputs import DecodedRows
 from app.options import parse_options
@@ -19,6 +20,10 @@ from app.tables.limits import MAX_ROWS, Limits
 from app.tables.upload import Upload
 
 SKIPPED_HEADER = "Oddsmith-Skipped"
+NO_AVERAGE = (
+    "`reasons` are measured from the training average, which an imported equation does not have. "
+    "`explain` gives each term's part from zero."
+)
 
 
 class DecodedPrediction(Struct):
@@ -37,6 +42,8 @@ class DecodedPrediction(Struct):
         return self.options.explain
 
     def encode(self, batch: ScoredBatch, observation: Observation) -> Encoded:
+        if self.options.reasons and batch.served.artifact.method == "equation":
+            raise InvalidOption(NO_AVERAGE)
         is_skipping = self.options.on_error == "skip"
         if observation.skipped and not is_skipping:
             with likely_causes(self.table or Table([], 0)):

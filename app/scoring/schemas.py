@@ -10,6 +10,8 @@ from app.options import Name, Number
 from app.schema import Estimate, Schema, omitted
 from app.tables.options import TableOptions
 
+MOST_REASONS = 100
+
 
 class PredictOptions(TableOptions):
     """The options of `POST /predict`."""
@@ -20,6 +22,8 @@ class PredictOptions(TableOptions):
     """Replaces the version's threshold, for this call."""
     explain: bool = False
     """Adds the log-odds, the odds, an interval and each term's contribution."""
+    reasons: int = Field(0, ge=0, le=MOST_REASONS)
+    """Adds up to this many input columns that raise the row's risk above the training average."""
     id_column: Name | None = None
     """A column to echo, as text, in `id`."""
     on_error: OnError = "fail"
@@ -44,6 +48,17 @@ class Contribution(Schema):
     """Measured from the term's training mean."""
 
 
+class Reason(Schema):
+    """An input column that raises the probability of the positive outcome above the training average."""
+
+    column: str
+    """The column."""
+    log_odds: float
+    """The sum of its terms, each from its training mean. An interaction is split equally between its columns."""
+    points_lost: float | None = omitted()
+    """The same in points, if the version has them."""
+
+
 class Prediction(Schema):
     """The score of one row."""
 
@@ -55,6 +70,10 @@ class Prediction(Schema):
     """1 if the probability is at least the threshold, or else 0."""
     label_name: str | None
     """The outcome that the label stands for."""
+    points: int | float | None = omitted()
+    """If the version has a scale of points; more mean less risk. On a scorecard, the base plus the row's bins."""
+    reasons: list[Reason] | None = omitted()
+    """With `reasons`: largest first, and empty if no column raises the risk."""
     warnings: list[RowWarning] | None = omitted()
     """Present if there are any."""
     errors: list[CellError] | None = omitted()

@@ -1,7 +1,7 @@
 """Columns back to bytes."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -16,8 +16,13 @@ def _defused(text: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(risky, text) if risky.any() else text
 
 
-def _frame(columns: Mapping[str, Any], clean: Callable[[pl.Series], pl.Series] = lambda text: text) -> pl.DataFrame:
-    """Lists hold text; arrays hold numbers, with NaN for null. A (codes, names) pair is text looked up by code."""
+def _frame(
+    columns: Mapping[str, Any], whole: Sequence[str], clean: Callable[[pl.Series], pl.Series] = lambda text: text
+) -> pl.DataFrame:
+    """Lists hold text; arrays hold numbers, with NaN for null. A (codes, names) pair is text looked up by code.
+
+    `label` and the columns named in `whole` are written as integers.
+    """
 
     def series(values: Any) -> pl.Series:
         if isinstance(values, tuple):
@@ -28,16 +33,16 @@ def _frame(columns: Mapping[str, Any], clean: Callable[[pl.Series], pl.Series] =
         return pl.Series(values, nan_to_null=True)
 
     frame = pl.DataFrame({name: series(values) for name, values in columns.items()})
-    return frame.with_columns(pl.col("^label$").cast(pl.Int8))
+    return frame.with_columns(pl.col("^label$").cast(pl.Int8), pl.col(whole).cast(pl.Int64))
 
 
-def to_csv(columns: Mapping[str, Any]) -> bytes:
+def to_csv(columns: Mapping[str, Any], whole: Sequence[str] = ()) -> bytes:
     out = io.BytesIO()
-    _frame(columns, _defused).write_csv(out)
+    _frame(columns, whole, _defused).write_csv(out)
     return out.getvalue()
 
 
-def to_parquet(columns: Mapping[str, Any]) -> bytes:
+def to_parquet(columns: Mapping[str, Any], whole: Sequence[str] = ()) -> bytes:
     out = io.BytesIO()
-    _frame(columns).write_parquet(out)
+    _frame(columns, whole).write_parquet(out)
     return out.getvalue()

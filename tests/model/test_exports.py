@@ -102,6 +102,20 @@ def test_sql_scores_as_the_service_does_and_is_null_where_it_cannot(select, case
     assert all(row["probability"] is not None for row in predictions[: len(FRESH)])
 
 
+@pytest.mark.parametrize("method", ["auto", "scorecard"])
+def test_sql_selects_points(select, method):
+    model = train(make_rows(900, seed=0), target="y", features=["x", "flag", "gap"], method=method, points="600:50:20")
+    rows = [*FRESH, FRESH[0] | {"x": None}]
+    predictions, found = (
+        model.predict(rows, on_error="skip"),
+        select(exported(model, format="sql", id_column="n"), rows),
+    )
+
+    assert_agree(found, predictions)
+    assert [row[2] for row in found] == pytest.approx([row.get("points") for row in predictions], abs=1e-9)
+    assert isinstance(found[0][2], int) == (method == "scorecard")
+
+
 def test_sql_scores_every_kind_of_pair(select):
     rng, rows = np.random.default_rng(0), make_rows(3000, seed=0)
     for row in rows:

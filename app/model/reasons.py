@@ -1,0 +1,43 @@
+"""The input columns that raise a row's risk above the training average, as a decline letter names them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.model.scorer import Scorer
+from app.model.terms import Inputs
+from app.model.values import Value
+from app.numerics.arrays import Floats, Ints
+
+NO_REASON = -1
+ROUNDING = 1e-9  # Of log-odds. A column that adds less than this is at its average.
+
+
+class Reasons(NamedTuple):
+    """The arrays are (ranks, rows), largest first. A row with fewer reasons ends in NO_REASON and NaN."""
+
+    columns: list[str]
+    which: Ints  # Positions among `columns`.
+    log_odds: Floats
+
+
+def contributions_by_column(scorer: Scorer, inputs: Inputs) -> dict[str, Value]:
+    """Each column's part of the log-odds, from its training mean. An interaction is split equally."""
+    parts: dict[str, Value] = {}
+    for term in scorer.terms:
+        share = (term(inputs) - term.mean) / len(term.columns)
+        for column in term.columns:
+            parts[column] = parts.get(column, 0.0) + share
+    return parts
+
+
+def strongest_reasons(scorer: Scorer, inputs: Inputs, log_odds: Value, most: int) -> Reasons:
+    """Ties go to the column that comes first in the model. A row without log-odds has no reasons."""
+    parts = contributions_by_column(scorer, inputs)
+    sizes = np.empty((len(parts), np.size(log_odds)))
+    for at, part in enumerate(parts.values()):
+        sizes[at] = part
+    which = np.argsort(-sizes, axis=0, kind="stable")[:most]
+    sizes = sizes[which, np.arange(sizes.shape[1])]
+    is_reason = (sizes > ROUNDING) & np.isfinite(log_odds)
+    return Reasons(list(parts), np.where(is_reason, which, NO_REASON), np.where(is_reason, sizes, np.nan))

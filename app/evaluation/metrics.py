@@ -1,7 +1,7 @@
 """Every measure of one set of scores."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -59,6 +59,12 @@ def auc(runs: Runs) -> float | None:
     return _ratio(float(runs.positive @ (negatives - runs.negative / 2)), float(runs.positive.sum() * negatives[-1]))
 
 
+def _is_weighted_by_outcome(scores: Scores) -> bool:
+    """Whether all rows of an outcome have one weight, as under `prevalence`. Such weights leave the AUC as it is."""
+    weights = scores.weights
+    return weights is not None and not any(np.ptp(weights[side]) for side in (scores.outcome, ~scores.outcome))
+
+
 def _ranking_metrics(scores: Scores, z: float) -> dict[str, Estimate]:
     runs = scores.runs
     positives, negatives = np.cumsum(runs.positive), np.cumsum(runs.negative)
@@ -71,6 +77,8 @@ def _ranking_metrics(scores: Scores, z: float) -> dict[str, Estimate]:
     found["ks"] = Estimate(value=float(np.abs(positives * (n / p) - negatives).max() / n))
     beaten = negatives - runs.negative / 2  # By a positive row at each score.
     area = min(float(runs.positive @ beaten) / (p * n), 1.0)
+    if _is_weighted_by_outcome(scores):
+        return found | {"auc": _ranking_metrics(replace(scores, weights=None), z)["auc"]}
     if scores.weights is not None or scores.clusters is not None or min(p, n) < 2:
         return found | {"auc": Estimate(value=area)}
     # DeLong, DeLong and Clarke-Pearson (1988): the variance of each row's placement among the other outcome.

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from app.errors import quote
 from app.model.points import PointScale
+from app.model.reference import Reference
 from app.schema import Schema, omitted
 from app.tables import cells
 from app.tables.levels import MISSING, OTHER, band_names
@@ -226,6 +227,8 @@ class Artifact(Schema):
     """The terms, in the order of the coefficient table."""
     covariance: list[list[float]] | None = None
     """Lower triangle, for the log-odds at the columns' means and then each coefficient. Centring keeps it accurate."""
+    reference: Reference | None = omitted()
+    """The training rows' bins, for monitoring. They describe the data and not the model, so an export has none."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

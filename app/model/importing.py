@@ -119,7 +119,7 @@ def checked_artifact(document: dict[str, Any]) -> Artifact:
     artifact = Artifact.model_validate({name: value for name, value in document.items() if name != "checksum"})
     if document.get("checksum") != checksum(document):
         raise InvalidOption("The artifact's checksum does not match: it was changed or damaged after its export.")
-    return _usable(artifact)
+    return _usable(artifact.model_copy(update={"reference": None}))
 
 
 def _factors(name: str) -> list[_NamedFactor]:

@@ -15,6 +15,7 @@ from app.fitting.methods import METHODS
 from app.fitting.observed_rates import by_strength, feature_profiles
 from app.fitting.options import TrainOptions
 from app.fitting.prevalence import corrected_for_sampling
+from app.monitoring.freezing import freeze_reference
 from app.numerics.threads import beside
 from app.options import parse_options
 from app.registry.names import model_name
@@ -104,12 +105,15 @@ def _fit(data: TrainingData, options: TrainOptions, digest: str, limits: Limits)
     with beside(partial(_describe, data, options, model, ranked, digest), len(data.fitted)) as described:
         validated, fold_findings = _validate(data, options, model)
         stage("diagnosing")
+        sample = data.fitted.weighted_to(options.prevalence)
+        reference = freeze_reference(model.scorer, sample.inputs, sample.outcomes)
         summary, fitted = described()
     summary.findings = data.findings + summary.findings + fold_findings
     provenance = Provenance(cluster=options.cluster)
     if data.fitted.outcomes.folds is not None:
         provenance.folds = "given" if options.fold_column else "random"
-    return Draft(model.scorer.artifact, summary, provenance, VersionScores(fitted, validated)), ranked
+    artifact = model.scorer.artifact.model_copy(update={"reference": reference})
+    return Draft(artifact, summary, provenance, VersionScores(fitted, validated)), ranked
 
 
 def _threshold(

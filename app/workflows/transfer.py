@@ -66,5 +66,5 @@ def export(artifact_json: str, options: ExportOptions) -> bytes:
         from app.model.export_pipeline import to_joblib  # It imports scikit-learn, which takes a second.
 
         return to_joblib(Scorer(artifact))
-    document = artifact.model_dump(mode="json")
+    document = artifact.model_dump(mode="json", exclude={"reference"})
     return json.dumps(document | {"checksum": checksum(document)}, indent=1, ensure_ascii=False).encode()

@@ -1,0 +1,143 @@
+"""Rows reduced to counts by bin. Training, live scoring and a posted table all count through `Binning.count`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from app.model.artifact import Feature
+from app.model.reasons import contributions_by_column
+from app.model.scorer import Scorer
+from app.model.terms import Inputs
+from app.numerics.arrays import Bools, Floats, Ints, Rows, sum_by
+from app.tables.levels import MISSING, band_names
+
+UNSEEN = "(unseen)"  # A level that training never saw, or text where a number belongs.
+TOTALS = 4  # The fields of `Counts` that are single numbers.
+LARGEST_SUM = 1e200  # So that sums stay finite, however many are added.
+
+
+class SeenRows(Struct):
+    """Rows that were sent for scoring, in arrays."""
+
+    inputs: Inputs
+    probability: Floats  # NaN in a row that got no score.
+    is_flagged: Bools
+    # By column, the rows whose input is a stand-in for a cell that the model could not take.
+    blank: dict[str, Bools] = {}
+    unseen: dict[str, Bools] = {}
+
+    def take(self, rows: Rows) -> "SeenRows":
+        blank, unseen = ({name: marks[rows] for name, marks in part.items()} for part in (self.blank, self.unseen))
+        return SeenRows(self.inputs.take(rows), self.probability[rows], self.is_flagged[rows], blank, unseen)
+
+
+class Counts(Struct):
+    """Totals over some rows, which add up over batches and days."""
+
+    seen: float  # All rows. The features' bins hold these.
+    scored: float  # Those that got a score. The score's bins and the sums hold these.
+    flagged: float
+    probability_sum: float
+    contribution_sums: Floats  # For each feature, in log-odds.
+    score_bins: Floats
+    feature_bins: Floats  # Each feature's in turn; `Binning.spans` parts them.
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*(own + added for own, added in zip(astuple(self), astuple(other), strict=True)))
+
+    def pack(self) -> bytes:
+        return np.hstack(astuple(self)).astype("<f8").tobytes()
+
+
+def _total(marks: Bools, mass: Floats | None) -> float:
+    return float(np.count_nonzero(marks) if mass is None else mass @ marks)
+
+
+def _by_band(values: Floats, cuts: list[float], mass: Floats | None) -> Floats:
+    """With so few cuts, a pass for each is several times quicker than a search for each value."""
+    at_or_above = [len(values) if mass is None else mass.sum(), *(_total(values >= cut, mass) for cut in cuts), 0.0]
+    return np.maximum(-np.diff(at_or_above), 0.0)
+
+
+def _of_rows(mass: Floats | None, rows: Rows) -> Floats | None:
+    return None if mass is None else mass[rows]
+
+
+def _named_levels(feature: Feature) -> Ints:
+    """The positions of its levels, but for that of the missing values."""
+    return np.array([at for at, level in enumerate(feature.levels) if level != MISSING], np.intp)
+
+
+class Binning:
+    """A version's bins. A feature has its bands or levels, then `(missing)` and `(unseen)`."""
+
+    def __init__(self, scorer: Scorer, score_cuts: list[float], feature_cuts: Sequence[list[float]]) -> None:
+        self._scorer, self.features = scorer, scorer.artifact.features
+        self.score_cuts, self.feature_cuts = score_cuts, feature_cuts
+        self.score_names = band_names(score_cuts)
+        self.names: list[list[str]] = []  # Of each feature's bins.
+        self.spans: list[slice] = []  # Where each feature's bins lie in `Counts.feature_bins`.
+        for feature, cuts in zip(self.features, feature_cuts, strict=True):
+            own = [level for level in feature.levels if level != MISSING] if feature.levels else band_names(cuts)
+            start = self.spans[-1].stop if self.spans else 0
+            self.names.append([*own, MISSING, UNSEEN])
+            self.spans.append(slice(start, start + len(self.names[-1])))
+
+    @classmethod
+    def of(cls, scorer: Scorer) -> "Binning":
+        """Those that training froze. A version without any has one band for each number, and still counts the rest."""
+        reference = scorer.artifact.reference
+        if reference is None:
+            return cls(scorer, [], [[] for _ in scorer.artifact.features])
+        return cls(scorer, reference.score.cuts, [bins.cuts for bins in reference.features])
+
+    def unpack(self, packed: bytes) -> Counts:
+        numbers = np.frombuffer(packed, "<f8")
+        ends = np.cumsum([TOTALS, len(self.features), len(self.score_names)])
+        totals, contribution_sums, score_bins, feature_bins = np.split(numbers, ends)
+        seen, scored, flagged, probability_sum = totals.tolist()
+        return Counts(seen, scored, flagged, probability_sum, contribution_sums, score_bins, feature_bins)
+
+    def no_rows(self) -> Counts:
+        sizes = len(self.features), len(self.score_names), self.spans[-1].stop
+        return Counts(0.0, 0.0, 0.0, 0.0, *map(np.zeros, sizes))
+
+    def _feature_bins(self, feature: Feature, cuts: list[float], rows: SeenRows, mass: Floats | None) -> Floats:
+        name, values = feature.column, rows.inputs.values[feature.column]
+        blank, unseen = rows.blank.get(name), rows.unseen.get(name)
+        if feature.nullable:
+            imputed = values == feature.levels.index(MISSING) if feature.levels else rows.inputs.absent[name] > 0
+            blank = imputed if blank is None else blank | imputed
+        others = [0.0, 0.0]
+        if blank is not None or unseen is not None:
+            nowhere = np.zeros(len(values), np.bool_)
+            unseen = nowhere if unseen is None else unseen
+            blank = nowhere if blank is None else blank & ~unseen
+            others, read = [_total(blank, mass), _total(unseen, mass)], ~(blank | unseen)
+            values, mass = values[read], _of_rows(mass, read)
+        if feature.levels:
+            return np.append(sum_by(values, mass, len(feature.levels))[_named_levels(feature)], others)
+        return np.append(_by_band(values, cuts, mass), others)
+
+    @np.errstate(all="ignore")
+    def count(self, rows: SeenRows, mass: Floats | None = None) -> Counts:
+        """`mass` is what each row adds to a total; by default, 1."""
+        pairs = zip(self.features, self.feature_cuts, strict=True)
+        feature_bins = np.concatenate([self._feature_bins(feature, cuts, rows, mass) for feature, cuts in pairs])
+        seen, is_scored = len(rows.probability) if mass is None else mass.sum(), ~np.isnan(rows.probability)
+        if not is_scored.all():
+            rows, mass = rows.take(is_scored), _of_rows(mass, is_scored)
+        each = np.ones(len(rows.probability)) if mass is None else mass
+        parts = contributions_by_column(self._scorer, rows.inputs)
+        sums = np.array([each @ parts[f.column] if f.column in parts else 0.0 for f in self.features])
+        return Counts(
+            seen=float(seen),
+            scored=float(each.sum()),
+            flagged=_total(rows.is_flagged, mass),
+            probability_sum=float(each @ rows.probability),
+            contribution_sums=np.clip(np.nan_to_num(sums), -LARGEST_SUM, LARGEST_SUM),
+            score_bins=_by_band(rows.probability, self.score_cuts, mass),
+            feature_bins=feature_bins,
+        )

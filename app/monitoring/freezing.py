@@ -1,0 +1,64 @@
+"""Freezing a version's bins, from the rows that it was fitted or recalibrated on."""
+
+import numpy as np
+
+from app.evaluation.outcomes import Outcomes
+from app.model.reference import Reference, ReferenceBins
+from app.model.scorer import Scorer
+from app.model.terms import Inputs
+from app.monitoring.counts import Binning, SeenRows
+from app.numerics.arrays import Floats, sample_rows
+
+DECILES = np.arange(1, 10) / 10
+MOST_ROWS = 50_000  # More would move no index by as much as 0.001.
+
+
+def decile_cuts(values: Floats, mass: Floats | None) -> list[float]:
+    """Each is one of the values. One that fills a tenth of the rows alone, such as a 0, gets a band of its own."""
+    if not len(values):
+        return []
+    if mass is None:
+        ordered = np.sort(values)
+        places = (DECILES * len(values)).astype(np.intp)
+    else:
+        order = np.argsort(values)
+        ordered, ends = values[order], np.cumsum(mass[order])
+        places = np.searchsorted(ends, DECILES * ends[-1], side="right").clip(max=len(values) - 1)
+    deciles = ordered[places]
+    is_spike = np.diff(deciles, prepend=ordered[0]) == 0
+    after_spikes = np.searchsorted(ordered, deciles[is_spike], side="right")
+    cuts = np.unique(np.append(deciles, ordered[after_spikes[after_spikes < len(ordered)]]))
+    return [float(cut) for cut in cuts[cuts > ordered[0]]]
+
+
+def _rows_worth(outcomes: Outcomes, *, is_sample: bool) -> float:
+    """Kish's size. A count stands for that many rows, unless only some of the counted rows are here."""
+    mass = outcomes.mass
+    if mass is None:
+        return len(outcomes)
+    each = mass if is_sample else 1.0 if outcomes.weights is None else outcomes.weights
+    return float(mass.sum() ** 2 / (mass * each).sum())
+
+
+def freeze_reference(scorer: Scorer, inputs: Inputs, outcomes: Outcomes) -> Reference:
+    """`outcomes` has the rows' counts and weights, as the evaluation weighs them."""
+    is_sample, rows = len(outcomes) > MOST_ROWS, sample_rows(len(outcomes), MOST_ROWS)
+    inputs, outcomes = inputs.take(rows), outcomes.take(rows)
+    mass, probability = outcomes.mass, scorer.head(scorer.log_odds(inputs))
+    feature_cuts: list[list[float]] = []
+    for feature in scorer.artifact.features:
+        known = inputs.absent[feature.column] == 0 if feature.column in inputs.absent else slice(None)
+        values, own_mass = inputs.values[feature.column][known], None if mass is None else mass[known]
+        feature_cuts.append([] if feature.levels else [1.0] if feature.binary else decile_cuts(values, own_mass))
+    binning = Binning(scorer, decile_cuts(probability, mass), feature_cuts)
+    counts = binning.count(SeenRows(inputs, probability, np.zeros(len(probability), np.bool_)), mass)
+    features = [
+        ReferenceBins(cuts=cuts, shares=(counts.feature_bins[span] / counts.seen).tolist(), mean=total / counts.seen)
+        for cuts, span, total in zip(feature_cuts, binning.spans, counts.contribution_sums.tolist(), strict=True)
+    ]
+    score_shares = (counts.score_bins / counts.seen).tolist()
+    return Reference(
+        rows=_rows_worth(outcomes, is_sample=is_sample),
+        score=ReferenceBins(cuts=binning.score_cuts, shares=score_shares, mean=counts.probability_sum / counts.seen),
+        features=features,
+    )

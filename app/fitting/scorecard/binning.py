@@ -6,6 +6,7 @@ Rows are counted here by what they are worth as independent rows, so weights and
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
 from app.fitting.scorecard.prebins import MOST_PREBINS, Prebins
 from app.numerics.arrays import TINY, Floats, Ints, sum_by
@@ -14,10 +15,10 @@ from app.numerics.optimal_bins import FALL, PRIOR_ROWS, RISE, BinSearch, Totals
 MOST_BINS = 8  # Besides that of the missing values.
 LEAST_SHARE = 0.05
 LEAST_ROWS = 20
-# These three are in units of a chi-squared statistic.
+# In units of a chi-squared statistic: what a cut must gain, and what a peak or a valley must gain over a steady trend.
 COST_OF_CUT = 1.0
-COST_OF_TURN = 8.0  # What a peak or a valley must gain over the best steady trend.
-OPTIMISM_OF_CUT = 1.0  # What a chosen cut gains by chance.
+COST_OF_TURN = 8.0
+SEARCH_FREEDOM = 4  # On noise, the best steady trend is about chi-squared with these degrees of freedom.
 
 
 class Evidence(NamedTuple):
@@ -25,6 +26,7 @@ class Evidence(NamedTuple):
 
     log_odds: Floats  # For each pre-bin, from the overall log-odds.
     optimism: float  # The log-likelihood that it gains at a weight of 1 only because it was made from these rows.
+    chance: float  # About how often noise would look as telling. It serves to screen columns, and is never reported.
 
 
 class _Tally(NamedTuple):
@@ -41,8 +43,23 @@ class _Tally(NamedTuple):
     def totals(self) -> Totals:
         return Totals(float(self.positives.sum()), float(self.negatives.sum()))
 
+    @property
+    def chi_squared(self) -> float:
+        """Pearson's, against one rate in all bins."""
+        rate = self.totals.rate
+        squares = (self.positives - rate * self.rows) ** 2 / np.maximum(self.rows, TINY)
+        return float(squares.sum()) / (rate * (1 - rate))
+
+    @property
+    def freedom(self) -> int:
+        return int(np.count_nonzero(self.rows)) - 1
+
     def merged(self, bins: Ints) -> "_Tally":
         return _Tally(sum_by(bins, self.positives), sum_by(bins, self.negatives))
+
+
+def _chance(chi_squared: float, freedom: int) -> float:
+    return float(chdtrc(freedom, chi_squared)) if freedom and chi_squared > 0 else 1.0
 
 
 def _bins_from(cuts: list[int], size: int) -> Ints:
@@ -62,10 +79,15 @@ def _number_evidence(tally: _Tally, direction: int) -> Evidence:
     if direction:
         costs = {(direction,): 0.0}
     found = {trend: search.best(trend, MOST_BINS, COST_OF_CUT / totals.information) for trend in costs}
-    cuts = found[max(costs, key=lambda trend: found[trend].worth * totals.information - costs[trend])].cuts
+    gains = {trend: found[trend].worth * totals.information - cost for trend, cost in costs.items()}
+    trend = max(gains, key=gains.__getitem__)
+    cuts, places = found[trend].cuts, len(rows) - 1
     bins = _bins_from(cuts, len(rows))
-    choice_of_place = 1.0 if len(rows) > 2 else 0.0
-    return Evidence(totals.relative_log_odds(*tally.merged(bins))[bins], OPTIMISM_OF_CUT * len(cuts) + choice_of_place)
+    return Evidence(
+        totals.relative_log_odds(*tally.merged(bins))[bins],
+        optimism=min(len(cuts) + 1, places),  # One for each height, and one for the choice of the cuts.
+        chance=_chance(gains[trend] + COST_OF_CUT * len(cuts), min(places, SEARCH_FREEDOM)),
+    )
 
 
 def _credibility(tally: _Tally) -> Floats:
@@ -73,9 +95,7 @@ def _credibility(tally: _Tally) -> Floats:
 
     The variance between levels is DerSimonian and Laird's moment estimate.
     """
-    rows, rate = tally.rows, tally.totals.rate
-    chi_squared = float(((tally.positives - rate * rows) ** 2 / np.maximum(rows, TINY)).sum()) / (rate * (1 - rate))
-    excess = max(chi_squared - (np.count_nonzero(rows) - 1), 0.0)
+    rows, excess = tally.rows, max(tally.chi_squared - tally.freedom, 0.0)
     between = excess / max(float(rows.sum() - rows @ rows / rows.sum()), PRIOR_ROWS)
     return np.asarray(rows * between / (rows * between + 1))
 
@@ -101,11 +121,26 @@ def _level_evidence(tally: _Tally) -> Evidence:
     bins = _bins_from(cuts, len(ordered.rows))[prebins]
     heights = totals.relative_log_odds(*shrunk.merged(bins))
     bins[rows == 0] = np.abs(heights).argmin()  # A level that a fold lacks.
-    return Evidence(heights[bins], float(credibility @ (1 - rows / rows.sum())))
+    return Evidence(
+        heights[bins],
+        optimism=float(credibility @ (1 - rows / rows.sum())),
+        chance=_chance(tally.chi_squared, tally.freedom) if cuts else 1.0,
+    )
+
+
+def _missing_evidence(by_presence: _Tally) -> Evidence:
+    """From two bins: the rows with a value, and those without."""
+    totals, rows = by_presence.totals, by_presence.rows
+    expected = min(totals) * float(rows.min() / rows.sum())  # Of the rarer outcome, in the smaller bin.
+    return Evidence(
+        totals.relative_log_odds(*by_presence),
+        optimism=expected / (expected + PRIOR_ROWS),
+        chance=_chance(by_presence.chi_squared, 1),
+    )
 
 
 def column_evidence(prebins: Prebins, positives: Floats, negatives: Floats, direction: int) -> list[Evidence]:
-    """That of its values, and that of their being missing, each if there is any.
+    """That of its values, and that of their being missing, each if the rows allow it.
 
     They are weighed apart, since columns are often blank in the same rows while their values say different things.
     """
@@ -113,13 +148,12 @@ def column_evidence(prebins: Prebins, positives: Floats, negatives: Floats, dire
     known = _Tally(positives[~is_missing], negatives[~is_missing])
     if min(known.totals) > 0:
         own = _level_evidence(known) if prebins.feature.levels else _number_evidence(known, direction)
-        if np.ptp(own.log_odds) > 0:
-            log_odds = np.zeros(prebins.size)
-            log_odds[~is_missing] = own.log_odds
-            found.append(Evidence(log_odds, own.optimism))
-    by_presence = _Tally(positives, negatives).merged(is_missing.astype(np.intp))
-    if np.count_nonzero(by_presence.rows) == 2:
-        heights = by_presence.totals.relative_log_odds(*by_presence)
-        rarer = min(by_presence.totals) * by_presence.rows.min() / by_presence.rows.sum()
-        found.append(Evidence(heights[is_missing.astype(np.intp)], rarer / (rarer + PRIOR_ROWS)))
+        log_odds = np.zeros(prebins.size)
+        log_odds[~is_missing] = own.log_odds
+        found.append(own._replace(log_odds=log_odds))
+    presence = is_missing.astype(np.intp)
+    by_presence = _Tally(positives, negatives).merged(presence)
+    if by_presence.freedom and min(by_presence.totals) > 0:
+        own = _missing_evidence(by_presence)
+        found.append(own._replace(log_odds=own.log_odds[presence]))
     return found

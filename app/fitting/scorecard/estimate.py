@@ -18,6 +18,7 @@ from app.numerics.threads import parallel
 from app.tables.limits import Limits
 
 WEIGHING_ROWS = 100_000  # The columns' weights are learnt from at most this many; the bins and the base from all.
+FALSE_DISCOVERY_RATE = 0.25  # The share of noise that the screen may let through to the fit.
 RIDGE = 2.0  # The prior precision of a weight, which would be 1 for a column that shares nothing with the others.
 MOST_STRETCH = 2.0
 BYTES_PER_CELL = 16  # Of the weighing rows' evidence, which is held twice.
@@ -69,6 +70,18 @@ def _effective_mass(outcomes: Outcomes) -> Floats:
     return (np.ones(len(outcomes)) if outcomes.mass is None else outcomes.mass) / design_effect(outcomes)
 
 
+def _screened(binned: list[_Binned]) -> list[tuple[int, Evidence]]:
+    """The evidence that passes Benjamini and Hochberg's screen, each with its column's position.
+
+    The screen is mild where many columns tell something, and strict where few do.
+    """
+    parts = [(at, evidence) for at, column in enumerate(binned) for evidence in column.evidence]
+    chances = np.sort([evidence.chance for _, evidence in parts])
+    bounds = FALSE_DISCOVERY_RATE * np.arange(1, len(parts) + 1) / max(len(parts), 1)
+    most = bounds[chances <= bounds].max(initial=0)
+    return [(at, evidence) for at, evidence in parts if evidence.chance <= most]
+
+
 class _Weighing:
     """The rows on which the columns are weighed against each other. A sample's stand for all of their outcome."""
 
@@ -86,9 +99,9 @@ class _Weighing:
         """Of each column's pre-bins, by a logistic fit to the evidence.
 
         No weight is negative, so points keep the order of the evidence. Each weight pays for its evidence's optimism,
-        as in Mallows's Cp, which shrinks it and leaves out a column that tells no more than chance would.
+        as in Mallows's Cp, which shrinks it, and leaves out a column that adds nothing to the others.
         """
-        parts = [(at, evidence) for at, column in enumerate(binned) for evidence in column.evidence]
+        parts = _screened(binned)
         fitted = [np.zeros(column.prebins.size) for column in binned]
         if not parts:
             return fitted

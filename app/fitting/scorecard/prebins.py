@@ -13,7 +13,7 @@ from app.model.terms import Inputs
 from app.numerics.arrays import Bools, Floats, Ints, Rows
 from app.tables.levels import MISSING
 
-MOST_PREBINS = 40
+MOST_PREBINS = 50
 ROUND_STEPS = (Decimal(5), Decimal(1))  # Times a power of ten.
 
 
@@ -32,18 +32,18 @@ def roundest(above: float, at_most: float) -> float:
 def round_cuts(spread: Spread) -> list[float]:
     """The roundest number near each of some even quantiles, and a cut on both sides of a value that many rows share."""
     values, rows = spread
-    last = len(values) - 1
-    if last < MOST_PREBINS:
+    if len(values) <= MOST_PREBINS:
         return [roundest(low, high) for low, high in pairwise(values.tolist())]
     # A tied value counts as one pre-bin at most, so that a spike leaves cuts for the rest.
     capped = rows
     for _ in range(MOST_PREBINS):
         capped = np.minimum(capped, capped.sum() / MOST_PREBINS)
-    shares = (np.arange(MOST_PREBINS) + 0.5) / MOST_PREBINS
-    spikes = np.searchsorted(values, spread.spikes)
-    beside_spikes = np.concatenate([spikes - 1, spikes, spikes + 1]).clip(0, last)
-    marks = np.union1d(spread.at(shares, capped), values[beside_spikes]).tolist()
-    return [roundest(low, high) for low, high in pairwise(marks)]
+    marks = np.unique(spread.at((np.arange(MOST_PREBINS) + 0.5) / MOST_PREBINS, capped)).tolist()
+    # The ranges overlap, so that a number which is rounder than its neighbours takes their place.
+    ranges = list(zip(marks, marks[2:], strict=False))
+    for at in np.searchsorted(values, spread.spikes):
+        ranges += pairwise(values[max(at - 1, 0) : at + 2].tolist())
+    return sorted({roundest(low, high) for low, high in ranges})
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from app.fitting.scorecard.binning import Evidence, column_evidence
 from app.fitting.scorecard.points import base_log_odds, calibrated_base, point_unit, whole_points
 from app.fitting.scorecard.prebins import Prebins, prebin
 from app.model.points import PointScale
-from app.numerics.arrays import Floats, Ints, sample_by_outcome, sum_by
+from app.numerics.arrays import TINY, Floats, Ints, sample_by_outcome, sum_by
 from app.numerics.nonnegative import nonnegative_slopes
 from app.numerics.threads import parallel
 from app.tables.limits import Limits
@@ -20,7 +20,6 @@ from app.tables.limits import Limits
 WEIGHING_ROWS = 100_000  # The columns' weights are learnt from at most this many; the bins and the base from all.
 FALSE_DISCOVERY_RATE = 0.25  # The share of noise that the screen may let through to the fit.
 RIDGE = 2.0  # The prior precision of a weight, which would be 1 for a column that shares nothing with the others.
-MOST_STRETCH = 2.0
 BYTES_PER_CELL = 16  # Of the weighing rows' evidence, which is held twice.
 
 
@@ -113,7 +112,7 @@ class _Weighing:
         return fitted
 
     def rounded(self, scale: PointScale, binned: list[_Binned], log_odds: list[Floats]) -> list[ColumnFit]:
-        """Strongest column first, each stretched to make up for what rounding has cost so far.
+        """Strongest column first, each stretched by up to a point to make up for what rounding has cost so far.
 
         On a coarse scale, columns that are alike could otherwise all round to nothing.
         """
@@ -121,11 +120,11 @@ class _Weighing:
         for at in np.argsort([-column.shares @ own**2 for column, own in zip(binned, log_odds, strict=True)]):
             column, own = binned[at], log_odds[at]
             points: Ints = np.zeros(len(own), np.int64)
-            if own.any():
+            if np.ptp(own):
                 by_row = self.by_row(column.prebins, own)
-                centred = by_row - shares @ by_row
-                variance = shares @ centred**2
-                stretch = np.clip(1 + shares @ (centred * lost) / variance, 0, MOST_STRETCH) if variance else 1.0
+                centred, one_point = by_row - shares @ by_row, abs(point_unit(scale)) / np.ptp(own)
+                slope = shares @ (centred * lost) / max(shares @ centred**2, TINY)
+                stretch = max(1 + np.clip(slope, -one_point, one_point), 0)
                 points = whole_points(scale, stretch * own, column.shares)
                 lost += by_row - points[column.prebins.codes[self.rows]] * point_unit(scale)
             fits[at] = ColumnFit(column.prebins, column.shares, own, points if np.ptp(points) else 0 * points)

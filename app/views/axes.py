@@ -47,10 +47,13 @@ class Axis:
     high: float
     labels: dict[float, str]
 
+    def share(self, value: float) -> float:
+        """From 0 to 1 along the axis, and more or less beyond it. Halving first keeps the widest ranges finite."""
+        return (value / 2 - self.low / 2) / (self.high / 2 - self.low / 2)
+
     def at(self, value: float) -> float:
-        """Values beyond the axis sit at its end. Halving first keeps the widest ranges finite."""
-        share = (value / 2 - self.low / 2) / (self.high / 2 - self.low / 2)
-        return round(100 * min(max(share, 0.0), 1.0), 2)
+        """Values beyond the axis sit at its end."""
+        return round(100 * min(max(self.share(value), 0.0), 1.0), 2)
 
     def span(self, estimate: Estimate) -> Span:
         return Span(*(None if x is None else self.at(x) for x in (estimate.value, estimate.low, estimate.high)))
@@ -60,7 +63,8 @@ class Axis:
         return [(self.at(value), label) for value, label in self.labels.items()]
 
 
-def _plain(value: float) -> str:
+def plain(value: float) -> str:
+    """A number as a tick's label, such as 2.5 or 40k."""
     if abs(value) >= EXPONENT_FROM:
         return f"{value:.3g}"
     for suffix, size in SUFFIXES.items():
@@ -69,18 +73,20 @@ def _plain(value: float) -> str:
     return f"{value:.10g}"
 
 
-def _step(low: float, high: float) -> float:
-    least = (high / MOST_TICK_STEPS - low / MOST_TICK_STEPS) * (1 - FLOAT_SLACK)
+def _step(low: float, high: float, most_steps: int = MOST_TICK_STEPS) -> float:
+    least = (high / most_steps - low / most_steps) * (1 - FLOAT_SLACK)
     power = 10.0 ** math.floor(math.log10(least))
     return next(factor * power for factor in ROUND_FACTORS if factor * power >= least)
 
 
-def linear(title: str, low: float, high: float, label: Callable[[float], str] = _plain) -> Axis:
+def linear(
+    title: str, low: float, high: float, label: Callable[[float], str] = plain, most_steps: int = MOST_TICK_STEPS
+) -> Axis:
     """Exactly from `low` to `high`, with ticks at round numbers."""
     if high - low < NARROWEST_RANGE:
         margin = max(abs(low) * WIDENING_SHARE, LEAST_WIDENING)
         low, high = low - margin, high + margin
-    step = _step(low, high)
+    step = _step(low, high, most_steps)
     multiples = range(math.ceil(low / step - FLOAT_SLACK), math.floor(high / step + FLOAT_SLACK) + 1)
     return Axis(title, low, high, {at * step: label(at * step) for at in multiples})
 

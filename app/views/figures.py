@@ -41,6 +41,17 @@ def log_odds(value: float | None) -> str:
     return number(value)
 
 
+def effect(log_odds: float | None) -> str:
+    """A change in log-odds, with its sign unless it rounds to nothing."""
+    if log_odds is None:
+        return ABSENT
+    return f"{log_odds:+.2f}" if round(log_odds, 2) else "0.00"
+
+
+def thousandths(value: float | None) -> str:
+    return ABSENT if value is None else f"{value:.3f}"
+
+
 def odds_ratio(value: float | None) -> str:
     """A ratio near 1, as for one dollar of income, keeps the digits that tell it from 1."""
     if value is not None and 0 < abs(value - 1) < THIRD_DECIMAL:

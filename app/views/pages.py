@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from app.evaluation.schemas import Evaluation
 from app.registry.schemas import ModelDetail
 from app.registry.summary import Version
-from app.views import charts, effects, figures, names, prose, slider
+from app.views import cards, charts, effects, figures, names, prose, shape_charts, shapes, slider
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -26,6 +26,7 @@ def _templates() -> "Environment":
         auto_reload=False,
     )
     templates.globals.update(charts=charts, effects=effects, figures=figures, prose=prose, slider=slider)
+    templates.globals.update(cards=cards, shapes=shapes, shape_charts=shape_charts)
     templates.filters["name"] = names.name
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates

@@ -17,6 +17,7 @@ METHODS = {
     "elastic_net": "the elastic net",
     "gee": "generalised estimating equations",
     "gam": "penalised curves (a generalised additive model)",
+    "scorecard": "optimal binning (a scorecard)",
 }
 SOURCES = {
     "posted": "On {rows}",
@@ -72,7 +73,13 @@ def origin(version: Version) -> str:
     if version.data is None:
         return "Imported, so there are no training rows or measures of performance"
     method = METHODS.get(version.method, version.method)
-    return f"Fitted by {method} to {plural(version.data.observations, 'row')}"
+    fitted = f"Fitted by {method} to {plural(version.data.observations, 'row')}"
+    if version.data.test_from is not None:
+        fitted += f" dated before {version.data.test_from}, with the rest held out"
+    if version.prevalence is not None:
+        prevalence = figures.fine_percent(version.prevalence)
+        fitted += f". Probabilities and rates are adjusted to a prevalence of {prevalence}"
+    return fitted
 
 
 def source(evaluation: Evaluation) -> str:

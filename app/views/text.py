@@ -6,7 +6,7 @@ from app.errors import listing
 from app.evaluation.schemas import FEWEST_ROWS, Evaluation, Group, Metrics
 from app.findings import Finding
 from app.registry.summary import Version
-from app.views import effects, figures, prose
+from app.views import additive_text, effects, figures, prose
 from app.views.terminal import document, paragraph, table
 from app.workflows.schemas import Comparison
 
@@ -51,6 +51,14 @@ def _marginal_effects(version: Version) -> list[str]:
         for term, per, change in effects.of(version)
     ]
     return table([heading, *rows], "<>>")
+
+
+def _model(version: Version) -> list[list[str]]:
+    if version.scorecard is not None:
+        return additive_text.of_scorecard(version, version.scorecard)
+    if version.shapes is not None:
+        return additive_text.of_gam(version)
+    return [_coefficients(version), _marginal_effects(version)]
 
 
 def _confusion(evaluation: Evaluation) -> list[str]:
@@ -139,9 +147,9 @@ def of_version(version: Version) -> str:
         *paragraph(f"{version.model}@{version.version}{aliases} predicts {target.column} = {target.positive}"),
         *(paragraph(version.description) if version.description else []),
         *paragraph(f"{prose.origin(version)}; threshold {prose.threshold(version)}"),
+        *additive_text.points(version),
     ]
-    model = [_coefficients(version), _marginal_effects(version)]
-    return document(heading, *model, *_performance(version.evaluation), _findings(version.findings))
+    return document(heading, *_model(version), *_performance(version.evaluation), _findings(version.findings))
 
 
 def of_evaluation(evaluation: Evaluation) -> str:

@@ -5,6 +5,8 @@ import re
 import pytest
 
 PHONE = {"width": 360, "height": 700}
+# What only a model of slopes can say.
+UNEARNED = re.compile(r"p-value|baseline|odds ratio|marginal effect|std\. error", re.IGNORECASE)
 
 
 def confusion(page):

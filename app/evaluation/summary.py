@@ -40,8 +40,10 @@ def _overall_findings(
         message = "The rows have only one outcome, so the AUC and some rates are null. Evaluate rows of both."
         findings.append(warning("undefined_rate", message, [target.column]))
     elif (rarer := min(prevalence, 1 - prevalence)) < IMBALANCED:
+        by_weight = "" if scores.weights is None else ", by weight,"
         message = (
-            f"Only {rarer:.2%} of rows have the rarer outcome, so always giving the other is {1 - rarer:.2%} accurate. "
+            f"Only {rarer:.2%} of rows{by_weight} have the rarer outcome, so always giving the other is "
+            f"{1 - rarer:.2%} accurate. "
             "Judge by recall, precision and average precision, and set `threshold` by a rule such as cost:5 or top:0.1."
         )
         findings.append(warning("imbalanced", message, [target.column]))

@@ -1,6 +1,7 @@
 """Rows reduced to counts by bin. Training, live scoring and a posted table all count through `Binning.count`."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from msgspec import Struct
@@ -10,10 +11,11 @@ from app.model.artifact import Feature
 from app.model.reasons import contributions_by_column
 from app.model.scorer import Scorer
 from app.model.terms import Inputs
-from app.numerics.arrays import Bools, Floats, Ints, Rows, sum_by
+from app.numerics.arrays import Bools, Floats, Rows, sum_by
 from app.tables.levels import MISSING, band_names
 
 UNSEEN = "(unseen)"  # A level that training never saw, or text where a number belongs.
+FEWEST_FOR_PASSES = 1000
 TOTALS = 4  # The fields of `Counts` that are single numbers.
 LARGEST_SUM = 1e200  # So that sums stay finite, however many are added.
 
@@ -56,7 +58,9 @@ def _total(marks: Bools, mass: Floats | None) -> float:
 
 
 def _by_band(values: Floats, cuts: list[float], mass: Floats | None) -> Floats:
-    """With so few cuts, a pass for each is several times quicker than a search for each value."""
+    """For many values, a pass for each cut is several times quicker than a search for each value."""
+    if len(values) < FEWEST_FOR_PASSES:
+        return sum_by(np.searchsorted(cuts, values, side="right"), mass, len(cuts) + 1)
     at_or_above = [len(values) if mass is None else mass.sum(), *(_total(values >= cut, mass) for cut in cuts), 0.0]
     return np.maximum(-np.diff(at_or_above), 0.0)
 
@@ -65,25 +69,30 @@ def _of_rows(mass: Floats | None, rows: Rows) -> Floats | None:
     return None if mass is None else mass[rows]
 
 
-def _named_levels(feature: Feature) -> Ints:
-    """The positions of its levels, but for that of the missing values."""
-    return np.array([at for at, level in enumerate(feature.levels) if level != MISSING], np.intp)
-
-
 class Binning:
     """A version's bins. A feature has its bands or levels, then `(missing)` and `(unseen)`."""
 
     def __init__(self, scorer: Scorer, score_cuts: list[float], feature_cuts: Sequence[list[float]]) -> None:
         self._scorer, self.features = scorer, scorer.artifact.features
         self.score_cuts, self.feature_cuts = score_cuts, feature_cuts
-        self.score_names = band_names(score_cuts)
-        self.names: list[list[str]] = []  # Of each feature's bins.
         self.spans: list[slice] = []  # Where each feature's bins lie in `Counts.feature_bins`.
         for feature, cuts in zip(self.features, feature_cuts, strict=True):
-            own = [level for level in feature.levels if level != MISSING] if feature.levels else band_names(cuts)
+            own = len(feature.levels) - feature.nullable if feature.levels else len(cuts) + 1
             start = self.spans[-1].stop if self.spans else 0
-            self.names.append([*own, MISSING, UNSEEN])
-            self.spans.append(slice(start, start + len(self.names[-1])))
+            self.spans.append(slice(start, start + own + len((MISSING, UNSEEN))))
+
+    @cached_property
+    def score_names(self) -> list[str]:
+        return band_names(self.score_cuts)
+
+    @cached_property
+    def names(self) -> list[list[str]]:
+        """Of each feature's bins."""
+        names = []
+        for feature, cuts in zip(self.features, self.feature_cuts, strict=True):
+            own = [level for level in feature.levels if level != MISSING] if feature.levels else band_names(cuts)
+            names.append([*own, MISSING, UNSEEN])
+        return names
 
     @classmethod
     def of(cls, scorer: Scorer) -> "Binning":
@@ -118,8 +127,11 @@ class Binning:
             others, read = [_total(blank, mass), _total(unseen, mass)], ~(blank | unseen)
             values, mass = values[read], _of_rows(mass, read)
         if feature.levels:
-            return np.append(sum_by(values, mass, len(feature.levels))[_named_levels(feature)], others)
-        return np.append(_by_band(values, cuts, mass), others)
+            own = sum_by(values, mass, len(feature.levels))
+            own = np.delete(own, feature.levels.index(MISSING)) if feature.nullable else own
+        else:
+            own = _by_band(values, cuts, mass)
+        return np.concatenate([own, others])
 
     @np.errstate(all="ignore")
     def count(self, rows: SeenRows, mass: Floats | None = None) -> Counts:
@@ -137,7 +149,7 @@ class Binning:
             scored=float(each.sum()),
             flagged=_total(rows.is_flagged, mass),
             probability_sum=float(each @ rows.probability),
-            contribution_sums=np.clip(np.nan_to_num(sums), -LARGEST_SUM, LARGEST_SUM),
+            contribution_sums=np.fmin(np.fmax(sums, -LARGEST_SUM), LARGEST_SUM),
             score_bins=_by_band(rows.probability, self.score_cuts, mass),
             feature_bins=feature_bins,
         )

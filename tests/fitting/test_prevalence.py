@@ -28,6 +28,14 @@ def validated_log_odds(model):
     return logit(VersionScores.unpack(model.new.scores).validated.score)
 
 
+def test_the_auc_keeps_its_interval():
+    table = people(300)
+    plain, corrected = (train(table, target="y", **options) for options in ({}, {"prevalence": 0.02}))
+
+    assert corrected["evaluation"]["metrics"]["auc"] == pytest.approx(plain["evaluation"]["metrics"]["auc"])
+    assert "by weight" in corrected.finding("imbalanced")["message"]
+
+
 def test_the_fit_is_that_of_r_with_an_offset():
     # R 4.2: glm(y ~ x + g, binomial, offset = rep(qlogis(mean(y)) - qlogis(0.03), 200)), and weighted means of it.
     i = np.arange(200)

@@ -66,7 +66,16 @@ class OutcomeOptions(TableOptions):
         return [column for column in (self.counts, self.weights, self.cluster) if column]
 
 
-class EvaluateOptions(OutcomeOptions):
+class PostedOptions(OutcomeOptions):
+    """How to read a table on which scores are judged."""
+
+    categorical: Names = []
+    """Numeric group columns that are not cut into bands, such as the numbers of sites."""
+    on_error: OnError = "fail"
+    """`skip` leaves out the rows that cannot be read, with a finding."""
+
+
+class EvaluateOptions(PostedOptions):
     """The options of `POST /evaluate`."""
 
     model: str | None = Field(None, min_length=1)
@@ -75,10 +84,6 @@ class EvaluateOptions(OutcomeOptions):
     """Instead of a model: the column of another system's probabilities, scores or 0/1 labels."""
     direction: Direction = "higher"
     """With `score`: the end that means positive. `lower` flags the scores at or below the threshold."""
-    categorical: Names = []
-    """Numeric group columns that are not cut into bands, such as the numbers of sites."""
-    on_error: OnError = "fail"
-    """`skip` leaves out the rows that cannot be read, with a finding."""
     curves: bool = False
     """Adds the ROC, precision-recall, calibration, density and decision curves, and the rates at each threshold."""
     prevalence: Number | None = Field(None, gt=0, lt=1)

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from app.errors import InvalidOption
 from app.evaluation.membership import sources
-from app.evaluation.options import OnError, OutcomeOptions
+from app.evaluation.options import OnError, PostedOptions
 from app.evaluation.schemas import Evaluation
 from app.evaluation.thresholds import Rule, probability_threshold
 from app.findings import Finding
@@ -43,15 +43,13 @@ class LiveMonitorOptions(Options):
         return self
 
 
-class MonitorOptions(OutcomeOptions, TimeOptions):
+class MonitorOptions(PostedOptions, TimeOptions):
     """The options of `POST /monitor`."""
 
     model: str = Field(min_length=1)
     """The model to judge, as `churn` or `churn@3`. Its target, threshold and groups are the defaults."""
     period: PeriodLength = "week"
     """With `time_column`: the length of each of `periods`. Weeks start on Monday, and days at midnight in UTC."""
-    categorical: Names = []
-    """Numeric group columns that are not cut into bands, such as the numbers of sites."""
     on_error: OnError = "fail"
     """`skip` leaves out the rows whose time, outcome, count, weight or group cannot be read, with a finding."""
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.errors import InvalidOption, listing, quote
 from app.evaluation.observations import target_from
-from app.evaluation.options import EvaluateOptions
+from app.evaluation.options import EvaluateOptions, OutcomeOptions
 from app.evaluation.schemas import Evaluation
 from app.evaluation.scores import Scores
 from app.evaluation.thresholds import Rule, parse_threshold, probability_threshold
@@ -89,7 +89,7 @@ def _row_warnings(warnings: list[RowWarnings]) -> list[Finding]:
 
 
 class ModelSource:
-    def __init__(self, served: Served, options: EvaluateOptions) -> None:
+    def __init__(self, served: Served, options: OutcomeOptions) -> None:
         self._served, self._options, artifact = served, options, served.artifact
         self.label: str | None = served.label
         self.needs = feature_needs(served.scorer.rules)

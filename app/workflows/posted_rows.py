@@ -1,0 +1,95 @@
+"""Reading a posted table's scores, outcomes and groups, for every workflow that judges scores on new rows."""
+
+from dataclasses import replace
+
+from app.errors import InvalidOption, listing, quote
+from app.evaluation.membership import GroupReader, group_key, sources
+from app.evaluation.observations import read_observations, with_mean_one
+from app.evaluation.options import PostedOptions
+from app.evaluation.outcomes import Membership
+from app.evaluation.scores import Scores
+from app.findings import Finding, info, plural, warning
+from app.model.artifact import Grouping
+from app.numerics.arrays import Bools, Floats
+from app.tables.cells import normalised
+from app.tables.columns import Needs, Table
+from app.tables.faults import Faults
+from app.tables.missing import MissingCodes
+from app.tables.outcomes import Target
+from app.workflows.score_sources import ScoreSource
+
+
+def table_needs(options: PostedOptions, source: ScoreSource) -> Needs:
+    own, target = source.needs, source.target_column
+    usual_groups = [column for group in source.grouping.groups for column in sources(group)]
+    return replace(
+        own,
+        columns=[*own.columns, target, *options.mass_columns, *options.group_columns],
+        text=[*own.text, target, *options.group_columns, *usual_groups, *filter(None, [options.cluster])],
+        decimal_comma=own.decimal_comma or options.decimal == ",",
+        names=options.columns,
+    )
+
+
+def read_groups(
+    table: Table,
+    options: PostedOptions,
+    kept: Grouping,
+    faults: Faults,
+    missing: MissingCodes,
+    counts: Floats | None,
+) -> tuple[tuple[Membership, ...], list[Finding]]:
+    """The groups asked for, or else those of the model's that the table has."""
+    groups, findings = options.groups, []
+    if not options.given("groups"):
+        groups = [group for group in kept.groups if all(table.find(column) for column in sources(group))]
+        if absent := [group for group in kept.groups if group not in groups]:
+            message = f"The model reports by {listing(absent)}, which the table lacks. Add it to see its error rates."
+            findings.append(info("group_absent", message, absent))
+    columns = {normalised(column) for group in groups for column in sources(group)}
+    idle = [name for name in [*options.cuts, *options.categorical] if normalised(name) not in columns]
+    if idle := idle or [name for name in options.reference if group_key(name) not in map(group_key, groups)]:
+        raise InvalidOption(f"`cuts`, `categorical` or `reference` names {quote(idle[0])}, which is not in `groups`.")
+    uncut = set(map(normalised, options.categorical))
+    if both := [name for name in options.cuts if normalised(name) in uncut]:
+        raise InvalidOption(f"{quote(both[0])} is in both `cuts` and `categorical`. Leave it out of one.")
+    reader = GroupReader(
+        table,
+        faults,
+        {name: points for name, points in kept.cuts.items() if normalised(name) not in uncut} | options.cuts,
+        missing,
+        categorical=[*kept.categorical, *options.categorical],
+        decimal=options.decimal,
+        counts=counts,
+    )
+    members = reader.read_all(groups, options.reference, kept.reference)
+    return members, findings + reader.findings
+
+
+def rows_to_use(usable: Bools, faults: Faults, options: PostedOptions) -> tuple[Bools, list[Finding]]:
+    faults = faults.only(usable)
+    used = usable & ~faults.rows(len(usable))
+    if options.on_error == "fail" or not used.any():
+        faults.raise_any()
+    if not faults.found:
+        return used, []
+    # A finding can end up in a report, so it quotes no cell.
+    message = (
+        f"Left out {plural(int(usable.sum() - used.sum()), 'row')} that could not be read, which biases the figures "
+        "unless they are like the rest. Use on_error=fail to list them."
+    )
+    return used, [warning("dropped_rows", message, (fault.column for fault in faults.found))]
+
+
+def read_scores(table: Table, source: ScoreSource, options: PostedOptions) -> tuple[Scores, Target, list[Finding]]:
+    """The usable rows' scores and outcomes, in order."""
+    faults, missing = Faults(), source.missing_codes(table)
+    target, redefined = source.target(table, missing)
+    seen = read_observations(table, target, options, faults, missing)
+    score, doubts = source.scores(table, missing, faults)
+    groups, grouping = read_groups(table, options, source.grouping, faults, missing, seen.counts)
+    used, dropped = rows_to_use(seen.usable, faults, options)
+    scores = Scores(seen.outcome, seen.counts, seen.weights, seen.clusters, groups=groups, score=score)
+    scores = (scores if used.all() else scores.take(used)).in_order()
+    scores = replace(scores, weights=with_mean_one(scores.weights, scores.counts))
+    return scores, target, grouping + table.findings + redefined + seen.findings + dropped + doubts

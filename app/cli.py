@@ -2,12 +2,12 @@
 
 import os
 import tempfile
-from contextlib import nullcontext
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 cli = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+APPLICATION = "app.main:app"
 KEEP_ALIVE_SECONDS = 75  # Longer than that of the usual proxies, which otherwise reuse a closing connection.
 HEALTH_CHECK_SECONDS = 60  # Uvicorn kills a serving process that is silent for longer, as one may be under load.
 
@@ -23,6 +23,15 @@ def _check_settings() -> None:
         for fault in error.errors():
             typer.echo(f"ODDSMITH_{str(fault['loc'][0]).upper()}: {fault['msg']}.", err=True)
         raise typer.Exit(2) from None
+
+
+def _anchor_sqlite_path() -> None:
+    """A serving process that replaces another may start in a different folder, and must find the same registry."""
+    from app.settings import Settings
+
+    scheme, separator, path = Settings().database_url.partition(":///")
+    if scheme.startswith("sqlite") and path not in ("", ":memory:"):
+        os.environ["ODDSMITH_DATABASE_URL"] = f"{scheme}{separator}{os.path.abspath(path)}"
 
 
 @cli.callback()
@@ -42,20 +51,26 @@ def serve(
     os.environ["WEB_CONCURRENCY"] = str(workers)
     _check_settings()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    with tempfile.TemporaryDirectory(prefix="oddsmith-metrics-") if workers > 1 else nullcontext("") as shared:
-        if shared:
-            os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", shared)
-        uvicorn.run(
-            "app.main:app",
-            host=host,
-            port=port,
-            workers=workers,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            http="app.api.http_protocol:HttpProtocol",
-            ws="none",
-            lifespan="on",
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            timeout_worker_healthcheck=HEALTH_CHECK_SECONDS,
-        )
+    options: dict[str, Any] = {
+        "host": host,
+        "port": port,
+        "workers": workers,
+        "access_log": False,
+        "proxy_headers": False,
+        "server_header": False,
+        "http": "app.api.http_protocol:HttpProtocol",
+        "ws": "none",
+        "lifespan": "on",
+        "timeout_keep_alive": KEEP_ALIVE_SECONDS,
+        "timeout_worker_healthcheck": HEALTH_CHECK_SECONDS,
+    }
+    if workers == 1:
+        uvicorn.run(APPLICATION, **options)
+        return
+    from app.api.supervisor import Supervisor
+
+    _anchor_sqlite_path()
+    with tempfile.TemporaryDirectory(prefix="oddsmith-metrics-", ignore_cleanup_errors=True) as shared:
+        os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", shared)
+        exit_code = Supervisor(uvicorn.Config(APPLICATION, **options)).serve()
+    raise typer.Exit(exit_code)

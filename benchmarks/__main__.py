@@ -6,6 +6,7 @@ from benchmarks import methods, serving, tables, training
 
 USUAL = [
     *(serving.predict, serving.arrays, serving.start, serving.isolation, tables.bulk, tables.evaluate, tables.others),
+    *(serving.many_models, serving.small_requests),
     *(training.fit, training.whole, training.unkind, training.growth, methods.methods),
 ]
 SUITES = {suite.__name__: suite for suite in [*USUAL, serving.soak]}

@@ -18,12 +18,16 @@ KEY = "benchmark"
 HEADERS = {"Authorization": f"Bearer {KEY}"}
 SERVER_CORE, CLIENT_CORE = ["taskset", "-c", "0"], ["taskset", "-c", "1"]
 CHECKED = """
-wrk.method, wrk.body = "POST", io.open("%(folder)s/body"):read("*a")
-wrk.headers["Content-Type"], wrk.headers["Authorization"] = "application/json", "Bearer %(key)s"
-local expected, threads = io.open("%(folder)s/answer"):read("*a"), {}
+local headers = {["Content-Type"] = "application/json", ["Authorization"] = "Bearer %(key)s"}
+local requests, expected, threads, turn = {}, {}, {}, 0
 wrong = 0
+function init()
+  for body in io.lines("%(folder)s/bodies") do table.insert(requests, wrk.format("POST", nil, headers, body)) end
+  for answer in io.lines("%(folder)s/answers") do expected[answer] = true end
+end
+function request() turn = turn %% #requests + 1; return requests[turn] end
 function setup(thread) table.insert(threads, thread) end
-function response(status, headers, body) if status ~= 200 or body ~= expected then wrong = wrong + 1 end end
+function response(status, headers, body) if status ~= 200 or not expected[body] then wrong = wrong + 1 end end
 function done(summary, latency)
   local e = summary.errors
   print(string.format('{"rate": %%f, "p99": %%f, "wrong": %%d}', summary.requests / summary.duration * 1e6,
@@ -51,11 +55,12 @@ def best(work, repeats=3):
     return min(times), result
 
 
-def request(port, path, body=None, *, accept="*/*", **query):
+def request(port, path, body=None, *, accept="*/*", method=None, **query):
     """Through http.client, which spends least on a large body."""
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=1800)
     headers = HEADERS | {"Accept": accept, "Content-Type": "application/json"}
-    connection.request("GET" if body is None else "POST", path + "?" * bool(query) + urlencode(query), body, headers)
+    method = method or ("GET" if body is None else "POST")
+    connection.request(method, path + "?" * bool(query) + urlencode(query), body, headers)
     response = connection.getresponse()
     answer = response.read()
     connection.close()
@@ -97,12 +102,17 @@ def process(command, port, probe, **options):
 
 
 def wrk(port, path, body, check, *, seconds=5, connections=16, pinned=True):
-    """Requests a second and p99 in ms. `check` passes the first answer, and every timed one must equal it."""
-    answer = request(port, path, body)
-    check(json.loads(answer))
+    """Requests a second and p99 in ms, for one body or a list of them in rotation, each a line of JSON.
+
+    `check` passes each body's first answer, and every timed answer must be one of those.
+    """
+    bodies = body if isinstance(body, list) else [body]
+    answers = [request(port, path, each) for each in bodies]
+    for answer in answers:
+        check(json.loads(answer))
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "body").write_bytes(body)
-        Path(folder, "answer").write_bytes(answer)
+        Path(folder, "bodies").write_bytes(b"\n".join(bodies))
+        Path(folder, "answers").write_bytes(b"\n".join(answers))
         Path(folder, "script").write_text(CHECKED % {"folder": folder, "key": KEY})
         command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s", f"-s{folder}/script"]
         out = subprocess.check_output([*CLIENT_CORE * pinned, *command, f"http://127.0.0.1:{port}{path}"], text=True)

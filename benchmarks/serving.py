@@ -1,5 +1,7 @@
 """/predict: throughput, footprint, isolation and a soak."""
 
+import gzip
+import io
 import json
 import os
 import statistics
@@ -7,10 +9,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from skl2onnx import to_onnx
 from sklearn.linear_model import LogisticRegression
 
@@ -32,6 +35,8 @@ from tests.servers import free_port
 
 MLSERVER = Path(os.environ.get("MLSERVER_VENV", ".venv-mlserver")).resolve() / "bin"
 SOAK_MINUTES = 10
+MANY_MODELS = 2000
+SMALL_REQUESTS = 100  # Of each kind.
 
 
 class Case:
@@ -50,10 +55,10 @@ class Case:
         named = {name: self.frame[name].unique().sort().to_list() for name in self.features.columns[numbers:]}
         self.spec = {"numbers": self.features.columns[:numbers], "levels": named, "knots": knots}
 
-    def body(self, rows, *, arrays=False):
+    def body(self, rows, *, arrays=False, model="m"):
         some = self.features.head(rows)
         table = {"columns": some.columns, "rows": some.rows()} if arrays else {"rows": some.to_dicts()}
-        return json.dumps({"model": "m"} | table).encode()
+        return json.dumps({"model": model} | table).encode()
 
     def check(self, answer):
         if "outputs" in answer:
@@ -67,6 +72,13 @@ class Case:
         with oddsmith(pinned=pinned) as server:
             train(server, data.csv(self.frame), **self.options)
             yield server
+
+    def copies(self, server, count):
+        """Import the model under this many names. Gives a one-row body for each."""
+        exported = request(server.port, "/models/m/versions/1/export")
+        for at in range(count):
+            request(server.port, f"/models/m{at}/versions", exported)
+        return [self.body(1, model=f"m{at}") for at in range(count)]
 
     @contextmanager
     def tuned_peer(self, *, pinned=True):
@@ -164,23 +176,78 @@ def isolation():
         show(f"One row's p99 beside {beside}", *figures, "25 ms, 10×", ours < 25 and theirs > 10 * ours)
 
 
+def many_models():
+    case = Case(20)
+    with case.ours(pinned=True) as server:
+        bodies = case.copies(server, MANY_MODELS)
+        many, one = _race(*((server.port, "/predict", body, case.check) for body in (bodies, bodies[0])))
+        held = megabytes(server.process.pid)
+    figures = f"{many:,.0f} requests/s, in {held:.0f} MB", f"{one:,.0f} (one model)", many / one
+    show(f"`/predict`, one row: {MANY_MODELS:,} models in rotation", *figures, "0.5×", many >= one / 2)
+
+
+def _small_requests(case):
+    """By name: the body, and the other arguments of `request`."""
+    row, workbook = case.features.head(1), io.BytesIO()
+    row.write_excel(workbook)
+    quoted = case.features.head(51).to_dicts()
+    quoted[0]["x0"] = str(quoted[0]["x0"])
+    return {
+        "one CSV row": (data.csv(row), {}),
+        "one row answered as CSV": (row.write_json().encode(), {"accept": "text/csv"}),
+        "51 rows with a quoted number": (json.dumps(quoted).encode(), {}),
+        "2,001 clean rows": (case.features.head(2001).write_json().encode(), {}),
+        "one row of gzip": (gzip.compress(data.csv(row)), {}),
+        "one row of Parquet": (data.parquet(row), {}),
+        "one row of xlsx": (workbook.getvalue(), {}),
+        "100 rows explained": (case.features.head(100).write_json().encode(), {"explain": "true"}),
+    }
+
+
+def small_requests():
+    """Beside more evaluations and reports than there are slots."""
+    case = Case(20)
+    table = data.csv(case.frame)
+    with case.ours(pinned=False) as server, ExitStack() as heavy:
+        for _ in range(3):
+            heavy.enter_context(meanwhile(lambda: len(request(server.port, "/evaluate", table, model="m"))))
+            heavy.enter_context(meanwhile(lambda: len(request(server.port, "/models/m/versions/1/report"))))
+        for name, (body, options) in _small_requests(case).items():
+            times = []
+            for _ in range(SMALL_REQUESTS):
+                began = time.perf_counter()
+                answer = request(server.port, "/predict", body, model="m", **options)
+                times.append(1000 * (time.perf_counter() - began))
+                is_csv = "accept" in options
+                case.check({"predictions": pl.read_csv(answer).to_dicts()} if is_csv else json.loads(answer))
+            median, p99 = np.percentile(times, [50, 99])
+            figures = f"{median:.1f} ms, p99 {p99:.0f} ms"
+            show(f"Beside evaluations and reports: {name}", figures, target="50 ms", met=p99 < 50)
+
+
 def soak():
-    """Single rows without pause, beside batches, evaluations and trainings. Any wrong answer stops it."""
+    """Single rows for many models without pause, beside every other kind of work. Any wrong answer stops it."""
     case = Case(20)
     batch, table = case.body(5000), data.csv(case.frame.head(5000))
     with case.ours(pinned=False) as server:
+        rows = case.copies(server, MANY_MODELS)
 
         def mixed():
             case.check(json.loads(request(server.port, "/predict", batch)))
             assert json.loads(request(server.port, "/evaluate", table, model="m"))["n"] == 5000
-            assert train(server, table, "other")["data"]["rows_used"] == 5000
+            version = train(server, table, "other")
+            assert version["data"]["rows_used"] == 5000
+            assert b"</html>" in request(server.port, f"/models/other/versions/{version['version']}/report")
+            assert len(json.loads(request(server.port, "/predict", table, model="other"))["predictions"]) == 5000
+            request(server.port, "/models/other", method="DELETE", force="true")
 
         held, count = [], 0
         with meanwhile(mixed) as rounds:
             for _ in range(SOAK_MINUTES):
-                count += 60 * wrk(server.port, "/predict", case.body(1), case.check, seconds=60, pinned=False)["rate"]
+                count += 60 * wrk(server.port, "/predict", rows, case.check, seconds=60, pinned=False)["rate"]
                 held.append((megabytes(server.process.pid), worker_peak(server)))
     (first, first_worker), (last, last_worker) = held[1], held[-1]
     figures = f"server {first:.0f} to {last:.0f} MB, worker {first_worker:.0f} to {last_worker:.0f} MB, no error"
-    path = f"Soak, minute 2 to {SOAK_MINUTES}: {count / 1e6:.1f} million rows and {len(rounds):,} trainings"
+    path = f"Soak, minute 2 to {SOAK_MINUTES}: {count / 1e6:.1f} million rows for {MANY_MODELS:,} models"
+    path += f", and {len(rounds):,} versions trained, reported on and deleted"
     show(path, figures, target="flat", met=last < 1.05 * first and last_worker < 1.1 * first_worker)

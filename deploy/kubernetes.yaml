@@ -42,7 +42,9 @@ spec:
           lifecycle:
             preStop:
               exec: {command: [sleep, "5"]}  # Traffic still arrives while the endpoint is being removed.
-          resources:  # The workers share out the memory limit, and refuse work that would not fit.
+          # The server, its cache, the scoring lane and the workers' libraries are allowed 2 GiB. The two slots share
+          # the rest, and refuse work that would not fit.
+          resources:
             requests: {cpu: "1", memory: 4Gi}
             limits: {cpu: "2", memory: 4Gi}
           securityContext:

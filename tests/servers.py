@@ -97,14 +97,27 @@ class Server:
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
-    def workers(self):
-        """The processes that it has spawned: worker slots, or with `workers` the serving processes."""
+    def _spawned(self):
         found = []
         for child in psutil.Process(self.process.pid).children():
             with suppress(psutil.Error):
                 if "spawn_main" in " ".join(child.cmdline()):
                     found.append(child)
         return found
+
+    def _has_our_priority(self, process):
+        with suppress(psutil.Error):
+            return process.nice() == psutil.Process(self.process.pid).nice()
+
+    def workers(self):
+        """The worker slots that have started, or with `workers` the serving processes."""
+        if "--workers=1" not in self.command:
+            return self._spawned()
+        return [child for child in self._spawned() if self._has_our_priority(child) is False]
+
+    def lane(self):
+        """The scoring lane's process, or None. For a moment after it starts, a slot looks the same."""
+        return next(filter(self._has_our_priority, self._spawned()), None)
 
     def temporary_files(self):
         return list(self.folder.glob("oddsmith-*/tmp*"))

@@ -8,6 +8,7 @@ from msgspec import Struct
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
+from app.workers.lane import Lane
 from app.workers.pool import Pool
 
 R = TypeVar("R")
@@ -17,6 +18,7 @@ class Client(Struct):
     """The caller of a request whose body has been read."""
 
     pool: Pool
+    lane: Lane
     receive: Receive
 
     async def _left(self) -> None:
@@ -34,6 +36,9 @@ class Client(Struct):
         finally:
             task.cancel()
             left.cancel()
+
+    async def run_in_lane(self, task: Callable[..., R], *args: Any, size: int) -> R:
+        return await self.wait_for(self.lane.submit(task, *args, size=size))
 
     async def run_in_worker(self, task: Callable[..., R], *args: Any) -> R:
         return await self.wait_for(self.pool.submit(task, *args))

@@ -48,7 +48,8 @@ async def _jobs(service: ServiceDep) -> Jobs:
 
 
 async def _client(request: Request) -> Client:
-    return Client(request.app.state.service.pool, request.receive)
+    service = request.app.state.service
+    return Client(service.pool, service.lane, request.receive)
 
 
 DatabaseDep = Annotated[AsyncDatabase, Depends(_database)]

@@ -79,7 +79,8 @@ class Front:
         upload = await receive_upload(self.service, scope, headers, receive)
         try:
             media_type = preferred(headers.get(b"accept", b""), PREDICTION_TYPES)
-            return await predict(upload, media_type, self.service.cache, Client(self.service.pool, receive))
+            client = Client(self.service.pool, self.service.lane, receive)
+            return await predict(upload, media_type, self.service.cache, client)
         finally:
             upload.discard()
 
@@ -115,6 +116,7 @@ class Front:
             else:
                 if path.startswith(EXPLORER_PATHS):  # These routes are FastAPI's own, so they cannot name a key.
                     self._access.check(Role.ADMIN, scope, headers)
+                    await asyncio.to_thread(self.api.openapi)  # FastAPI would build it on the event loop.
                 await self.api(scope, receive, send_stamped)
         except ClientDisconnect:
             status = CLIENT_LEFT

@@ -1,18 +1,22 @@
 """Prometheus metrics. With PROMETHEUS_MULTIPROC_DIR set, a scrape of any process gives the totals of all."""
 
 import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-import psutil
-from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Metric, generate_latest
+from prometheus_client.samples import Sample
 
+from app.api.metric_files import VARIABLE, MetricFiles
 from app.registry.served import Served
 from app.scoring.batch import Observation
 
-SHARED_DIRECTORY = "PROMETHEUS_MULTIPROC_DIR"
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 300)
 
+_files = MetricFiles(Path(os.environ[VARIABLE])) if os.environ.get(VARIABLE) else None
 _requests = Counter("oddsmith_requests_total", "Requests answered.", ["method", "route", "status"])
 _latency = Histogram("oddsmith_request_duration_seconds", "Time to answer.", ["method", "route"], buckets=BUCKETS)
 _predictions = Counter("oddsmith_predictions_total", "Rows scored.", ["model", "version"])
@@ -21,16 +25,27 @@ queue_depth = Gauge("oddsmith_queue_depth", "Work waiting for a worker.", multip
 stale_leases = Gauge(
     "oddsmith_stale_leases", "Model references served without the database.", multiprocess_mode="livesum"
 )
+cache_bytes = Gauge("oddsmith_cache_bytes", "The estimated size of the loaded versions.", multiprocess_mode="livesum")
+_version_series: dict[str, tuple[Counter, Counter]] = {}  # By label, such as `churn@3`.
+_deleted: set[str] = set()  # The shared files cannot lose a series, so these are left out of each scrape.
+
+
+def restore_files() -> None:
+    if _files:
+        with suppress(OSError):  # It is tried again soon.
+            _files.restore()
 
 
 @lru_cache(maxsize=1024)
 def _request_series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+    restore_files()  # A new series may need a new file.
     return _requests.labels(method, route, status), _latency.labels(method, route)
 
 
-@lru_cache(maxsize=1024)
-def _model_series(model: str, version: int) -> tuple[Counter, Counter]:
-    return _predictions.labels(model, version), _positives.labels(model, version)
+def _new_version_series(served: Served) -> tuple[Counter, Counter]:
+    restore_files()
+    series = _predictions.labels(served.name, served.version), _positives.labels(served.name, served.version)
+    return _version_series.setdefault(served.label, series)
 
 
 def count_request(method: str, route: str, status: int, seconds: float) -> None:
@@ -40,19 +55,48 @@ def count_request(method: str, route: str, status: int, seconds: float) -> None:
 
 
 def count_predictions(served: Served, observation: Observation) -> None:
-    scored, flagged = _model_series(served.name, served.version)
+    scored, flagged = _version_series.get(served.label) or _new_version_series(served)
     scored.inc(observation.scored)
     if observation.positives:
         flagged.inc(observation.positives)
 
 
-def exposition() -> bytes:
-    directory = os.environ.get(SHARED_DIRECTORY)
-    if not directory:
-        return generate_latest(REGISTRY)
-    for gauges in Path(directory).glob("gauge_livesum_*.db"):
-        if not psutil.pid_exists(int(gauges.stem.rpartition("_")[2])):
-            gauges.unlink(missing_ok=True)  # A dead process has no queue.
-    registry = CollectorRegistry()
-    multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-    return generate_latest(registry)
+def counted_versions() -> list[str]:
+    """The labels of the versions for which this process has series."""
+    return list(_version_series)
+
+
+def forget_versions(labels: Collection[str]) -> None:
+    for label in labels:
+        if _version_series.pop(label, None) and not _files:
+            for counter in (_predictions, _positives):
+                counter.remove(*label.split("@"))
+    if _files:
+        _deleted.update(labels)
+
+
+def _label(sample: Sample) -> str | None:
+    return f"{sample.labels['model']}@{sample.labels['version']}" if "model" in sample.labels else None
+
+
+@dataclass
+class Scrape:
+    families: list[Metric]
+
+    @property
+    def versions(self) -> set[str]:
+        """The labels of those that have series, and are not known to be deleted."""
+        return {label for family in self.families for s in family.samples if (label := _label(s))} - _deleted
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families
+
+    def exposition(self, deleted: set[str]) -> bytes:
+        hidden = deleted | _deleted
+        for family in self.families:
+            family.samples = [sample for sample in family.samples if _label(sample) not in hidden]
+        return generate_latest(self)
+
+
+def scrape() -> Scrape:
+    return Scrape(_files.collect() if _files else list(REGISTRY.collect()))

@@ -1,7 +1,6 @@
 """The option `model` of a request whose table a worker will read. The server needs it first, to find the version."""
 
-import asyncio
-
+from app.api.threads import on_thread
 from app.errors import InvalidOption
 from app.options import parse_options
 from app.schema import Schema
@@ -17,7 +16,7 @@ async def optional_model(upload: Upload, schema: type[Schema]) -> str | None:
     query = dict(upload.pairs)
     if "model" in query or "score" in query:
         return query.get("model")
-    return await asyncio.to_thread(model_beside_rows, upload)
+    return await on_thread(upload.size, model_beside_rows, upload)
 
 
 async def required_model(upload: Upload, schema: type[Schema]) -> str:

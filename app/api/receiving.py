@@ -1,7 +1,5 @@
 """Taking in a request's body: within the limit, out of its form if it has one, and onto disk if it is large."""
 
-import asyncio
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
@@ -17,13 +15,18 @@ from starlette.types import Message, Receive, Scope
 
 from app.api.access import Headers
 from app.api.content_encoding import inflater_for
+from app.api.folders import Scratch, unwritable
 from app.api.service import Service
-from app.errors import InvalidOption, NoRows, TooLarge, Unavailable, UnreadableBody, quote
+from app.api.threads import on_thread
+from app.errors import InvalidOption, NoRows, TooLarge, UnreadableBody, quote
 from app.options import Pairs
+from app.scoring.pipeline import LANE_BYTES
 from app.tables.upload import Upload
 
 IN_MEMORY = 2**20
 MOST_FIELDS = 5000
+MOST_QUERIES = 8192  # Callers repeat their queries, one or more for each model, so short ones are parsed once.
+USUAL_QUERY_BYTES = 300
 UPGRADE_LOST_BODY = (
     "The request offers an `Upgrade`, and plain uvicorn drops the body of such a request. Have the client use "
     "HTTP/1.1, or run `oddsmith serve`."
@@ -31,14 +34,16 @@ UPGRADE_LOST_BODY = (
 BODY_WAS_READ = "oddsmith.body_was_read"  # A key of the ASGI scope.
 
 
-@lru_cache(maxsize=256)
-def query_pairs(query: bytes) -> Pairs:
+def _read_query(query: bytes) -> Pairs:
     return tuple(parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
 
 
+_read_usual_query = lru_cache(maxsize=MOST_QUERIES)(_read_query)
+
+
 class _Spool:
-    def __init__(self, directory: Path) -> None:
-        self._directory, self._size = directory, 0
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch, self._size = scratch, 0
         self._pieces: list[bytes] = []
         self._file: IO[bytes] | None = None
 
@@ -47,7 +52,7 @@ class _Spool:
         self._pieces.append(piece)
         if self._size > IN_MEMORY:
             if self._file is None:
-                self._file = tempfile.NamedTemporaryFile(dir=self._directory, delete=False)  # noqa: SIM115
+                self._file = self._scratch.new_file()
             self._file.writelines(self._pieces)
             self._pieces.clear()
 
@@ -59,9 +64,9 @@ class _Spool:
 
     def discard(self) -> None:
         if self._file is not None:
-            Path(self._file.name).unlink(missing_ok=True)
             with suppress(OSError):  # Closing flushes, which fails again on a full disk.
                 self._file.close()
+            Path(self._file.name).unlink(missing_ok=True)  # Windows cannot while it is open.
 
 
 class _Form:
@@ -142,7 +147,7 @@ class _Receiver:
         if self._inflater is None:
             self._write([piece], "The body")
         else:  # A small piece can inflate to many megabytes.
-            await asyncio.to_thread(self._write, self._inflater.pieces(piece), "The body, once decompressed,")
+            await on_thread(self._size, self._write, self._inflater.pieces(piece), "The body, once decompressed,")
 
     async def take_all(self, message: Message, receive: Receive) -> int:
         """From this first message on. Gives the number of bytes that were sent."""
@@ -168,10 +173,11 @@ async def receive_upload(
 ) -> Upload:
     """The caller must `discard` the result."""
     limits, length = service.limits, int(headers.get(b"content-length") or 0)
-    if length > IN_MEMORY:
+    if length > LANE_BYTES:
         service.pool.admit(training=training)  # Before a large body is spent on a full queue.
     limits.check_body(length)
-    pairs, message = query_pairs(scope["query_string"]), await receive()
+    query, message = scope["query_string"], await receive()
+    pairs = (_read_usual_query if len(query) <= USUAL_QUERY_BYTES else _read_query)(query)
     declared_json = b"json" in headers.get(b"content-type", b"")
     is_whole = 0 < len(message.get("body", b"")) == length <= IN_MEMORY and not message.get("more_body")
     if is_whole and b"content-encoding" not in headers and not _is_form(headers):
@@ -192,5 +198,5 @@ async def receive_upload(
         if isinstance(error, FormParserError):
             raise UnreadableBody("The body is not valid multipart/form-data.") from None
         if isinstance(error, OSError):
-            raise Unavailable("The body cannot be written to a temporary file: the disk is full.") from None
+            raise unwritable(error) from None
         raise

@@ -1,27 +1,36 @@
 """Resolving references from memory, without ever serving a version that an answered change has replaced.
 
 An answer from the database is good for one lease, counted from before the read. A change waits a lease before it
-answers, so by then every replica's older answer has run out.
+answers, so by then every replica's older answer has run out. While there is scoring, one read renews all the leases
+that are in use, however many they are.
 """
 
 import asyncio
-from collections import OrderedDict
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from time import monotonic
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
 from app.errors import NotFound, Unavailable
+from app.registry import census
+from app.registry.covariance import read_covariance
 from app.registry.database import Database
+from app.registry.loaded import Lease, LoadedVersions
 from app.registry.names import LATEST, Reference
 from app.registry.served import Served
 from app.registry.versions import load, resolve
 
+R = TypeVar("R")
 LEASE = 0.25
 PATIENCE = 2.0  # With a database that neither answers nor refuses.
-MOST_LOADED = 256
+IN_USE_SECONDS = 10  # A lease that is asked for less often costs less to read singly than to renew.
+MOST_SPELLINGS = 2**15
+_parse = lru_cache(maxsize=MOST_SPELLINGS)(Reference.parse)
 
 
 async def outlast_leases() -> None:
@@ -29,120 +38,189 @@ async def outlast_leases() -> None:
     await asyncio.sleep(LEASE + 0.005)  # The loop's timers may fire a millisecond early.
 
 
+def _in_background(work: Coroutine[Any, Any, R]) -> "asyncio.Task[R]":
+    """A task whose error may have no one waiting for it."""
+    task = asyncio.create_task(work)
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return task
+
+
+def _true_facts(connection: Connection, leases: list[Lease]) -> set[str]:
+    by_alias = {lease.reference.model for lease in leases if isinstance(lease.reference.version, str)}
+    by_number = {lease.reference.model for lease in leases if isinstance(lease.reference.version, int)}
+    return census.alias_targets(connection, by_alias) | census.version_labels(connection, by_number)
+
+
 @dataclass(slots=True)
-class _Lease:
-    reference: Reference
-    served: Served
-    renew_at: float
-    expires: float
-    stale: bool = False
+class _Reading:
+    """The look-up of one reference."""
+
+    began: float
+    is_loading: bool = False  # The database has named another version, so the known one must not be served.
+    task: "asyncio.Task[Served]" = field(init=False)
 
 
 class ServingCache:
-    def __init__(self, database: Database, on_stale: Callable[[int], None]) -> None:
+    def __init__(self, database: Database, most_bytes: int, on_stale: Callable[[int], None]) -> None:
         self._database, self._on_stale = database, on_stale
-        self._readers = ThreadPoolExecutor(4, "leases")  # Its own, so that slow writes cannot hold up scoring.
-        self._leases: OrderedDict[str, _Lease] = OrderedDict()
-        self._reading: dict[str, tuple[float, asyncio.Task[Served]]] = {}
+        self.loaded = LoadedVersions(most_bytes)
+        # Threads of its own, so that neither slow writes nor large versions can hold up scoring.
+        self._readers, self._loaders = ThreadPoolExecutor(2, "leases"), ThreadPoolExecutor(4, "versions")
+        self._readings: dict[Reference, _Reading] = {}
+        self._covariances: dict[str, asyncio.Task[Served]] = {}  # Those being loaded, by label.
+        self._stale: set[Reference] = set()
+        self._renewal: asyncio.Task[None] | None = None
+        self._renewal_began = self._renew_at = 0.0
 
     def fresh(self, text: str) -> Served | None:
-        """The version, if its lease still holds. A lease in use is renewed before it runs out."""
-        lease = self._leases.get(text)
-        if lease is None or (now := monotonic()) >= lease.expires:
+        """The version, if its lease still holds. The leases in use are renewed before they run out."""
+        lease = self.loaded.leases.get(_parse(text))
+        if lease is None:
             return None
-        if now >= lease.renew_at:
-            lease.renew_at = lease.expires
-            self._read(text, lease.reference)
-        return lease.served
+        lease.used = now = monotonic()
+        if now >= self._renew_at:
+            self._start_renewal()
+        return lease.served if now < lease.expires else None
 
     async def get(self, text: str) -> Served:
         if served := self.fresh(text):
             return served
-        reference, asked = Reference.parse(text), monotonic()
+        reference, asked = _parse(text), monotonic()
         # A new version does not wait for a lease, so only a read that began after this request can say what is latest.
         earliest = asked - (0 if reference.version == LATEST else LEASE)
         while True:
-            began, reading = self._read(text, reference)
-            known = self._loaded(reference)
-            if known and not reading.done() and monotonic() - began > PATIENCE:
-                return self._keep(text, reference, known, began, stale=True)
-            await asyncio.wait([reading], timeout=PATIENCE if known else None)
+            reading = self._read(reference)
+            known = None if reading.is_loading else self.loaded.last_known(reference)
+            if known and self._has_waited_too_long(reading):
+                return self._keep(reference, known, reading.began, stale=True)
+            await asyncio.wait([reading.task], timeout=PATIENCE if known else None)
             # An absence is never leased: the model may have been made since that read began.
-            if reading.done() and began >= (asked if reading.exception() else earliest):
-                return reading.result()
+            if reading.task.done() and reading.began >= (asked if reading.task.exception() else earliest):
+                return reading.task.result()
 
-    def _spellings(self, reference: Reference) -> list[str]:
-        """The leases that answer a reference: `churn` and `churn@production` are one, and may be `churn@3` too."""
-        return [
-            text
-            for text, lease in self._leases.items()
-            if reference in (lease.reference, (lease.served.name, lease.served.version))
-        ]
+    async def with_covariance(self, served: Served) -> Served:
+        """For a version that `lacks_covariance`."""
+        if whole := self.loaded.find_with_covariance(served.label):
+            return whole
+        if served.label not in self._covariances:
+            self._covariances[served.label] = _in_background(self._load_covariance(served))
+        return await asyncio.shield(self._covariances[served.label])
 
-    def _loaded(self, reference: Reference) -> Served | None:
-        """The last that the database said, under any spelling."""
-        leases = [self._leases[text] for text in self._spellings(reference)]
-        return max(leases, key=lambda lease: lease.expires).served if leases else None
+    def _has_waited_too_long(self, reading: _Reading) -> bool:
+        """A renewal that hangs counts too, so that each of many models need not wait in its turn."""
+        began = min(reading.began, self._renewal_began) if self._renewal else reading.began
+        return monotonic() - began > PATIENCE
 
-    def _forget(self, reference: Reference) -> None:
-        for text in self._spellings(reference):
-            del self._leases[text]
+    async def _ask(self, question: Callable[[Connection], R]) -> R:
+        return await asyncio.get_running_loop().run_in_executor(self._readers, self._database.read, question)
 
-    def _read(self, text: str, reference: Reference) -> tuple[float, "asyncio.Task[Served]"]:
-        """The read under way, or a new one, with the time that it began."""
-        if text not in self._reading:
-            began = monotonic()
-            task = asyncio.create_task(self._refresh(text, reference, began))
-            task.add_done_callback(lambda done: done.cancelled() or done.exception())  # A renewal has no one waiting.
-            self._reading[text] = began, task
-        return self._reading[text]
+    async def _from_artifact(self, reference: Reference, build: Callable[[str], R]) -> R:
+        def read_and_build() -> R:
+            return build(self._database.read(lambda connection: load(connection, reference, "artifact")).artifact)
 
-    async def _refresh(self, text: str, reference: Reference, began: float) -> Served:
-        known = self._loaded(reference)
+        return await asyncio.get_running_loop().run_in_executor(self._loaders, read_and_build)
 
-        def fetch(connection: Connection) -> Served:
-            if known and known.version == resolve(connection, reference):
-                return known
-            stored = load(connection, reference, "artifact")
-            return Served(stored.identity.model, stored.identity.version, stored.artifact)
-
+    async def _load_covariance(self, served: Served) -> Served:
         try:
-            served = await asyncio.get_running_loop().run_in_executor(self._readers, self._database.read, fetch)
-            return self._keep(text, reference, served, began, stale=False)
+            covariance = await self._from_artifact(Reference(served.name, served.version), read_covariance)
+        finally:
+            del self._covariances[served.label]
+        whole = served.with_covariance(covariance)
+        self.loaded.keep_with_covariance(whole)
+        return whole
+
+    # One reference at a time: when it is first asked for, when its lease has run out, and when it has changed.
+
+    def _read(self, reference: Reference) -> _Reading:
+        """The reading under way, or a new one."""
+        if reference not in self._readings:
+            reading = self._readings[reference] = _Reading(monotonic())
+            reading.task = _in_background(self._refresh(reference, reading))
+        return self._readings[reference]
+
+    async def _look_up(self, reference: Reference, reading: _Reading) -> Served:
+        number = await self._ask(lambda connection: resolve(connection, reference))
+        exact = Reference(reference.model, number)
+        if served := self.loaded.find(str(exact)):
+            return served
+        reading.is_loading = True
+        try:
+            return await self._from_artifact(exact, lambda text: Served.lean(reference.model, number, text))
+        except NotFound:  # It was deleted meanwhile, and the reference may now mean another.
+            return await self._look_up(reference, reading)
+
+    async def _refresh(self, reference: Reference, reading: _Reading) -> Served:
+        try:
+            return self._keep(reference, await self._look_up(reference, reading), reading.began, stale=False)
         except Unavailable:
+            known = self.loaded.last_known(reference)
             if known is None:
                 raise
-            return self._keep(text, reference, known, began, stale=True)
+            return self._keep(reference, known, reading.began, stale=True)
         except NotFound:
-            self._forget(reference)
+            self.loaded.forget(reference)
+            self.loaded.forget_versions([str(reference)])
+            self._mark(reference, stale=False)
             raise
         finally:
-            del self._reading[text]
-            self._count_stale()
+            del self._readings[reference]
 
-    def _keep(self, text: str, reference: Reference, served: Served, began: float, *, stale: bool) -> Served:
+    def _keep(self, reference: Reference, served: Served, began: float, *, stale: bool) -> Served:
         length = 0.0 if reference.version == LATEST and not stale else LEASE
-        was_stale = text in self._leases and self._leases[text].stale
-        self._leases[text] = _Lease(reference, served, began + length / 2, began + length, stale)
-        self._leases.move_to_end(text)
-        if len(self._leases) > MOST_LOADED:
-            self._leases.popitem(last=False)
-        if stale != was_stale:
-            self._count_stale()
+        self.loaded.keep(reference, served, began + length, used=began)
+        self._mark(reference, stale=stale)
         return served
 
-    def _count_stale(self) -> None:
-        self._on_stale(sum(lease.stale for lease in self._leases.values()))
+    def _mark(self, reference: Reference, *, stale: bool) -> None:
+        if stale != (reference in self._stale):
+            (self._stale.add if stale else self._stale.remove)(reference)
+            self._on_stale(len(self._stale))
+
+    # All the leases in use at once.
+
+    def _start_renewal(self) -> None:
+        self._renewal_began, self._renew_at = monotonic(), math.inf
+        self._renewal = _in_background(self._renew(self._renewal_began))
+
+    async def _renew(self, began: float) -> None:
+        since, stale = began - IN_USE_SECONDS, self._stale
+        leases = [
+            lease
+            for lease in self.loaded.leases.values()
+            if (lease.used > since and lease.reference.version != LATEST) or lease.reference in stale
+        ]
+        try:
+            facts = await self._ask(lambda connection: _true_facts(connection, leases))
+        except Unavailable:
+            for lease in leases:
+                if lease.reference in stale:
+                    lease.expires = max(lease.expires, began + LEASE)
+        else:
+            self._extend(leases, facts, began + LEASE)
+        finally:
+            self._renewal, self._renew_at = None, began + LEASE / 2
+
+    def _extend(self, leases: list[Lease], facts: set[str], expires: float) -> None:
+        for lease in leases:
+            if lease.fact not in facts:
+                self._read(lease.reference)
+                continue
+            if lease.expires < expires:
+                lease.expires = expires
+            if self._stale:
+                self._mark(lease.reference, stale=False)
 
     def recover(self) -> None:
         """Try the stale leases again, so that one that nobody asks for does not stay stale."""
-        for text, lease in self._leases.items():
-            if lease.stale:
-                self._read(text, lease.reference)
+        for reference in self._stale - self.loaded.leases.keys():
+            self._mark(reference, stale=False)
+        if self._stale and self._renewal is None:
+            self._start_renewal()
 
     @property
     def has_models(self) -> bool:
-        return bool(self._leases)
+        return bool(self.loaded.leases)
 
     def close(self) -> None:
-        self._readers.shutdown(wait=False, cancel_futures=True)
+        for threads in (self._readers, self._loaders):
+            threads.shutdown(wait=False, cancel_futures=True)

@@ -21,7 +21,7 @@ from app.tables.json_rows import has_more_keys_than
 
 MOST_SHAPES = 16  # Whose decoders a version keeps.
 BYTES_AFTER_ROWS = 2**16  # In which a list of `columns` is looked for.
-MOST_ENVELOPES = 4096  # Callers send the same options again and again, so those of a usual size are parsed once.
+MOST_ENVELOPES = 8192  # Callers send the same options again and again, so those of a usual size are parsed once.
 USUAL_ENVELOPE_BYTES = 1000
 _NOT_CLEAN = (ValueError, RecursionError, InvalidOption)
 _OPTION_NAMES = tuple(name for name in PredictOptions.model_fields if name != "columns")

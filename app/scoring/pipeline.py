@@ -1,18 +1,31 @@
 """A scoring request from end to end, and the choice of where it runs."""
 
-from collections.abc import Awaitable, Callable
-from typing import Any, Protocol
+import math
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any, Protocol, Self, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from app.errors import TooLarge
 from app.model.inputs import DecodedRows
 from app.registry.served import Served
 from app.scoring.batch import Observation, ScoredBatch, observe, score
+from app.settings import MIB
+from app.tables.limits import Limits
+from app.tables.upload import Upload
 
-# The event loop answers a request itself if that takes a few milliseconds at most: up to this many rows, where
-# explaining one coefficient costs as much as a row for each row, and `EXPLAINING_OVERHEAD` rows besides.
-INLINE_ROWS = 2000
+R = TypeVar("R")
+# Work is counted in rows. Explaining one term costs as much as a row for each row, and `EXPLAINING_OVERHEAD` rows
+# besides. So does each `COVARIANCES_PER_ROW` of the covariance, for the interval.
 EXPLAINING_OVERHEAD = 10
+COVARIANCES_PER_ROW = 25_000
+INLINE_ROWS = 2000  # A few milliseconds, on the event loop.
+LANE_ROWS = 15_000  # A few tens of milliseconds.
+LANE_BYTES = 2 * MIB  # Of a body, as sent and once unpacked.
+LANE_ODD_CELLS = 12_000  # Numbers written as "1,5" or "$3", which take twenty times as long as plain ones.
+LANE_MEMORY = 8 * MIB  # As the readers and encoders estimate it.
 
 
 class Encoded(Struct):
@@ -24,6 +37,25 @@ class Encoded(Struct):
 class Answer(Struct):
     encoded: Encoded
     observation: Observation
+
+
+class Declined(Enum):
+    """Why a worker gave no answer."""
+
+    TOO_MUCH_WORK = auto()
+    NEEDS_COVARIANCE = auto()
+
+
+class Workers(Protocol):
+    async def run_in_lane(self, task: Callable[..., R], *args: Any, size: int) -> R: ...
+
+    async def run_in_worker(self, task: Callable[..., R], *args: Any) -> R: ...
+
+
+class Covariances(Protocol):
+    """The serving cache. To import it would make every worker import the database's libraries."""
+
+    async def with_covariance(self, served: Served) -> Served: ...
 
 
 class Decoded(Protocol):
@@ -42,6 +74,11 @@ class Decoded(Protocol):
 
 
 class ScoringRequest(Protocol):
+    upload: Upload
+
+    def with_upload(self, upload: Upload) -> Self:
+        """The same request, under that upload's limits."""
+
     def decode(self, served: Served) -> Decoded:
         """In a worker."""
 
@@ -55,19 +92,48 @@ def _answer(decoded: Decoded, served: Served) -> Answer:
     return Answer(decoded.encode(batch, observation), observation)
 
 
-def decode_and_answer(request: ScoringRequest, served: Served) -> Answer:
-    return _answer(request.decode(served), served)
-
-
 def _cost_in_rows(decoded: Decoded, served: Served) -> int:
     height = decoded.rows.height
-    return height + (height + EXPLAINING_OVERHEAD) * len(served.scorer.means) if decoded.explain else height
+    if not decoded.explain:
+        return height
+    covariance = served.scorer.covariance
+    interval = 0 if covariance is None else covariance.size // COVARIANCES_PER_ROW
+    return height + (height + EXPLAINING_OVERHEAD) * (len(served.scorer.terms) + interval)
 
 
-async def answer(request: ScoringRequest, served: Served, run_in_worker: Callable[..., Awaitable[Any]]) -> Answer:
-    """On the event loop if the request is small, and otherwise in a worker."""
+def decode_and_answer(request: ScoringRequest, served: Served, most_rows: float = math.inf) -> Answer | Declined:
+    """In a worker."""
+    decoded = request.decode(served)
+    if decoded.explain and served.lacks_covariance:
+        return Declined.NEEDS_COVARIANCE
+    return _answer(decoded, served) if _cost_in_rows(decoded, served) <= most_rows else Declined.TOO_MUCH_WORK
+
+
+async def _try_lane(request: ScoringRequest, served: Served, workers: Workers) -> Answer | Declined:
+    """Every reader checks its limits before it does the work, so tight ones tell a small file from a packed one."""
+    upload, size = request.upload, request.upload.size
+    if size > LANE_BYTES:
+        return Declined.TOO_MUCH_WORK
+    usual = upload.limits
+    limits = Limits(min(LANE_BYTES, usual.body_bytes), min(LANE_MEMORY, usual.memory_bytes), LANE_ODD_CELLS)
+    limited = request.with_upload(replace(upload, limits=limits))
+    try:
+        return await workers.run_in_lane(decode_and_answer, limited, served, LANE_ROWS, size=size)
+    except TooLarge:
+        return Declined.TOO_MUCH_WORK
+
+
+async def answer(request: ScoringRequest, served: Served, workers: Workers, cache: Covariances) -> Answer:
+    """In the first place that it is small enough for: the event loop, the scoring lane, or a worker slot."""
     decoded = request.decode_if_small(served)
-    if decoded is not None and _cost_in_rows(decoded, served) <= INLINE_ROWS:
-        return _answer(decoded, served)
-    answered: Answer = await run_in_worker(decode_and_answer, request, served)
-    return answered
+    if decoded is not None:
+        if decoded.explain and served.lacks_covariance:
+            served = await cache.with_covariance(served)
+        if _cost_in_rows(decoded, served) <= INLINE_ROWS:
+            return _answer(decoded, served)
+    outcome = await _try_lane(request, served, workers)
+    if outcome is Declined.TOO_MUCH_WORK:
+        outcome = await workers.run_in_worker(decode_and_answer, request, served)
+    if isinstance(outcome, Answer):
+        return outcome
+    return await answer(request, await cache.with_covariance(served), workers, cache)

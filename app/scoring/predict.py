@@ -1,5 +1,7 @@
 """A request to /predict: which decoder reads it, and how it is answered."""
 
+from typing import Self
+
 from msgspec import Struct
 
 from app.errors import InvalidOption
@@ -12,11 +14,11 @@ from app.scoring.clean_json import CleanJson, decode_clean_json, split_clean_jso
 from app.scoring.encoders import encode_predictions, estimated_bytes
 from app.scoring.pipeline import INLINE_ROWS, Encoded
 from app.scoring.schemas import PredictOptions
-from app.scoring.table_rows import decode_table, prediction_needs
+from app.scoring.table_rows import check_odd_cells, decode_table, prediction_needs
 from app.tables import json_rows
 from app.tables.columns import Table
 from app.tables.hints import likely_causes
-from app.tables.limits import MAX_ROWS, Limits
+from app.tables.limits import BYTES_PER_ROW, COPIES_OF_TEXT, MAX_ROWS, Limits
 from app.tables.upload import Upload
 
 SKIPPED_HEADER = "Oddsmith-Skipped"
@@ -66,6 +68,11 @@ class PredictRequest:
         """A worker splits the body again, which costs less than to send it twice."""
         return PredictRequest, (self.upload, self.media_type)
 
+    def with_upload(self, upload: Upload) -> Self:
+        request = type(self).__new__(type(self))  # Without splitting the body again.
+        request.upload, request.media_type, request.clean = upload, self.media_type, self.clean
+        return request
+
     def _decode_clean(self, clean: CleanJson | None, served: Served, most_rows: int) -> DecodedPrediction | None:
         if clean is None or (rows := decode_clean_json(clean, served.scorer.rules, most_rows)) is None:
             return None
@@ -76,6 +83,9 @@ class PredictRequest:
         options = parse_options(PredictOptions, self.upload.pairs, body.options)
         table = body.table(prediction_needs(rules, options))
         del body
+        check_odd_cells(table, rules, self.upload.limits)
+        if options.id_column:
+            self.upload.limits.check_memory(COPIES_OF_TEXT * table[options.id_column].text_bytes())
         rows = decode_table(table, rules, options.decimal, options.id_column)
         return DecodedPrediction(rows, options, self.media_type, self.upload.limits, table)
 
@@ -88,7 +98,8 @@ class PredictRequest:
         return split_clean_json(body, self.upload.pairs) if fits else None
 
     def decode(self, served: Served) -> DecodedPrediction:
-        decoded = self._decode_clean(self.clean or self._split_large_body(), served, MAX_ROWS)
+        most_rows = min(MAX_ROWS, self.upload.limits.memory_bytes // BYTES_PER_ROW)
+        decoded = self._decode_clean(self.clean or self._split_large_body(), served, most_rows)
         return decoded or self._decode_table(served)
 
     def decode_if_small(self, served: Served) -> DecodedPrediction | None:

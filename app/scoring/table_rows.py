@@ -4,17 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.errors import quote, suggestion
+from app.errors import TooLarge, quote, suggestion
 from app.model.artifact import Feature
 from app.model.inputs import DecodedRows, InputRules
 from app.numerics.threads import parallel
 from app.scoring.schemas import PredictOptions
 from app.tables import cells
-from app.tables.columns import Needs, Table
+from app.tables.columns import ListColumn, Needs, Table
 from app.tables.faults import Faults
+from app.tables.limits import Limits
 from app.tables.numbers import Mark, Style, numbers_only
 
 THOUSAND = 1000
+JSON_CELL_WEIGHT = 3  # Its rules run in Python, and a file's in polars.
 
 
 def _may_have_thousands(feature: Feature) -> bool:
@@ -61,6 +63,20 @@ def _ids(table: Table, name: str, faults: Faults) -> list[str | None]:
         distinct, codes = table[name].distinct
         faults.odd_cells(name, list(distinct.cells()), codes, required=True)
     return list(map(cells.as_text, values))
+
+
+def check_odd_cells(table: Table, rules: InputRules, limits: Limits) -> None:
+    """The size of a table does not show how many of its numbers are text that takes a rule to read."""
+    if limits.odd_cells is None:
+        return
+    columns = (table.find(name) for name in rules.features if name not in rules.finders)
+    count = 0
+    for column in columns:
+        if column is not None and column.has_text:
+            weight = JSON_CELL_WEIGHT if isinstance(column, ListColumn) else 1
+            count += weight * int(np.isnan(column.plain()).sum())
+    if count > limits.odd_cells:
+        raise TooLarge("Too many of the numbers are written as text.")
 
 
 def decode_table(

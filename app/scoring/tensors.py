@@ -2,8 +2,8 @@
 
 import math
 import struct
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from app.options import describe_fault
 from app.registry.served import Served
 from app.scoring.batch import Observation, ScoredBatch
 from app.scoring.pipeline import Encoded
-from app.scoring.table_rows import decode_table
+from app.scoring.table_rows import check_odd_cells, decode_table
 from app.scoring.tensor_schemas import OUTPUTS, InferenceRequest, InferenceResponse, Tensor
 from app.tables.archives import gunzipped
 from app.tables.cells import Cell, normalised
@@ -196,6 +196,9 @@ class TensorRequest:
     upload: Upload
     header_length: str | None  # That of the JSON, if binary data follow it.
 
+    def with_upload(self, upload: Upload) -> Self:
+        return replace(self, upload=upload)
+
     def _json_length(self, body: bytes) -> int:
         if not self.header_length:
             return len(body)
@@ -214,6 +217,7 @@ class TensorRequest:
         except ValidationError as error:
             raise UnreadableBody(describe_fault(error.errors()[0])) from None
         table = _table(request, memoryview(body)[length:], served.artifact.features, limits)
+        check_odd_cells(table, served.scorer.rules, limits)
         return DecodedTensors(decode_table(table, served.scorer.rules), request)
 
     def decode_if_small(self, served: Served) -> DecodedTensors | None:

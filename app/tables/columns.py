@@ -63,6 +63,10 @@ class Column(ABC):
     def distinct(self) -> Distinct:
         return Distinct(*self._distinct())
 
+    def text_bytes(self) -> int:
+        """Of all its cells, where a file may hold a repeated text only once. Otherwise its reader has counted them."""
+        return 0
+
     def first(self, rows: int) -> "Column":
         return self.take(np.arange(rows))
 
@@ -123,6 +127,10 @@ class UnreadableColumn(Column):
 
     def __len__(self) -> int:
         return self._height
+
+    def text_bytes(self) -> int:
+        """Of all its cells, where a file may hold a repeated text only once. Otherwise its reader has counted them."""
+        return 0
 
     def first(self, rows: int) -> Column:
         return UnreadableColumn(self.name, rows, self._reason)

@@ -156,7 +156,7 @@ def _read_directly(data: bytes, start: int, line_ends: int, layout: FileLayout, 
 def _read_rows(data: bytes, layout: FileLayout, needs: Needs, limits: Limits) -> tuple[pl.DataFrame, Footer]:
     start = _line_offset(data, layout.lines_above)
     line_ends = count_byte(data, b"\n", start)
-    limits.check_table(line_ends, len(layout.names), len(data))
+    limits.check_table(line_ends, len(layout.names), len(data), text_bytes=len(data))
 
     tail = data[max(start, len(data) - TAIL_BYTES) :].splitlines(keepends=True)
     if len(data) - TAIL_BYTES > start:
@@ -168,7 +168,7 @@ def _read_rows(data: bytes, layout: FileLayout, needs: Needs, limits: Limits) ->
 
     frame = _read_directly(data.removesuffix(cut), start, line_ends - cut.count(b"\n"), layout, needs)
     if frame is None:
-        limits.check_table(max(line_ends, count_byte(data, b"\r", start)), len(layout.names), 2 * len(data))
+        limits.check_table(max(line_ends, count_byte(data, b"\r", start)), len(layout.names), 2 * len(data), len(data))
         regular, footer = regular_csv(data, layout, footers)
         frame = _parse(regular, FileLayout(",", layout.names, lines_above=0, below=[]), set())
     if frame is None:

@@ -32,6 +32,9 @@ class SeriesColumn(Column):
     def cells(self) -> list[Cell]:
         return self._series.to_list()
 
+    def text_bytes(self) -> int:
+        return int(self._series.str.len_bytes().cast(pl.Int64).sum()) if self.has_text else 0
+
     def take(self, rows: Ints) -> Column:
         return SeriesColumn(self.name, self._series.gather(rows))
 

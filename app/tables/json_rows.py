@@ -14,7 +14,7 @@ from app.errors import DuplicateColumn, InvalidOption, UnreadableBody, quote
 from app.findings import plural
 from app.tables.cells import Odd, normalised, tidy
 from app.tables.columns import Column, ListColumn, Needs, Table
-from app.tables.limits import Limits
+from app.tables.limits import COPIES_OF_TEXT, Limits
 from app.tables.scanning import FEW_BYTES, count_byte, count_where
 
 LOOKS_LIKE_JSON = re.compile(rb'\s*(?:\{\s*(?:["}]|$)|\[\s*(?:[\[\]{]|$))')
@@ -68,7 +68,9 @@ def _decode(data: bytes, where: str = "The body") -> Any:
 
 def estimated_bytes(data: bytes) -> int:
     """About what the JSON takes once it is decoded."""
-    return len(data) + BYTES_PER_VALUE * (count_byte(data, b",") + count_byte(data, b"{"))
+    as_values = BYTES_PER_VALUE * (count_byte(data, b",") + count_byte(data, b"{"))
+    long_text = max(0, len(data) - as_values)
+    return len(data) + as_values + COPIES_OF_TEXT * long_text
 
 
 def decode_json(data: bytes, limits: Limits) -> Any:

@@ -7,6 +7,7 @@ from app.errors import TooLarge
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 10_000
 BYTES_PER_CELL = 32  # As read, as a number, and in the design.
+COPIES_OF_TEXT = 4  # Of text beyond that: as read, as distinct cells, as Python strings, and in the answer.
 BYTES_PER_ROW = 120  # Outcomes, folds, scores and the solver's vectors.
 MIB = 2**20
 SHOWN_IN_MIB_FROM = 10 * MIB
@@ -22,6 +23,7 @@ class Limits:
 
     body_bytes: int
     memory_bytes: int
+    odd_cells: int | None = None  # The most numbers that may need a cell rule, where work has to be quick.
 
     def check_body(self, size: int, what: str = "The body") -> None:
         if size > self.body_bytes:
@@ -34,9 +36,10 @@ class Limits:
                 "(ODDSMITH_WORKER_MEMORY_BYTES). Send fewer rows or columns."
             )
 
-    def check_table(self, rows: int, columns: int, held_bytes: int = 0) -> None:
+    def check_table(self, rows: int, columns: int, held_bytes: int = 0, text_bytes: int = 0) -> None:
         if rows > MAX_ROWS:
             raise TooLarge(f"The table has {rows:,} rows; the limit is {MAX_ROWS:,}.")
         if columns > MAX_COLUMNS:
             raise TooLarge(f"The table has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
-        self.check_memory(held_bytes + rows * (BYTES_PER_ROW + columns * BYTES_PER_CELL))
+        long_text = max(0, text_bytes - rows * columns * BYTES_PER_CELL)
+        self.check_memory(held_bytes + COPIES_OF_TEXT * long_text + rows * (BYTES_PER_ROW + columns * BYTES_PER_CELL))

@@ -107,11 +107,13 @@ def _check_size(footer: pyarrow.parquet.FileMetaData, held_bytes: int, limits: L
     groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
     chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
     expanded = sum(chunk.total_uncompressed_size for chunk in chunks)
-    limits.check_table(max(footer.num_rows, sum(group.num_rows for group in groups)), footer.num_columns, held_bytes)
+    rows = max(footer.num_rows, sum(group.num_rows for group in groups))
+    limits.check_table(rows, footer.num_columns, held_bytes)
     limits.check_memory(expanded + BYTES_PER_NUMBER * sum(chunk.num_values for chunk in chunks))
     # Numbers take the room that the table's size allows for. Text can take any.
     text = sum(chunk.total_uncompressed_size for chunk in chunks if chunk.physical_type == "BYTE_ARRAY")
     limits.check_body(text, "The text in the Parquet file")
+    limits.check_table(rows, footer.num_columns, held_bytes, text)
 
 
 def read_parquet(data: bytes, needs: Needs, limits: Limits) -> Table:

@@ -20,6 +20,16 @@ class Slot(Protocol):
     async def close(self) -> None: ...
 
 
+async def run_within(deadline: float, slot: Slot, task: Callable[..., R], args: Sequence[Any], report: Report) -> R:
+    try:
+        async with asyncio.timeout(deadline):
+            return await slot.run(task, args, report)
+    except TimeoutError:
+        raise Unavailable(
+            f"This work was stopped at its deadline of {deadline:g} s (ODDSMITH_DEADLINE_SECONDS)."
+        ) from None
+
+
 @dataclass(eq=False)
 class _Place:
     """In the queue, and then in a slot."""
@@ -73,15 +83,9 @@ class Pool:
         return running
 
     async def _run(self, place: _Place, task: Callable[..., R], args: Sequence[Any], report: Report) -> R:
-        slot, deadline = await place.slot, self._settings.deadline_seconds
+        slot = await place.slot
         report("reading")
-        try:
-            async with asyncio.timeout(deadline):
-                return await slot.run(task, args, report)
-        except TimeoutError:
-            raise Unavailable(
-                f"This work was stopped at its deadline of {deadline:g} s (ODDSMITH_DEADLINE_SECONDS)."
-            ) from None
+        return await run_within(self._settings.deadline_seconds, slot, task, args, report)
 
     async def close(self) -> None:
         for slot in self._slots:

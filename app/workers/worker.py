@@ -13,6 +13,8 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, TypeVar
 
+import psutil
+
 from app import logs
 from app.errors import Internal, OddsmithError, TooLarge
 from app.workers.progress import listener
@@ -35,14 +37,23 @@ def _exit_with_server(scratch: str) -> None:
     os._exit(1)
 
 
-def _start(scratch: str) -> None:
+def _lower_priority() -> None:
+    if hasattr(os, "nice"):
+        os.nice(NICENESS)
+    elif priority := getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", None):  # Windows.
+        psutil.Process().nice(priority)
+
+
+def _start(scratch: str, is_urgent: bool) -> None:
     # Work is spread over the cores by blocks of rows, and BLAS's own threads would compete with that.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     # polars' allocator would keep what a table frees for a second, while numpy asks for as much again.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:20,muzzy_decay_ms:0")
-    os.nice(NICENESS)
-    for number in (signal.SIGINT, signal.SIGTERM):  # The server decides when to stop, after it has drained.
-        signal.signal(number, signal.SIG_IGN)
+    if not is_urgent:
+        _lower_priority()
+    for name in ("SIGINT", "SIGTERM", "SIGBREAK"):  # The server decides when to stop, after it has drained.
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
     threading.Thread(target=_exit_with_server, args=[scratch], daemon=True).start()
     warnings.simplefilter("ignore")
     logs.configure()
@@ -66,9 +77,9 @@ def guarded(
         return Internal("The service failed on this request.")
 
 
-def serve(pipe: "Connection[Any, Any]", scratch: str, preloaded: Sequence[str]) -> None:
+def serve(pipe: "Connection[Any, Any]", scratch: str, preloaded: Sequence[str], is_urgent: bool) -> None:
     """A local worker's life: one task after another, until the server kills it or dies."""
-    _start(scratch)
+    _start(scratch, is_urgent)
     for module in preloaded:
         import_module(module)
     gc.freeze()

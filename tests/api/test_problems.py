@@ -45,7 +45,8 @@ def test_the_first_hundred_faulty_cells_are_listed(server, name):
 
 def test_a_crash_is_a_problem_without_its_message(monkeypatch):
     application = create_app(Settings(admin_keys=[], predict_keys=[]))
-    monkeypatch.setattr("app.api.metrics.exposition", lambda: int("a-private-cell"))
+    application.api.state.service = None
+    monkeypatch.setattr("app.api.metrics.scrape", lambda: int("a-private-cell"))
 
     async def ask():
         async with httpx.AsyncClient(transport=httpx.ASGITransport(application)) as client:

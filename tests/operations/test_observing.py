@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 
-from app.settings import Settings
 from tests.operations.calls import ASYNC, ended, large_table, predict, publish, table, train
 from tests.servers import Server, wait_until
 
@@ -91,13 +90,6 @@ def test_the_serving_process_imports_no_heavy_library(tmp_path):
     assert [answer.request.url.path for answer in answers if not answer.is_success] == []
     assert "numpy" in modules
     assert modules & {"scipy", "polars", "pandas", "sklearn", "statsmodels"} == set()
-
-
-def test_serving_processes_share_the_default_memory(monkeypatch):
-    alone = Settings().worker_memory
-    monkeypatch.setenv("WEB_CONCURRENCY", "4")
-
-    assert Settings().worker_memory == alone // 4
 
 
 def test_a_bad_setting_is_named_without_a_trace(tmp_path):

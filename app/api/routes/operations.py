@@ -10,7 +10,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
 from app.api import metrics
 from app.api.access import ADMIN_KEY, NO_KEY
-from app.api.dependencies import EACH_OPTION_ONCE, NO_QUERY, CacheDep, DatabaseDep, JobsDep
+from app.api.dependencies import EACH_OPTION_ONCE, NO_QUERY, CacheDep, DatabaseDep, JobsDep, ServiceDep
 from app.api.openapi import problems
 from app.api.responses import page
 from app.errors import NotFound, Unavailable
@@ -76,6 +76,11 @@ async def ready(database: DatabaseDep, cache: CacheDep) -> Readiness:
 
 
 @router.get("/metrics", response_class=PlainTextResponse, dependencies=[ADMIN_KEY])
-async def get_metrics() -> Response:
+async def get_metrics(service: ServiceDep) -> Response:
     """Prometheus metrics."""
-    return Response(await asyncio.to_thread(metrics.exposition), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    metrics.restore_files()
+    scrape = await asyncio.to_thread(metrics.scrape)
+    deleted: set[str] = set()
+    with suppress(Unavailable, TimeoutError):
+        deleted = await asyncio.wait_for(service.forget_deleted(scrape.versions), PROBE_SECONDS)
+    return Response(await asyncio.to_thread(scrape.exposition, deleted), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -104,7 +104,7 @@ async def version_infer(
     """Score tensors with a version. Binary tensors are taken and given."""
     served = await cache.get(str(reference))
     tensors = TensorRequest(upload, request.headers.get(HEADER_LENGTH))
-    answer = await pipeline.answer(tensors, served, client.run_in_worker)
+    answer = await pipeline.answer(tensors, served, client, cache)
     metrics.count_predictions(served, answer.observation)
     return PredictionResponse(answer.encoded, served.label)
 

@@ -59,6 +59,7 @@ async def train(
             return await created(earlier.answer_as(Version), media_type)
         production = await database.read(production_of, model_name(await required_model(upload, TrainOptions)))
         training = client.pool.submit(tasks.train, upload, production, training=True, report=ticket.report)
+        client.lane.keep_warm()  # By the time that the first version can score.
         if is_job:
             return accepted(jobs.accept(ticket, training, upload))
         version = await ticket.store(await client.wait_for(training))
@@ -87,7 +88,7 @@ async def predict(
     request = PredictRequest(upload, media_type)
     name = request.clean.options.model if request.clean else await required_model(upload, PredictOptions)
     served = cache.fresh(name) or await cache.get(name)
-    answer = await pipeline.answer(request, served, client.run_in_worker)
+    answer = await pipeline.answer(request, served, client, cache)
     metrics.count_predictions(served, answer.observation)
     return PredictionResponse(answer.encoded, served.label)
 

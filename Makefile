@@ -22,7 +22,7 @@ lint: .venv/.dev
 	.venv/bin/lint-imports
 
 # ONLY names the benchmarks to run; by default, all of them.
-bench: .venv/.bench .venv-mlserver/.installed
+bench: .venv/.bench .venv-mlserver/.installed .venv-optbinning/.installed
 	.venv/bin/python -m benchmarks $(ONLY)
 
 .venv/bin/pip:
@@ -41,4 +41,10 @@ bench: .venv/.bench .venv-mlserver/.installed
 .venv-mlserver/.installed:
 	$(PYTHON) -m venv .venv-mlserver
 	.venv-mlserver/bin/python -m pip install --quiet --disable-pip-version-check $(MLSERVER)
+	@touch $@
+
+# optbinning's solver needs an older protobuf than constraints.txt pins, so it too has an environment of its own.
+.venv-optbinning/.installed:
+	$(PYTHON) -m venv .venv-optbinning
+	.venv-optbinning/bin/python -m pip install --quiet --disable-pip-version-check optbinning==1.0.0
 	@touch $@

@@ -2,14 +2,14 @@
 
 import sys
 
-from benchmarks import methods, serving, tables, training
+from benchmarks import accuracy, methods, serving, tables, training
 
 USUAL = [
     *(serving.predict, serving.arrays, serving.start, serving.isolation, tables.bulk, tables.evaluate, tables.others),
     *(serving.many_models, serving.small_requests),
-    *(training.fit, training.whole, training.unkind, training.growth, methods.methods),
+    *(training.fit, training.whole, training.unkind, training.growth, methods.methods, accuracy.accuracy),
 ]
-SUITES = {suite.__name__: suite for suite in [*USUAL, serving.soak]}
+SUITES = {suite.__name__: suite for suite in [*USUAL, serving.soak, accuracy.ebm_afresh]}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SUITES):

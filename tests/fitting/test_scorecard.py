@@ -197,6 +197,7 @@ def test_the_probability_follows_from_the_printed_points_alone_here_and_in_sql(t
         in_sql = pd.read_sql(export(model.new.artifact, ExportOptions(format="sql")).decode(), connection)
     against = odds * 2 ** ((found.total - at_odds) / to_double)
 
+    assert found.points.tolist() == in_sql.points.tolist() == found.total.tolist()
     assert found.probability.tolist() == pytest.approx((1 / (1 + against)).tolist(), rel=1e-8)
     assert in_sql.probability.tolist() == pytest.approx(found.probability.tolist(), rel=1e-14)
     assert {side.probability.groupby(found.total).nunique().max() for side in (found, in_sql)} == {1}

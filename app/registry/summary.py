@@ -80,6 +80,8 @@ class Summary(Schema):
     """For `gam`: the pairs of columns that act together, whose cells the coefficient table leaves out."""
     scorecard: Scorecard | None = omitted()
     """For `scorecard`: the card."""
+    monotone: dict[str, Literal["up", "down"]] | None = omitted()
+    """The features with which the risk was made never to fall (`up`) or never to rise (`down`)."""
     points: PointScale | None = omitted()
     """The scale of the points that each prediction gets."""
     prevalence: float | None = omitted()

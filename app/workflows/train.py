@@ -86,6 +86,7 @@ def _describe(
         shapes=described.shapes,
         pairs=described.pairs,
         scorecard=described.scorecard,
+        monotone={name: "up" if sign > 0 else "down" for name, sign in data.monotone.items()} or None,
         points=artifact.points,
         prevalence=options.prevalence,
         collinearity=described.collinearity,

@@ -12,6 +12,7 @@ MOST_FACTS = 4  # That one finding spells out; its `columns` holds them all.
 BY_WEIGHT = (
     *("possible_leakage", "outcome_redefined", "copied_rows", "suspect_code", "decimal_comma", "skipped_lines"),
     *("not_validated", "miscalibrated", "weak_model", "overfit", "dropped_rows", "group_gap", "extreme_threshold"),
+    *("empty_scorecard", "empty_folds", "coarse_scale", "prior_corrected", "returning_clusters", "no_points"),
     *("threshold_missed", "shrunk", "threshold_inherited", "negative_outcomes", "separation", "few_events"),
     *("few_clusters", "influential_rows", "nonlinear", "group_is_feature", "proxy", "folds_differ", "imbalanced"),
     *("banded_group", "small_group", "ignored_column", "aliased_term", "collinearity", "rare_level", "imputed"),

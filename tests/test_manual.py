@@ -1,5 +1,6 @@
 """The manual's curl commands, run as written against a fresh server."""
 
+import json
 import os
 import re
 import shutil
@@ -79,6 +80,18 @@ def test_the_walkthrough_does_what_it_says(fresh):
     assert '"version":2' in predicted
     assert "<svg" in (fresh.folder / "churn-2.html").read_text()
     assert fresh.client.get("/models/churn").json()["aliases"] == {"production": 1}
+
+
+def test_the_page_on_models_shows_what_its_commands_print(fresh):
+    curves, card, predicted = follow("docs/models.md", fresh)
+    page = (ROOT / "docs/models.md").read_text()
+    shown = re.findall(r"^```text\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[0]
+    prediction = json.loads(predicted)["predictions"][0]
+
+    assert "never falls with support_tickets" in " ".join(curves.split())
+    assert [line for line in shown.splitlines() if line != "…" and line not in card] == []
+    assert f'"points": {prediction["points"]},' in page
+    assert all(f'"{r["column"]}", "log_odds": {r["log_odds"]:.4f}' in page for r in prediction["reasons"])
 
 
 def test_an_http_error_fails_a_block(server):

@@ -76,6 +76,9 @@ def origin(version: Version) -> str:
     fitted = f"Fitted by {method} to {plural(version.data.observations, 'row')}"
     if version.data.test_from is not None:
         fitted += f" dated before {version.data.test_from}, with the rest held out"
+    if version.monotone:
+        held = (f"never {'falls' if way == 'up' else 'rises'} with {name}" for name, way in version.monotone.items())
+        fitted += f". By constraint, the risk {', '.join(held)}"
     if version.prevalence is not None:
         prevalence = figures.fine_percent(version.prevalence)
         fitted += f". Probabilities and rates are adjusted to a prevalence of {prevalence}"

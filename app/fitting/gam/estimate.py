@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.errors import InvalidOption, TooLarge
-from app.evaluation.outcomes import Outcomes
 from app.fitting.data import TrainingData
+from app.fitting.design_effect import design_effect
 from app.fitting.gam.pairs import screen_pairs
 from app.fitting.gam.pieces import ColumnPieces, Piece, pair_piece
 from app.fitting.options import TrainOptions
 from app.model.terms import Inputs
-from app.numerics.arrays import Floats, Ints, sample_by_outcome, sum_by
+from app.numerics.arrays import Floats, Ints, sample_by_outcome
 from app.numerics.block_design import BlockDesign
 from app.numerics.empirical_bayes import (
     BayesFit,
@@ -53,18 +53,6 @@ class GamFit:
     def log_odds(self, inputs: Inputs) -> Floats:
         parts = zip(self.pieces, self.coefficients, strict=True)
         return np.asarray(self.intercept + sum(piece.columns(inputs) @ own for piece, own in parts))
-
-
-def design_effect(outcomes: Outcomes) -> float:
-    """How many of these rows are worth one independent row, given uneven weights (Kish) or alike clusters."""
-    effect, mass = 1.0, np.ones(len(outcomes)) if outcomes.mass is None else outcomes.mass
-    if outcomes.weights is not None:
-        effect = float(mass @ outcomes.weights / mass.sum())
-    if outcomes.inseparable is not None:
-        rate = np.average(outcomes.outcome, weights=mass)
-        by_cluster = sum_by(outcomes.inseparable, mass * (outcomes.outcome - rate))
-        effect = max(effect, float(by_cluster @ by_cluster / (mass.sum() * rate * (1 - rate))))
-    return effect
 
 
 def _knots_for_each(data: TrainingData) -> int:

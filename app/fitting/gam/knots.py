@@ -1,36 +1,14 @@
 """Where a curve may bend. None of this sees the outcome."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from app.numerics.arrays import Floats, sum_by
+from app.fitting.spread import Spread
+from app.numerics.arrays import Floats
 
 TAIL_SHARES = (0.002, 0.01, 0.025)  # Of the rows. The curve is flat beyond the first, at either end.
 FEWEST_BEYOND = 2  # Rows, so that one wild value does not stretch the curve's end.
 EVERY_VALUE = 2.5  # A column with up to this many values for each knot, such as a code, gets a knot at every one.
-SPIKE = 0.1  # The share of rows from which one value may have a height of its own.
 CLOSEST = 1e-100  # Of two knots.
-
-
-class Spread(NamedTuple):
-    """A column's different values in rising order, and the rows at each."""
-
-    values: Floats
-    rows: Floats
-
-    @classmethod
-    def of(cls, values: Floats, counts: Floats | None) -> "Spread":
-        distinct, which = np.unique(values, return_inverse=True)
-        return cls(distinct, sum_by(which, counts))
-
-    @property
-    def spikes(self) -> Floats:
-        return np.asarray(self.values[self.rows >= SPIKE * self.rows.sum()])
-
-    def at(self, shares: Floats, rows: Floats) -> Floats:
-        ends = np.cumsum(rows)
-        return np.asarray(self.values[np.searchsorted(ends, shares * ends[-1]).clip(max=len(ends) - 1)])
 
 
 def _apart(knots: Floats) -> list[float]:

@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from app.fitting.gam.knots import Spread, curve_knots, pair_knots
+from app.fitting.gam.knots import curve_knots, pair_knots
+from app.fitting.spread import Spread
 from app.model.artifact import Factor, Feature, Term
 from app.model.terms import Inputs, TermLayout
 from app.numerics.arrays import Floats, Rows, sum_by

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.evaluation.outcomes import Outcomes
 from app.fitting.data import TrainingData
-from app.fitting.gam.estimate import design_effect
+from app.fitting.design_effect import design_effect
 from app.fitting.scorecard.binning import Evidence, column_evidence
 from app.fitting.scorecard.points import base_log_odds, calibrated_base, point_unit, whole_points
 from app.fitting.scorecard.prebins import Prebins, prebin

@@ -7,7 +7,7 @@ from itertools import count, pairwise
 
 import numpy as np
 
-from app.fitting.gam.knots import Spread
+from app.fitting.spread import Spread
 from app.model.artifact import Factor, Feature
 from app.model.terms import Inputs
 from app.numerics.arrays import Bools, Floats, Ints, Rows

@@ -1,0 +1,29 @@
+"""How a number's rows are spread over its values, from which knots and cuts are placed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.numerics.arrays import Floats, sum_by
+
+SPIKE = 0.1  # The share of rows from which one value may have a height of its own.
+
+
+class Spread(NamedTuple):
+    """A column's different values in rising order, and the rows at each."""
+
+    values: Floats
+    rows: Floats
+
+    @classmethod
+    def of(cls, values: Floats, counts: Floats | None) -> "Spread":
+        distinct, which = np.unique(values, return_inverse=True)
+        return cls(distinct, sum_by(which, counts))
+
+    @property
+    def spikes(self) -> Floats:
+        return np.asarray(self.values[self.rows >= SPIKE * self.rows.sum()])
+
+    def at(self, shares: Floats, rows: Floats) -> Floats:
+        ends = np.cumsum(rows)
+        return np.asarray(self.values[np.searchsorted(ends, shares * ends[-1]).clip(max=len(ends) - 1)])

@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import gc
 import logging
 import multiprocessing
 import signal
@@ -19,7 +20,7 @@ from app.registry import census
 from app.registry.cache import ServingCache
 from app.registry.database import AsyncDatabase, Database
 from app.scoring.warm_up import warm_up
-from app.settings import LANE_WORK_BYTES, Settings
+from app.settings import LANE_WORK_BYTES, MIB, Settings
 from app.tables.limits import Limits
 from app.workers.lane import Lane
 from app.workers.local import LocalSlot
@@ -28,6 +29,7 @@ from app.workers.pool import Pool, Slot
 UPKEEP_SECONDS = 0.5
 SWEEP_SECONDS = 5  # Between looks for deleted versions.
 LANE_CPU_SECONDS = 2  # Work that its size did not give away is stopped after this, and moves on to a slot.
+FREEZE_STEP_BYTES = 8 * MIB
 # How long a busy thread keeps the GIL from the event loop, which needs it back several times for each request.
 SWITCH_SECONDS = 0.0005
 
@@ -78,13 +80,26 @@ class Service:
         self.pool = Pool(_slots(settings, self.scratch.path), settings, metrics.queue_depth.set)
         self.lane = _lane(settings, self.scratch.path)
         self.jobs = Jobs(self.database)
+        self._frozen_bytes = 0
         self._upkeep = [asyncio.create_task(self._keep_up()), asyncio.create_task(self._follow_registry())]
+
+    def _freeze_new_versions(self) -> None:
+        """A full collection walks every loaded version and holds up scoring meanwhile: 400 ms for 2,000 of them.
+
+        A frozen version is still freed when it is dropped, but a frozen cycle never is. So this is done only when
+        the cache is larger than it has ever been, which happens a bounded number of times.
+        """
+        if self.cache.loaded.bytes > self._frozen_bytes + FREEZE_STEP_BYTES:
+            self._frozen_bytes = self.cache.loaded.bytes
+            gc.collect()
+            gc.freeze()
 
     async def _keep_up(self) -> None:
         """What must go on even while the database hangs."""
         while not _is_orphan():
             await asyncio.sleep(UPKEEP_SECONDS)
             self.cache.recover()
+            self._freeze_new_versions()
             if self.lane.is_wanted or self.cache.has_models:
                 self.lane.keep_warm()
             metrics.restore_files()

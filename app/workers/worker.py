@@ -49,7 +49,9 @@ def _start(scratch: str, is_urgent: bool) -> None:
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     # polars' allocator would keep what a table frees for a second, while numpy asks for as much again.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:20,muzzy_decay_ms:0")
-    if not is_urgent:
+    if is_urgent:  # On a busy machine, waking other threads takes longer than a small table does.
+        os.environ["POLARS_MAX_THREADS"] = "1"
+    else:
         _lower_priority()
     for name in ("SIGINT", "SIGTERM", "SIGBREAK"):  # The server decides when to stop, after it has drained.
         if hasattr(signal, name):

@@ -1,8 +1,10 @@
 """Many models, wide models and deleted models in the serving cache."""
 
 import asyncio
+import gc
 import json
 import math
+import weakref
 from contextlib import closing
 
 import numpy as np
@@ -13,11 +15,14 @@ from sqlalchemy import event
 
 from app import tasks
 from app.errors import NotFound, Unavailable
+from app.media_types import JSON
 from app.model.artifact import checksum
 from app.registry import aliases, versions
 from app.registry.cache import ServingCache, outlast_leases
 from app.registry.database import Database
 from app.registry.served import Served
+from app.scoring.pipeline import decode_and_answer
+from app.scoring.predict import PredictRequest
 from tests.direct import upload
 from tests.operations.calls import predict, publish
 from tests.servers import Server, wait_until
@@ -100,6 +105,18 @@ def test_the_cache_keeps_to_its_bytes_and_keeps_what_is_in_use(database, monkeyp
             await cache.get("m1")
 
     with_cache(database, scenario, most)
+
+
+def test_a_dropped_version_is_freed_without_the_collector():
+    served = Served.lean("m", 1, equation("m").artifact)
+    decode_and_answer(PredictRequest(upload({"x": 1}, model="m"), JSON), served)
+    parts = [weakref.ref(part) for part in (served, served.artifact, served.scorer, served.scorer.rules)]
+    gc.freeze()
+    try:
+        del served
+        assert [part() for part in parts] == [None] * len(parts)
+    finally:
+        gc.unfreeze()
 
 
 def wide_artifact():

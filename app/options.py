@@ -27,6 +27,7 @@ def _not_boolean(value: Any) -> Any:
 
 Name = Annotated[str, Field(min_length=1, pattern=r"\S")]
 Names = Annotated[list[Name], BeforeValidator(as_list)]
+Reason = Annotated[str, Field(max_length=1000)]  # For moving an alias.
 Number = Annotated[float, BeforeValidator(_not_boolean)]
 Threshold = Annotated[float | str, BeforeValidator(_not_boolean)]
 

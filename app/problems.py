@@ -49,7 +49,7 @@ class ProtocolError(Schema):
 
 
 def status_of(kind: type[OddsmithError]) -> int:
-    return _STATUSES.get(kind, 422)
+    return next((status for base, status in _STATUSES.items() if issubclass(kind, base)), 422)
 
 
 def protocol_status(status: int) -> int:

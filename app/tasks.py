@@ -1,9 +1,12 @@
 """What the server hands to a worker. Each task imports its own code, so that the server never loads it."""
 
+from dataclasses import replace
+
 from app.media_types import HTML, TEXT
 from app.registry.production import Production
 from app.registry.records import NewVersion, StoredVersion
 from app.registry.served import Served
+from app.registry.summary import Version
 from app.tables.upload import Upload
 from app.views import pages, text
 from app.workflows.schemas import ExportOptions, ThresholdOptions
@@ -42,10 +45,14 @@ def compare(versions: list[StoredVersion], media_type: str) -> str:
     return text.of_comparison(comparison) if media_type == TEXT else comparison.model_dump_json()
 
 
-def rethreshold(parent: StoredVersion, options: ThresholdOptions) -> NewVersion:
+def _with_scores(stored: StoredVersion, scores: Upload) -> StoredVersion:
+    return replace(stored, scores=scores.read() or None)
+
+
+def rethreshold(parent: StoredVersion, scores: Upload, options: ThresholdOptions) -> NewVersion:
     from app.workflows.versions import rethreshold
 
-    return rethreshold(parent, options)
+    return rethreshold(_with_scores(parent, scores), options)
 
 
 def import_version(name: str, upload: Upload) -> NewVersion:
@@ -54,10 +61,15 @@ def import_version(name: str, upload: Upload) -> NewVersion:
     return import_version(name, upload)
 
 
-def version_with_curves(stored: StoredVersion, media_type: str) -> str:
+def add_curves(stored: StoredVersion, scores: Upload) -> str:
     from app.workflows.versions import with_curves_added
 
-    version = with_curves_added(stored)
+    return with_curves_added(_with_scores(stored, scores)).model_dump_json()
+
+
+def render_version(document: str, aliases: list[str], media_type: str) -> str:
+    version = Version.model_validate_json(document)
+    version.aliases = aliases
     if media_type == HTML:
         return pages.version_report(version)
     return text.of_version(version) if media_type == TEXT else version.model_dump_json()

@@ -11,6 +11,7 @@ from app.api.client import Client
 from app.api.negotiation import preferred
 from app.api.receiving import receive_upload
 from app.api.service import Service
+from app.api.stored_work import StoredWork
 from app.errors import InvalidOption, TooLarge, UnreadableBody
 from app.jobs.idempotency import IdempotencyKey, idempotency_key
 from app.jobs.runner import Jobs
@@ -47,6 +48,10 @@ async def _jobs(service: ServiceDep) -> Jobs:
     return service.jobs
 
 
+async def _stored_work(service: ServiceDep) -> StoredWork:
+    return StoredWork(service)
+
+
 async def _client(request: Request) -> Client:
     service = request.app.state.service
     return Client(service.pool, service.lane, request.receive)
@@ -55,6 +60,7 @@ async def _client(request: Request) -> Client:
 DatabaseDep = Annotated[AsyncDatabase, Depends(_database)]
 CacheDep = Annotated[ServingCache, Depends(_cache)]
 JobsDep = Annotated[Jobs, Depends(_jobs)]
+StoredWorkDep = Annotated[StoredWork, Depends(_stored_work)]
 ClientDep = Annotated[Client, Depends(_client)]
 
 _SHAPE = {"pattern": f"^{NAME_PATTERN}$"}  # For the document only; the registry's own check words the error.

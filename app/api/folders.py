@@ -30,6 +30,6 @@ class Scratch:
         shutil.rmtree(self.path, ignore_errors=True)
 
 
-def unwritable(error: OSError) -> Unavailable:
+def unwritable(error: OSError, what: str = "The body") -> Unavailable:
     cause = "the disk is full" if error.errno in NO_ROOM else (error.strerror or type(error).__name__).lower()
-    return Unavailable(f"The body cannot be written to a temporary file: {cause}.")
+    return Unavailable(f"{what} cannot be written to a temporary file: {cause}.")

@@ -132,6 +132,13 @@ def _describe_body(operation: Json, body: RawBody, components: Json) -> None:
         operation["requestBody"] = {"required": True, "content": {JSON: {"schema": schema}}}
 
 
+def _describe_options(operation: Json, schema: type[Schema], components: Json, *, in_query: bool) -> None:
+    """The service takes them in the query or the body, but OpenAPI gives a DELETE no body."""
+    _describe_body(operation, RawBody(query=schema) if in_query else RawBody(json=(schema,)), components)
+    if not in_query:
+        operation["requestBody"]["required"] = any(field.is_required() for field in schema.model_fields.values())
+
+
 def _describe_errors(responses: Json, shared: Responses, *, is_protocol: bool) -> None:
     if "application/json" in responses.get("422", {}).get("content", ()):
         del responses["422"]  # FastAPI's own, which the service never gives.
@@ -158,8 +165,9 @@ def _describe(operation: Json, route: APIRoute, components: Json) -> None:
         parameter["schema"] = _without_null(parameter["schema"])
     for dependency in _dependencies(route):
         if isinstance(dependency, JsonOptions):
-            dependency = RawBody(json=(dependency.schema,) if dependency.schema.model_fields else ())
-        if isinstance(dependency, RawBody):
+            _describe_options(operation, dependency.schema, components, in_query="DELETE" in (route.methods or ()))
+            raised += ANY_BODY
+        elif isinstance(dependency, RawBody):
             _describe_body(operation, dependency, components)
             raised += [*ANY_BODY, *ANY_TABLE] if dependency.table else ANY_BODY
         elif isinstance(dependency, Accept):

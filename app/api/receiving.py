@@ -41,7 +41,9 @@ def _read_query(query: bytes) -> Pairs:
 _read_usual_query = lru_cache(maxsize=MOST_QUERIES)(_read_query)
 
 
-class _Spool:
+class Spool:
+    """Gathers bytes in memory, or in a temporary file once they are many."""
+
     def __init__(self, scratch: Scratch) -> None:
         self._scratch, self._size = scratch, 0
         self._pieces: list[bytes] = []
@@ -72,7 +74,7 @@ class _Spool:
 class _Form:
     """Sends the part named `data` to the spool, and keeps the others as options."""
 
-    def __init__(self, content_type: bytes, spool: _Spool) -> None:
+    def __init__(self, content_type: bytes, spool: Spool) -> None:
         self._spool, self._head, self._kept = spool, bytearray(), 0
         self._fields: list[tuple[str, bytearray]] = []
         self._in_data = self._has_data = self._ended = False
@@ -134,7 +136,7 @@ class _Receiver:
     def __init__(self, service: Service, headers: Headers) -> None:
         self._limits, self._size = service.limits, 0
         self._inflater = inflater_for(headers.get(b"content-encoding", b""))
-        self.spool = _Spool(service.scratch)
+        self.spool = Spool(service.scratch)
         self.form = _Form(headers[b"content-type"], self.spool) if _is_form(headers) else None
 
     def _write(self, pieces: Iterable[bytes], what: str) -> None:

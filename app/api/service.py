@@ -14,6 +14,7 @@ from pathlib import Path
 from app import logs, tasks
 from app.api import metrics
 from app.api.folders import Scratch
+from app.api.shared_answers import SharedAnswers
 from app.errors import Unavailable
 from app.jobs.runner import Jobs
 from app.registry import census
@@ -79,6 +80,7 @@ class Service:
         self.cache = ServingCache(database, settings.cache_bytes, metrics.stale_leases.set)
         self.pool = Pool(_slots(settings, self.scratch.path), settings, metrics.queue_depth.set)
         self.lane = _lane(settings, self.scratch.path)
+        self.answers = SharedAnswers()
         self.jobs = Jobs(self.database)
         self._frozen_bytes = 0
         self._upkeep = [asyncio.create_task(self._keep_up()), asyncio.create_task(self._follow_registry())]

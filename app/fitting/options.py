@@ -11,7 +11,7 @@ from app.evaluation.thresholds import Rule, probability_threshold
 from app.fitting.methods import METHODS, MLE, FitMethod, MethodOption, methods_by_own_option
 from app.model.formula import Formula, parse_formula
 from app.model.points import PointScale
-from app.options import Name, Names, Number, describe_fault
+from app.options import Name, Names, Number, Reason, describe_fault
 from app.tables.cells import normalised
 from app.tables.options import CellValue
 from app.tables.times import IsoMoment, TimeOptions
@@ -80,6 +80,8 @@ class TrainOptions(OutcomeOptions, TimeOptions):
     """Whether `production` moves to this version. By default only if the model has no `production` yet."""
     force: bool = False
     """With `promote`: lets `production` move to a version of another target or positive outcome."""
+    reason: Reason | None = None
+    """With `promote`: why, for the history of the model's aliases."""
     description: str | None = Field(None, max_length=10_000)
     """Free text, kept with the version."""
     tags: dict[Annotated[str, Field(max_length=200)], Tag] = Field({}, max_length=100)

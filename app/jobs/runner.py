@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from app import logs
 from app.errors import Internal, OddsmithError, Unavailable
 from app.jobs import tickets
+from app.jobs.erasing import Eraser
 from app.jobs.idempotency import IdempotencyKey
 from app.jobs.schemas import Job
 from app.problems import problem_of
@@ -86,13 +87,14 @@ class Ticket:
 
 
 class Jobs:
-    """This server's open tickets, and the jobs that it has accepted."""
+    """This server's open tickets, the jobs that it has accepted, and its deletions."""
 
     def __init__(self, database: AsyncDatabase) -> None:
         self._database = database
         self._stages: dict[str, str | None] = {}  # By ticket; None while one is queued.
         self._running: set[asyncio.Task[None]] = set()
         self._renewing = asyncio.create_task(self._renew_tickets())
+        self.eraser = Eraser(database)
 
     async def _renew_tickets(self) -> None:
         while True:
@@ -146,3 +148,4 @@ class Jobs:
         """Jobs that were accepted finish first."""
         await asyncio.gather(*self._running, return_exceptions=True)
         self._renewing.cancel()
+        self.eraser.close()

@@ -1,5 +1,6 @@
 """Aliases, and the history that a rollback walks back through."""
 
+import json
 import time
 
 from sqlalchemy import Connection, delete, insert, select, update
@@ -34,19 +35,31 @@ def _exists(connection: Connection, name: str, version: int) -> bool:
 
 
 def _point(
-    connection: Connection, name: str, alias: str, action: str, previous: int | None, version: int | None
+    connection: Connection,
+    name: str,
+    alias: str,
+    action: str,
+    previous: int | None,
+    version: int | None,
+    reason: str | None,
 ) -> None:
     connection.execute(delete(aliases).where(aliases.c.model == name, aliases.c.alias == alias))
     row = {"model": name, "alias": alias, "version": version}
     if version is not None:
         connection.execute(insert(aliases), row)
-    connection.execute(
-        insert(moves), row | {"action": action, "previous": previous, "undone": False, "at": time.time()}
-    )
+    move = {"action": action, "previous": previous, "undone": False, "at": time.time()}
+    connection.execute(insert(moves), row | move | {"reason": json.dumps(reason) if reason else None})
 
 
 def move_alias(
-    connection: Connection, name: str, alias: str, version: int, expected: int | None = None, *, force: bool = False
+    connection: Connection,
+    name: str,
+    alias: str,
+    version: int,
+    expected: int | None = None,
+    *,
+    force: bool = False,
+    reason: str | None = None,
 ) -> Alias:
     current = _current(connection, name, alias)
     if not _exists(connection, name, version):
@@ -59,18 +72,18 @@ def move_alias(
     if alias == PRODUCTION and not force and (production := production_of(connection, name)):
         production.check_successor(decision_of(connection, name, version).target)
     if current != version:
-        _point(connection, name, alias, "move", current, version)
+        _point(connection, name, alias, "move", current, version, reason)
     return Alias(alias=alias, version=version)
 
 
-def delete_alias(connection: Connection, name: str, alias: str) -> None:
+def delete_alias(connection: Connection, name: str, alias: str, reason: str | None = None) -> None:
     current = _current(connection, name, alias)
     if current is None:
         raise NotFound(f"{quote(name)} has no alias {quote(alias)}.")
-    _point(connection, name, alias, "delete", current, None)
+    _point(connection, name, alias, "delete", current, None, reason)
 
 
-def roll_back(connection: Connection, name: str, alias: str) -> Alias:
+def roll_back(connection: Connection, name: str, alias: str, reason: str | None = None) -> Alias:
     """Undo the last move or deletion that is not yet undone."""
     current = _current(connection, name, alias)
     own = select(moves).where(moves.c.model == name, moves.c.alias == alias, moves.c.action != "rollback")
@@ -82,5 +95,5 @@ def roll_back(connection: Connection, name: str, alias: str) -> Alias:
     if not _exists(connection, name, last.previous):
         raise Conflict(f"{quote(alias)} last pointed at version {last.previous}, which is deleted. Move it with PUT.")
     connection.execute(update(moves).where(moves.c.id == last.id).values(undone=True))
-    _point(connection, name, alias, "rollback", current, last.previous)
+    _point(connection, name, alias, "rollback", current, last.previous, reason)
     return Alias(alias=alias, version=last.previous)

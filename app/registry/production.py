@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from app.errors import Conflict, quote
+from app.registry import blobs
 from app.registry.names import PRODUCTION
 from app.registry.tables import aliases, versions
 from app.schema import Schema
@@ -37,7 +38,7 @@ class Production:
 
 def decision_of(connection: Connection, name: str, version: int) -> Decision:
     query = select(versions.c.summary).where(versions.c.model == name, versions.c.version == version)
-    return Decision.model_validate_json(connection.execute(query).scalar_one())
+    return Decision.model_validate_json(blobs.read_text(connection, connection.execute(query).scalar_one()))
 
 
 def production_of(connection: Connection, name: str) -> Production | None:

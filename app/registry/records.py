@@ -16,6 +16,7 @@ class NewVersion:
     scores: bytes | None
     fingerprint: str | None
     parent: int | None = None
+    shares_scores: bool = False  # With its parent, and then it brings none.
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from app.errors import InvalidOption
 from app.model.artifact import Method
-from app.options import Options
+from app.options import Options, Reason
 from app.schema import Schema
 
 LARGEST_VERSION = 2**31 - 1
@@ -67,6 +67,8 @@ class Move(Schema):
     """Whether a rollback has undone this."""
     at: datetime
     """When."""
+    reason: str | None
+    """The text given with it."""
 
 
 class ListedModel(Schema):
@@ -127,11 +129,15 @@ class Promotion(Options):
     """Whether `production` moves to the new version. By default only if the model has no `production` yet."""
     force: bool = False
     """With `promote`: lets `production` move to a version of another target or positive outcome."""
+    reason: Reason | None = None
+    """With `promote`: why, for the history of the model's aliases."""
 
     @model_validator(mode="after")
-    def _force_needs_promote(self) -> Self:
+    def _needs_promote(self) -> Self:
         if self.force and not self.promote:
             raise InvalidOption("`force` has no effect without promote=true.")
+        if self.reason and not self.promote:
+            raise InvalidOption("`reason` has no effect without promote=true.")
         return self
 
 
@@ -142,7 +148,14 @@ class Deletion(Options):
     """Deletes it even if it has aliases."""
 
 
-class AliasMove(Options):
+class AliasChange(Options):
+    """What every change of an alias takes."""
+
+    reason: Reason | None = None
+    """Why, for the history of the model's aliases."""
+
+
+class AliasMove(AliasChange):
     """Where an alias is to point."""
 
     version: VersionNumber

@@ -1,4 +1,7 @@
-"""The registry's tables, as the newest migration leaves them. Times are seconds since the epoch."""
+"""The registry's tables, as the newest migration leaves them. Times are seconds since the epoch.
+
+Their names have a prefix, since other programs may use the same database.
+"""
 
 from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, String, Table, Text
 
@@ -6,14 +9,14 @@ metadata = MetaData()
 
 # A row outlives its model, so that version numbers are never used again. Writers lock it.
 models = Table(
-    "models",
+    "oddsmith_models",
     metadata,
     Column("name", String(64), primary_key=True),
     Column("last_version", Integer, nullable=False),
 )
-# The large columns come last, where SQLite does not have to read through them.
+# `artifact`, `summary` and `scores` name blobs. Versions of one model may share their scores.
 versions = Table(
-    "versions",
+    "oddsmith_versions",
     metadata,
     Column("model", String(64), primary_key=True),
     Column("version", Integer, primary_key=True),
@@ -21,19 +24,28 @@ versions = Table(
     Column("created_at", Double, nullable=False),
     Column("overview", Text, nullable=False),
     Column("fingerprint", Text),
-    Column("artifact", Text, nullable=False),
-    Column("summary", Text, nullable=False),
-    Column("scores", LargeBinary),
+    Column("artifact", String(32), nullable=False),
+    Column("summary", String(32), nullable=False),
+    Column("scores", String(32)),
 )
+pieces = Table(
+    "oddsmith_pieces",
+    metadata,
+    Column("blob", String(32), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+# Blobs that no version uses any more, and that are yet to be erased.
+discarded = Table("oddsmith_discarded", metadata, Column("blob", String(32), primary_key=True))
 aliases = Table(
-    "aliases",
+    "oddsmith_aliases",
     metadata,
     Column("model", String(64), primary_key=True),
     Column("alias", String(64), primary_key=True),
     Column("version", Integer, nullable=False),
 )
 moves = Table(
-    "moves",
+    "oddsmith_moves",
     metadata,
     Column("id", Integer, primary_key=True),
     Column("model", String(64), nullable=False),
@@ -43,11 +55,13 @@ moves = Table(
     Column("version", Integer),
     Column("undone", Boolean, nullable=False),
     Column("at", Double, nullable=False),
+    Column("reason", Text),  # A JSON string in ASCII, which a database of any encoding can hold.
+    # Release 0.1.0 creates an index of this name, and so fails to start here, instead of making a second registry.
     Index("moves_by_model", "model", "id"),
 )
 # Work that a caller can come back to: a job, a request with an idempotency key, or both.
 tickets = Table(
-    "tickets",
+    "oddsmith_tickets",
     metadata,
     Column("id", String(32), primary_key=True),
     Column("key", String(64), unique=True),
@@ -57,7 +71,5 @@ tickets = Table(
     Column("stage", String(32)),
     Column("created_at", Double, nullable=False, index=True),
     Column("alive_until", Double, nullable=False),
-    Column("status", Integer),
-    Column("location", Text),
     Column("answer", LargeBinary),
 )

@@ -2,12 +2,14 @@
 
 import json
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
 
 from app.errors import Conflict, NotFound, listing, quote
+from app.registry import blobs
 from app.registry.aliases import aliases_of, lock_model, move_alias
 from app.registry.database import insert_if_absent
 from app.registry.names import LATEST, PRODUCTION, Reference
@@ -48,6 +50,18 @@ def _identity(row: Row[*tuple[Any, ...]], pointing: dict[str, int]) -> dict[str,
     }
 
 
+def _move(row: Row[*tuple[Any, ...]]) -> Move:
+    return Move(
+        alias=row.alias,
+        action=row.action,
+        previous=row.previous,
+        version=row.version,
+        undone=row.undone,
+        at=_time(row.at),
+        reason=row.reason and json.loads(row.reason),
+    )
+
+
 def _no_model(name: str) -> NotFound:
     return NotFound(f"There is no model {quote(name)}. GET /models lists them.")
 
@@ -65,14 +79,22 @@ def resolve(connection: Connection, reference: Reference) -> int:
     raise NotFound(f"{quote(name)} has no {kind} {quote(which)}. Its newest version is {name}@{LATEST}.")
 
 
-def load(
-    connection: Connection, reference: Reference, *parts: Literal["summary", "artifact", "scores"]
-) -> StoredVersion:
-    number = resolve(connection, reference)
-    query = select(*_SMALL, versions.c.fingerprint, *(versions.c[part] for part in parts))
-    row = connection.execute(query.where(versions.c.model == reference.model, versions.c.version == number)).one()
+def _row(connection: Connection, reference: Reference) -> Row[*tuple[Any, ...]]:
+    query = select(versions).where(_OF_MODEL, versions.c.version == bindparam("which"))
+    return connection.execute(query, {"name": reference.model, "which": resolve(connection, reference)}).one()
+
+
+def load(connection: Connection, reference: Reference, *parts: Literal["summary", "artifact"]) -> StoredVersion:
+    row = _row(connection, reference)
     identity = Identity(**_identity(row, aliases_of(connection, reference.model)))
-    return StoredVersion(identity, row.fingerprint, **{part: getattr(row, part) for part in parts})
+    texts: dict[str, Any] = {part: blobs.read_text(connection, getattr(row, part)) for part in parts}
+    return StoredVersion(identity, row.fingerprint, **texts)
+
+
+def read_scores(connection: Connection, reference: Reference) -> Iterator[bytes]:
+    """A version's packed scores, piece by piece. An imported version has none."""
+    if blob := _row(connection, reference).scores:
+        yield from blobs.read(connection, blob)
 
 
 def load_version(connection: Connection, reference: Reference) -> Version:
@@ -84,18 +106,27 @@ def load_all(connection: Connection, references: list[Reference]) -> list[Stored
 
 
 def add_version(connection: Connection, new: NewVersion) -> Identity:
+    parts = {  # Before the model is locked, since this may take long.
+        "artifact": blobs.write(connection, new.artifact.encode()),
+        "summary": blobs.write(connection, new.summary.encode()),
+        "scores": None if new.scores is None else blobs.write(connection, new.scores),
+    }
     insert_if_absent(connection, models, name=new.model, last_version=0)
     counted = update(models).where(models.c.name == new.model).values(last_version=models.c.last_version + 1)
     number = connection.execute(counted.returning(models.c.last_version)).scalar_one()
     if new.parent is not None:
-        resolve(connection, Reference(new.model, new.parent))  # It may have been deleted meanwhile.
-    now, parts = time.time(), {name: value for name, value in vars(new).items() if name != "promotion"}
-    connection.execute(insert(versions), parts | {"version": number, "created_at": now})
+        parent = _row(connection, Reference(new.model, new.parent))  # It may have been deleted meanwhile.
+        if new.shares_scores:
+            parts["scores"] = parent.scores
+    now = time.time()
+    row = {"model": new.model, "version": number, "parent": new.parent, "created_at": now}
+    overview = json.dumps(json.loads(new.overview))  # In ASCII, which a database of any encoding can hold.
+    connection.execute(insert(versions), row | parts | {"overview": overview, "fingerprint": new.fingerprint})
     promoted = (
         PRODUCTION not in aliases_of(connection, new.model) if new.promotion.promote is None else new.promotion.promote
     )
     if promoted:
-        move_alias(connection, new.model, PRODUCTION, number, force=new.promotion.force)
+        move_alias(connection, new.model, PRODUCTION, number, force=new.promotion.force, reason=new.promotion.reason)
     return Identity(
         model=new.model,
         version=number,
@@ -105,13 +136,21 @@ def add_version(connection: Connection, new: NewVersion) -> Identity:
     )
 
 
+def _delete_versions(connection: Connection, name: str, *which: ColumnElement[bool]) -> None:
+    """Their blobs are discarded, except for scores that another version shares."""
+    own = versions.c.model == name
+    deletion = delete(versions).where(own, *which).returning(versions.c.artifact, versions.c.summary, versions.c.scores)
+    used = {blob for row in connection.execute(deletion) for blob in row if blob is not None}
+    blobs.discard(connection, used - set(connection.scalars(select(versions.c.scores).where(own))))
+
+
 def delete_version(connection: Connection, reference: Reference) -> None:
     name = reference.model
     lock_model(connection, name)
     number = resolve(connection, reference)
     if held := [alias for alias, version in aliases_of(connection, name).items() if version == number]:
         raise Conflict(f"{name}@{number} has the alias {listing(held)}. Move or delete that first.")
-    connection.execute(delete(versions).where(versions.c.model == name, versions.c.version == number))
+    _delete_versions(connection, name, versions.c.version == number)
 
 
 def delete_model(connection: Connection, name: str, *, force: bool) -> None:
@@ -119,8 +158,9 @@ def delete_model(connection: Connection, name: str, *, force: bool) -> None:
     resolve(connection, Reference(name, LATEST))
     if (held := aliases_of(connection, name)) and not force:
         raise Conflict(f"{quote(name)} has the alias {listing(held)}, so callers may depend on it. Send force=true.")
-    for table in (aliases, moves, versions):
+    for table in (aliases, moves):
         connection.execute(delete(table).where(table.c.model == name))
+    _delete_versions(connection, name)
 
 
 def list_models(connection: Connection, page: ModelPage) -> ModelList:
@@ -157,10 +197,7 @@ def describe_model(connection: Connection, name: str, page: VersionPage) -> Mode
     history = connection.execute(
         select(moves).where(moves.c.model == name).order_by(moves.c.id.desc()).limit(HISTORY_SHOWN)
     )
-    changes = [
-        Move(alias=m.alias, action=m.action, previous=m.previous, version=m.version, undone=m.undone, at=_time(m.at))
-        for m in history
-    ]
+    changes = [_move(row) for row in history]
     pointing = aliases_of(connection, name)
     return ModelDetail(
         model=name,

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -11,6 +12,7 @@ from app.settings import Settings
 from app.workers.progress import Report
 
 R = TypeVar("R")
+Arguments = AbstractAsyncContextManager[Sequence[Any]]
 
 
 class Slot(Protocol):
@@ -74,18 +76,25 @@ class Pool:
         self, task: Callable[..., R], *args: Any, training: bool = False, report: Report = lambda _: None
     ) -> asyncio.Task[R]:
         """Queue a task for the next free slot. `report` is called with each stage, and cancelling stops the work."""
+        return self.submit_unloaded(task, nullcontext(args), training=training, report=report)
+
+    def submit_unloaded(
+        self, task: Callable[..., R], arguments: Arguments, *, training: bool = False, report: Report = lambda _: None
+    ) -> asyncio.Task[R]:
+        """As `submit`, but the arguments are loaded only once the task has its slot, and let go when it ends."""
         self.admit(training=training)
         place = _Place(training, asyncio.get_running_loop().create_future())
         self._waiting.append(place)
         self._grant()
-        running = asyncio.create_task(self._run(place, task, args, report))
+        running = asyncio.create_task(self._run(place, task, arguments, report))
         running.add_done_callback(lambda _: self._leave(place))
         return running
 
-    async def _run(self, place: _Place, task: Callable[..., R], args: Sequence[Any], report: Report) -> R:
+    async def _run(self, place: _Place, task: Callable[..., R], arguments: Arguments, report: Report) -> R:
         slot = await place.slot
         report("reading")
-        return await run_within(self._settings.deadline_seconds, slot, task, args, report)
+        async with arguments as args:
+            return await run_within(self._settings.deadline_seconds, slot, task, args, report)
 
     async def close(self) -> None:
         for slot in self._slots:

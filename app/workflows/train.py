@@ -161,7 +161,7 @@ def train(upload: Upload, production: Production | None) -> NewVersion:
     `production` is that of the model which the options name, as it stood when the request came.
     """
     options, data, digest = _read(upload)
-    promotion = Promotion(promote=options.promote, force=options.force)
+    promotion = Promotion(promote=options.promote, force=options.force, reason=options.reason)
     if production is not None and promotion.promote and not promotion.force:
         production.check_successor(data.target)
     draft, ranked = _fit(data, options, digest, upload.limits)

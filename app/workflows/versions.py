@@ -64,8 +64,11 @@ def new_version(name: str, promotion: Promotion, draft: Draft) -> NewVersion:
 
 def derive(parent: StoredVersion, promotion: Promotion, change: Callable[[Draft], Draft]) -> NewVersion:
     """A new version of the same model: the parent with this change."""
-    made = new_version(parent.identity.model, promotion, change(Draft.of(parent)))
-    return replace(made, parent=parent.identity.version)
+    before = Draft.of(parent)
+    after = change(before)
+    shares_scores = after.scores is before.scores
+    made = new_version(parent.identity.model, promotion, replace(after, scores=None) if shares_scores else after)
+    return replace(made, parent=parent.identity.version, shares_scores=shares_scores)
 
 
 def _source(scores: VersionScores) -> Source:

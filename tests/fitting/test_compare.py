@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy.stats import chi2
 
-from app import tasks
 from app.errors import NotComparable
 from app.workflows.schemas import ThresholdOptions
+from app.workflows.versions import rethreshold
 from tests.direct import compare, train
 from tests.fitting.reference import design, glm, people
 
@@ -60,7 +60,7 @@ def test_fits_on_other_rows_are_not_comparable(other):
 @pytest.mark.parametrize("rule", ["youden", "recall:0.9"])
 def test_a_new_threshold_gives_what_training_with_it_gives(rule, options):
     parent = fitted("a + g", groups="d", threshold="fpr:0.1", **options).stored()
-    moved = json.loads(tasks.rethreshold(parent, ThresholdOptions(threshold=rule)).summary)
+    moved = json.loads(rethreshold(parent, ThresholdOptions(threshold=rule)).summary)
     direct = fitted("a + g", groups="d", threshold=rule, **options)
 
     for part in ("threshold", "evaluation", "apparent", "findings"):

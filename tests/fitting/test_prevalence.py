@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 
-from app import tasks
 from app.errors import InvalidOption
 from app.evaluation.scores import VersionScores
 from app.fitting.scorecard.card import card_fault
@@ -16,6 +15,7 @@ from app.model.artifact import Artifact
 from app.model.scorer import Scorer
 from app.registry.records import StoredVersion
 from app.workflows.schemas import ThresholdOptions
+from app.workflows.versions import rethreshold
 from tests.direct import train
 from tests.fitting.reference import people, values
 
@@ -109,7 +109,7 @@ def test_a_new_threshold_keeps_the_weighting():
         SimpleNamespace(model="m", version=1), new.fingerprint, new.summary, new.artifact, new.scores
     )
 
-    later = json.loads(tasks.rethreshold(stored, ThresholdOptions(threshold="f1")).summary)
+    later = json.loads(rethreshold(stored, ThresholdOptions(threshold="f1")).summary)
 
     at_once = train(table, target="y", prevalence=0.05, threshold="f1")
     assert (later["evaluation"], later["prevalence"]) == (at_once["evaluation"], 0.05)

@@ -90,7 +90,7 @@ def wait_for_running_ticket(server):
     """Until a request with an idempotency key has reached a slot. No route says so, but the registry does."""
     database = Database(server.environment["ODDSMITH_DATABASE_URL"])
     wait_until(lambda: database.read(lambda c: c.scalar(select(tickets.c.id).where(tickets.c.state == "running"))))
-    database.engine.dispose()
+    database.close()
 
 
 def open_request(server, target, body, length=None, key=None):

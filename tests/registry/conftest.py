@@ -8,4 +8,4 @@ def database(database_url):
     opened = Database(database_url)
     opened.migrate()
     yield opened
-    opened.engine.dispose()
+    opened.close()

@@ -29,12 +29,19 @@ def test_processes_that_migrate_at_once_leave_the_declared_tables(database_url):
 
     assert [process.wait(120) for process in processes] == [0, 0, 0]
     database = Database(database_url)
-    assert database.read(lambda c: compare_metadata(MigrationContext.configure(c), metadata)) == []
-    database.engine.dispose()
+    assert (
+        database.read(
+            lambda c: compare_metadata(
+                MigrationContext.configure(c, opts={"version_table": "oddsmith_revision"}), metadata
+            )
+        )
+        == []
+    )
+    database.close()
 
 
 def test_a_registry_from_a_newer_release_is_left_alone(database):
-    database.write(lambda c: c.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'"))
+    database.write(lambda c: c.exec_driver_sql("UPDATE oddsmith_revision SET version_num = '9999'"))
 
     with pytest.raises(RuntimeError, match="newer release"):
         database.migrate()

@@ -46,9 +46,10 @@ def describe(database, **page):
 def test_a_version_comes_back_as_stored_and_only_the_first_is_promoted_unasked(database):
     add(database), add(database)
 
-    stored = database.read(lambda c: versions.load(c, Reference.parse("M"), "artifact", "scores"))
+    stored = database.read(lambda c: versions.load(c, Reference.parse("M"), "artifact"))
+    scores = database.read(lambda c: b"".join(versions.read_scores(c, Reference.parse("M"))))
 
-    assert (stored.identity.version, stored.artifact, stored.scores) == (1, '{"é": 0.1}', bytes(range(256)))
+    assert (stored.identity.version, stored.artifact, scores) == (1, '{"é": 0.1}', bytes(range(256)))
     assert resolve(database, "m@latest") == 2
     for absent in ("other", "m@0", "m@staging", f"m@{10**30}"):
         with pytest.raises(NotFound):

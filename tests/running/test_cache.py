@@ -39,7 +39,7 @@ def database(database_url):
     database = Database(database_url)
     database.migrate()
     yield database
-    database.engine.dispose()
+    database.close()
 
 
 def add(database, names):

@@ -7,7 +7,6 @@ from fastapi import APIRouter, Depends, Query
 from app.api.access import ADMIN_KEY
 from app.api.dependencies import (
     EACH_OPTION_ONCE,
-    NO_QUERY,
     AliasName,
     DatabaseDep,
     Idempotency,
@@ -17,12 +16,12 @@ from app.api.dependencies import (
 )
 from app.api.openapi import problems
 from app.errors import Conflict, NotFound
-from app.options import Options
 from app.registry import aliases, versions
 from app.registry.cache import outlast_leases
-from app.registry.schemas import Alias, AliasMove, Deletion, ModelDetail, ModelList, ModelPage, VersionPage
+from app.registry.schemas import Alias, AliasChange, AliasMove, Deletion, ModelDetail, ModelList, ModelPage, VersionPage
 
 router = APIRouter(prefix="/models", tags=["Models"])
+Change = Annotated[AliasChange, Depends(JsonOptions(AliasChange))]
 
 
 @router.get("", dependencies=[ADMIN_KEY, EACH_OPTION_ONCE])
@@ -40,10 +39,9 @@ async def get_model(name: ModelName, page: Annotated[VersionPage, Query()], data
 @router.delete(
     "/{name}", status_code=204, dependencies=[ADMIN_KEY, EACH_OPTION_ONCE], responses=problems(NotFound, Conflict)
 )
-async def delete_model(name: ModelName, deletion: Annotated[Deletion, Query()], database: DatabaseDep) -> None:
+async def delete_model(name: ModelName, deletion: Annotated[Deletion, Query()], jobs: JobsDep) -> None:
     """Delete a model with all of its versions. Their numbers are never used again."""
-    await database.write(versions.delete_model, name, force=deletion.force)
-    await outlast_leases()
+    await jobs.eraser.delete(versions.delete_model, name, force=deletion.force)
 
 
 @router.put("/{name}/aliases/{alias}", dependencies=[ADMIN_KEY], responses=problems(NotFound, Conflict))
@@ -54,25 +52,24 @@ async def move_alias(
     database: DatabaseDep,
 ) -> Alias:
     """Point an alias at a version. Once this answers, every replica serves it."""
-    moved = await database.write(aliases.move_alias, name, alias, move.version, move.expected, force=move.force)
+    moved = await database.write(
+        aliases.move_alias, name, alias, move.version, move.expected, force=move.force, reason=move.reason
+    )
     await outlast_leases()
     return moved
 
 
-@router.delete(
-    "/{name}/aliases/{alias}", status_code=204, dependencies=[ADMIN_KEY, NO_QUERY], responses=problems(NotFound)
-)
-async def delete_alias(name: ModelName, alias: AliasName, database: DatabaseDep) -> None:
+@router.delete("/{name}/aliases/{alias}", status_code=204, dependencies=[ADMIN_KEY], responses=problems(NotFound))
+async def delete_alias(name: ModelName, alias: AliasName, change: Change, jobs: JobsDep) -> None:
     """Delete an alias. A rollback brings it back."""
-    await database.write(aliases.delete_alias, name, alias)
-    await outlast_leases()
+    await jobs.eraser.delete(aliases.delete_alias, name, alias, change.reason)
 
 
 @router.post("/{name}/aliases/{alias}/rollback", dependencies=[ADMIN_KEY], responses=problems(NotFound, Conflict))
 async def roll_back(
     name: ModelName,
     alias: AliasName,
-    _: Annotated[Options, Depends(JsonOptions(Options))],
+    change: Change,
     key: Idempotency,
     jobs: JobsDep,
 ) -> Alias:
@@ -80,6 +77,6 @@ async def roll_back(
     async with await jobs.open_ticket(key) as ticket:
         if ticket.earlier:
             return ticket.earlier.answer_as(Alias)
-        restored = await ticket.commit(aliases.roll_back, name, alias)
+        restored = await ticket.commit(aliases.roll_back, name, alias, change.reason)
     await outlast_leases()
     return restored

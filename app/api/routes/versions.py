@@ -19,6 +19,7 @@ from app.api.dependencies import (
     JsonOptions,
     ModelName,
     RawBody,
+    StoredWorkDep,
     VersionPath,
 )
 from app.api.openapi import also_as, problems
@@ -29,7 +30,6 @@ from app.model.artifact import ExportedArtifact
 from app.model.importing import Equation
 from app.model.row_schema import row_schema
 from app.registry import versions
-from app.registry.cache import outlast_leases
 from app.registry.names import Reference
 from app.registry.schemas import Promotion
 from app.registry.summary import Version
@@ -71,20 +71,19 @@ async def get_version(
     options: Annotated[VersionOptions, Query()],
     media_type: JsonOrText,
     database: DatabaseDep,
+    work: StoredWorkDep,
     client: ClientDep,
 ) -> Response:
     """What `/train` returned, with the aliases that the version has now."""
     if not options.curves:
         return await version_response(await database.read(versions.load_version, reference), media_type)
-    stored = await database.read(versions.load, reference, "summary", "scores")
-    return negotiated(await client.run_in_worker(tasks.version_with_curves, stored, media_type), media_type)
+    return negotiated(await client.wait_for(work.with_curves(await work.find(reference), media_type)), media_type)
 
 
 @router.delete(ONE, status_code=204, dependencies=[ADMIN_KEY, NO_QUERY], responses=problems(NotFound, Conflict))
-async def delete_version(reference: VersionPath, database: DatabaseDep) -> None:
-    """Delete a version that has no alias, with the scores that it keeps."""
-    await database.write(versions.delete_version, reference)
-    await outlast_leases()
+async def delete_version(reference: VersionPath, jobs: JobsDep) -> None:
+    """Delete a version that has no alias, with its scores unless another version shares them."""
+    await jobs.eraser.delete(versions.delete_version, reference)
 
 
 @router.post(
@@ -99,7 +98,7 @@ async def set_threshold(
     options: Annotated[ThresholdOptions, Depends(JsonOptions(ThresholdOptions))],
     media_type: JsonOrText,
     key: Idempotency,
-    database: DatabaseDep,
+    work: StoredWorkDep,
     jobs: JobsDep,
     client: ClientDep,
 ) -> Response:
@@ -107,8 +106,8 @@ async def set_threshold(
     async with await jobs.open_ticket(key) as ticket:
         if ticket.earlier:
             return await created(ticket.earlier.answer_as(Version), media_type)
-        parent = await database.read(versions.load, reference, "summary", "artifact", "scores")
-        version = await ticket.store(await client.run_in_worker(tasks.rethreshold, parent, options))
+        parent = await work.find(reference)
+        version = await ticket.store(await client.wait_for(work.rethreshold(parent, options)))
     return await created(version, media_type)
 
 
@@ -119,12 +118,12 @@ async def set_threshold(
     responses=problems(NotFound) | also_as(TEXT, BINARY),
 )
 async def export_version(
-    reference: VersionPath, options: Annotated[ExportOptions, Query()], database: DatabaseDep, client: ClientDep
+    reference: VersionPath, options: Annotated[ExportOptions, Query()], work: StoredWorkDep, client: ClientDep
 ) -> Response:
     """The model, to run elsewhere."""
-    stored = await database.read(versions.load, reference, "artifact")
-    file_name = f"{stored.identity.model}-{stored.identity.version}.{options.format}"
-    exported = await client.run_in_worker(tasks.export, stored.artifact, options)
+    identity = await work.find(reference)
+    file_name = f"{identity.model}-{identity.version}.{options.format}"
+    exported = await client.wait_for(work.export(identity, options))
     headers = {"Content-Disposition": f'attachment; filename="{file_name}"'}
     return Response(exported, headers=headers, media_type=EXPORT_TYPES[options.format])
 
@@ -139,18 +138,17 @@ async def get_schema(reference: VersionPath, cache: CacheDep) -> dict[str, Any]:
 @router.get(
     f"{ONE}/report", response_class=HTMLResponse, dependencies=[ADMIN_KEY, NO_QUERY], responses=problems(NotFound)
 )
-async def get_report(reference: VersionPath, database: DatabaseDep, client: ClientDep) -> Response:
+async def get_report(reference: VersionPath, work: StoredWorkDep, client: ClientDep) -> Response:
     """One self-contained page on the version, for people who do not read JSON."""
-    stored = await database.read(versions.load, reference, "summary", "scores")
-    return page(await client.run_in_worker(tasks.version_with_curves, stored, HTML))
+    return page(await client.wait_for(work.with_curves(await work.find(reference), HTML)))
 
 
 @router.get(
     "/compare", response_model=Comparison, dependencies=[ADMIN_KEY], responses=problems(NotFound, NotComparable)
 )
 async def compare(
-    options: Annotated[CompareOptions, Query()], media_type: JsonOrText, database: DatabaseDep, client: ClientDep
+    options: Annotated[CompareOptions, Query()], media_type: JsonOrText, work: StoredWorkDep, client: ClientDep
 ) -> Response:
     """AIC, BIC and validated AUC of versions fitted to the same rows; for two nested fits, their likelihood ratio."""
-    stored = await database.read(versions.load_all, list(map(Reference.parse, options.models)))
-    return negotiated(await client.run_in_worker(tasks.compare, stored, media_type), media_type)
+    identities = [await work.find(Reference.parse(text)) for text in options.models]
+    return negotiated(await client.wait_for(work.compare(identities, media_type)), media_type)

@@ -1,4 +1,4 @@
-"""Models, versions, aliases, their moves, and tickets."""
+"""The migration of release 0.1.0, which makes its tables and is how that release starts."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,0 +1,7 @@
+"""Alembic runs on the connection that the registry hands it, inside the registry's own lock."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+with context.begin_transaction():
+    context.run_migrations()

@@ -42,6 +42,7 @@ class Settings(BaseSettings):
     queue_size: int = Field(64, ge=0)
     deadline_seconds: PositiveFloat = 900
     client_idle_seconds: PositiveFloat = 30
+    monitor_seconds: float = Field(300, ge=0)  # Between checks of a production version; 0 for none.
     serving_processes: PositiveInt = Field(1, validation_alias="WEB_CONCURRENCY")  # Uvicorn's name for --workers.
 
     @property

@@ -47,7 +47,7 @@ class Server:
         self.folder, self.port = Path(folder), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = self.folder / f"server-{self.port}.log"
-        settings = {"database_url": f"sqlite:///{self.folder}/registry.db"} | settings
+        settings = {"database_url": f"sqlite:///{self.folder}/registry.db", "monitor_seconds": 0} | settings
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("ODDSMITH_")}
         self.environment |= {f"ODDSMITH_{name.upper()}": str(value) for name, value in settings.items()}
         self.environment["TMPDIR"] = str(self.folder)

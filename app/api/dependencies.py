@@ -16,6 +16,7 @@ from app.errors import InvalidOption, TooLarge, UnreadableBody
 from app.jobs.idempotency import IdempotencyKey, idempotency_key
 from app.jobs.runner import Jobs
 from app.options import parse_options, refuse_unknown
+from app.recording.recorder import Recorder
 from app.registry.cache import ServingCache
 from app.registry.database import AsyncDatabase
 from app.registry.names import NAME_PATTERN, Reference, alias_name, model_name
@@ -48,6 +49,10 @@ async def _jobs(service: ServiceDep) -> Jobs:
     return service.jobs
 
 
+async def _recorder(service: ServiceDep) -> Recorder:
+    return service.recorder
+
+
 async def _stored_work(service: ServiceDep) -> StoredWork:
     return StoredWork(service)
 
@@ -60,6 +65,7 @@ async def _client(request: Request) -> Client:
 DatabaseDep = Annotated[AsyncDatabase, Depends(_database)]
 CacheDep = Annotated[ServingCache, Depends(_cache)]
 JobsDep = Annotated[Jobs, Depends(_jobs)]
+RecorderDep = Annotated[Recorder, Depends(_recorder)]
 StoredWorkDep = Annotated[StoredWork, Depends(_stored_work)]
 ClientDep = Annotated[Client, Depends(_client)]
 

@@ -80,7 +80,7 @@ class Front:
         try:
             media_type = preferred(headers.get(b"accept", b""), PREDICTION_TYPES)
             client = Client(self.service.pool, self.service.lane, receive)
-            return await predict(upload, media_type, self.service.cache, client)
+            return await predict(upload, media_type, self.service.cache, client, self.service.recorder)
         finally:
             upload.discard()
 

@@ -8,9 +8,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.samples import Sample
 
 from app.api.metric_files import VARIABLE, MetricFiles
+from app.monitoring.schemas import ALARMS
+from app.registry.checks import Check
 from app.registry.served import Served
 from app.scoring.batch import Observation
 
@@ -87,6 +90,23 @@ class Scrape:
     def versions(self) -> set[str]:
         """The labels of those that have series, and are not known to be deleted."""
         return {label for family in self.families for s in family.samples if (label := _label(s))} - _deleted
+
+    def add_checks(self, checks: dict[str, Check]) -> None:
+        """They come from the registry, so every process and replica shows the same."""
+        labels = ["model", "version"]
+        found = GaugeMetricFamily(
+            "oddsmith_finding",
+            "Whether the monitor has this warning for a production version.",
+            labels=[*labels, "code"],
+        )
+        checked = GaugeMetricFamily(
+            "oddsmith_checked_timestamp_seconds", "When the monitor last looked.", labels=labels
+        )
+        for name, check in checks.items():
+            checked.add_metric([name, str(check.version)], check.checked_at)
+            for code in dict.fromkeys([*ALARMS, *check.findings]):
+                found.add_metric([name, str(check.version), code], code in check.findings)
+        self.families += [found, checked]
 
     def collect(self) -> Iterable[Metric]:
         return self.families

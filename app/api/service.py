@@ -17,6 +17,7 @@ from app.api.folders import Scratch
 from app.api.shared_answers import SharedAnswers
 from app.errors import Unavailable
 from app.jobs.runner import Jobs
+from app.recording.recorder import Recorder
 from app.registry import census
 from app.registry.cache import ServingCache
 from app.registry.database import AsyncDatabase, Database
@@ -83,6 +84,7 @@ class Service:
         self.answers = SharedAnswers()
         self.jobs = Jobs(self.database)
         self._frozen_bytes = 0
+        self.recorder = Recorder(self.database)
         self._upkeep = [asyncio.create_task(self._keep_up()), asyncio.create_task(self._follow_registry())]
 
     def _freeze_new_versions(self) -> None:
@@ -132,6 +134,7 @@ class Service:
     async def close(self) -> None:
         """Uvicorn has already waited for the open requests."""
         await self.jobs.close()
+        await self.recorder.close()
         for task in self._upkeep:
             task.cancel()
         await self.lane.close()

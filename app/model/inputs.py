@@ -66,6 +66,7 @@ class DecodedRows(Struct):
     values: dict[str, Value]  # Numbers, with NaN for a blank; or what a `LevelFinder` gives.
     has_arrays: bool = True
     ids: list[str | None] | None = None
+    times: Floats | None = None  # Of past decisions, in seconds since 1970. NaN in a row with a fault.
     faults: Faults = field(default_factory=Faults)
     level_cells: dict[str, Column] = {}  # To quote a level that is unseen.
 

@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, Table, exc, make_url
+from sqlalchemy import URL, Connection, Engine, Insert, Table, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
 from app.errors import Unavailable
@@ -249,8 +249,16 @@ def ping(connection: Connection) -> None:
     connection.exec_driver_sql("SELECT 1").all()
 
 
+def _insert_or_nothing(connection: Connection, table: Table) -> Insert:
+    insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
+    return insert(table).on_conflict_do_nothing()
+
+
 def insert_if_absent(connection: Connection, table: Table, **values: Any) -> bool:
     """Whether the row went in."""
-    insert = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
-    statement = insert(table).values(values).on_conflict_do_nothing().returning(*table.primary_key)
+    statement = _insert_or_nothing(connection, table).values(values).returning(*table.primary_key)
     return connection.execute(statement).first() is not None
+
+
+def insert_all_absent(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    connection.execute(_insert_or_nothing(connection, table), rows)

@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Callable
 from copy import copy
+from functools import cached_property
 from typing import Any
 
 from app.model.artifact import Artifact
 from app.model.scorer import Scorer
+from app.monitoring.counts import Binning
 from app.numerics.arrays import Floats
 from app.registry.covariance import find_covariance, read_covariance
 
@@ -46,6 +48,10 @@ class Served:
         else:
             served.lacks_covariance = True
         return served
+
+    @cached_property
+    def binning(self) -> Binning:
+        return Binning.of(self.scorer)
 
     def with_covariance(self, covariance: Floats | None) -> "Served":
         whole = copy(self)

@@ -3,7 +3,7 @@
 Their names have a prefix, since other programs may use the same database.
 """
 
-from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, String, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, String, Table, Text
 
 metadata = MetaData()
 
@@ -72,4 +72,24 @@ tickets = Table(
     Column("created_at", Double, nullable=False, index=True),
     Column("alive_until", Double, nullable=False),
     Column("answer", LargeBinary),
+)
+# Live traffic, as packed `Counts`. A day is counted from 1970, in UTC.
+counts = Table(
+    "oddsmith_counts",
+    metadata,
+    Column("model", String(64), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("packed", LargeBinary, nullable=False),
+)
+# What the monitor last found. `findings` holds the codes of its warnings, parted by spaces.
+checks = Table(
+    "oddsmith_checks",
+    metadata,
+    Column("model", String(64), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("due_at", Double, nullable=False),
+    Column("checked_at", Double),
+    Column("n", BigInteger),
+    Column("findings", Text),
 )

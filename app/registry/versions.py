@@ -26,7 +26,7 @@ from app.registry.schemas import (
     VersionPage,
 )
 from app.registry.summary import Version
-from app.registry.tables import aliases, models, moves, versions
+from app.registry.tables import aliases, checks, counts, models, moves, versions
 
 HISTORY_SHOWN = 1000
 _SMALL = (versions.c.model, versions.c.version, versions.c.parent, versions.c.created_at, versions.c.overview)
@@ -141,6 +141,9 @@ def _delete_versions(connection: Connection, name: str, *which: ColumnElement[bo
     own = versions.c.model == name
     deletion = delete(versions).where(own, *which).returning(versions.c.artifact, versions.c.summary, versions.c.scores)
     used = {blob for row in connection.execute(deletion) for blob in row if blob is not None}
+    remaining = select(versions.c.version).where(own)
+    for table in (counts, checks):
+        connection.execute(delete(table).where(table.c.model == name, table.c.version.not_in(remaining)))
     blobs.discard(connection, used - set(connection.scalars(select(versions.c.scores).where(own))))
 
 

@@ -23,6 +23,10 @@ class ScoredBatch(Struct):
     probability: Value
     label: Value  # 1 or 0.
 
+    @property
+    def has_unseen_levels(self) -> bool:
+        return any(warning.code == "unknown_level" for warning in self.warnings)
+
 
 class Observation(Struct):
     """What is kept of a batch once it is answered. It is made beside the batch, and holds nothing of any one row."""

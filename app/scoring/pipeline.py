@@ -8,17 +8,18 @@ from typing import Any, Protocol, Self, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from app.errors import TooLarge
+from app.errors import InvalidRows, TooLarge
 from app.model.inputs import DecodedRows
 from app.registry.served import Served
 from app.scoring.batch import Observation, ScoredBatch, observe, score
+from app.scoring.seen import CountsByDay, count_by_day
 from app.settings import MIB
 from app.tables.limits import Limits
 from app.tables.upload import Upload
 
 R = TypeVar("R")
-# Work is counted in rows. Explaining one term costs as much as a row for each row, and `EXPLAINING_OVERHEAD` rows
-# besides. So does each `COVARIANCES_PER_ROW` of the covariance, for the interval.
+# Work is counted in rows. A reason costs a row for each row. Explaining a term costs that and
+# `EXPLAINING_OVERHEAD` rows besides, as does each `COVARIANCES_PER_ROW` of the covariance, for the interval.
 EXPLAINING_OVERHEAD = 10
 COVARIANCES_PER_ROW = 25_000
 INLINE_ROWS = 2000  # A few milliseconds, on the event loop.
@@ -35,8 +36,22 @@ class Encoded(Struct):
 
 
 class Answer(Struct):
-    encoded: Encoded
+    """A request that is refused for its rows has one too, since those rows are counted."""
+
+    outcome: Encoded | InvalidRows
     observation: Observation
+    traffic: ScoredBatch | CountsByDay | None  # A worker sends back counts. None for a what-if.
+
+    @property
+    def is_refused(self) -> bool:
+        return isinstance(self.outcome, InvalidRows)
+
+    @property
+    def encoded(self) -> Encoded:
+        """Raises the refusal, if that is the outcome."""
+        if isinstance(self.outcome, InvalidRows):
+            raise self.outcome
+        return self.outcome
 
 
 class Declined(Enum):
@@ -69,6 +84,12 @@ class Decoded(Protocol):
     @property
     def explain(self) -> bool: ...
 
+    @property
+    def reasons(self) -> int: ...
+
+    @property
+    def record(self) -> bool: ...
+
     def encode(self, batch: ScoredBatch, observation: Observation) -> Encoded:
         """Raises if the batch has faults that the request does not allow."""
 
@@ -89,16 +110,22 @@ class ScoringRequest(Protocol):
 def _answer(decoded: Decoded, served: Served) -> Answer:
     batch = score(served, decoded.rows, decoded.threshold)
     observation = observe(batch)
-    return Answer(decoded.encode(batch, observation), observation)
+    outcome: Encoded | InvalidRows
+    try:
+        outcome = decoded.encode(batch, observation)
+    except InvalidRows as refusal:
+        outcome = refusal
+    return Answer(outcome, observation, batch if decoded.record else None)
 
 
 def _cost_in_rows(decoded: Decoded, served: Served) -> int:
     height = decoded.rows.height
+    cost = height * (1 + min(decoded.reasons, len(served.artifact.features)))
     if not decoded.explain:
-        return height
+        return cost
     covariance = served.scorer.covariance
     interval = 0 if covariance is None else covariance.size // COVARIANCES_PER_ROW
-    return height + (height + EXPLAINING_OVERHEAD) * (len(served.scorer.terms) + interval)
+    return cost + (height + EXPLAINING_OVERHEAD) * (len(served.scorer.terms) + interval)
 
 
 def decode_and_answer(request: ScoringRequest, served: Served, most_rows: float = math.inf) -> Answer | Declined:
@@ -106,7 +133,12 @@ def decode_and_answer(request: ScoringRequest, served: Served, most_rows: float 
     decoded = request.decode(served)
     if decoded.explain and served.lacks_covariance:
         return Declined.NEEDS_COVARIANCE
-    return _answer(decoded, served) if _cost_in_rows(decoded, served) <= most_rows else Declined.TOO_MUCH_WORK
+    if _cost_in_rows(decoded, served) > most_rows:
+        return Declined.TOO_MUCH_WORK
+    answer = _answer(decoded, served)
+    if isinstance(answer.traffic, ScoredBatch):
+        answer.traffic = count_by_day(answer.traffic, is_refused=answer.is_refused)
+    return answer
 
 
 async def _try_lane(request: ScoringRequest, served: Served, workers: Workers) -> Answer | Declined:

@@ -14,7 +14,7 @@ from app.scoring.clean_json import CleanJson, decode_clean_json, split_clean_jso
 from app.scoring.encoders import encode_predictions, estimated_bytes
 from app.scoring.pipeline import INLINE_ROWS, Encoded
 from app.scoring.schemas import PredictOptions
-from app.scoring.table_rows import check_odd_cells, decode_table, prediction_needs
+from app.scoring.table_rows import check_odd_cells, decision_times, decode_table, prediction_needs
 from app.tables import json_rows
 from app.tables.columns import Table
 from app.tables.hints import likely_causes
@@ -42,6 +42,14 @@ class DecodedPrediction(Struct):
     @property
     def explain(self) -> bool:
         return self.options.explain
+
+    @property
+    def reasons(self) -> int:
+        return self.options.reasons
+
+    @property
+    def record(self) -> bool:
+        return self.options.record
 
     def encode(self, batch: ScoredBatch, observation: Observation) -> Encoded:
         if self.options.reasons and batch.served.artifact.method == "equation":
@@ -74,7 +82,9 @@ class PredictRequest:
         return request
 
     def _decode_clean(self, clean: CleanJson | None, served: Served, most_rows: int) -> DecodedPrediction | None:
-        if clean is None or (rows := decode_clean_json(clean, served.scorer.rules, most_rows)) is None:
+        if clean is None or clean.options.time_column:
+            return None
+        if (rows := decode_clean_json(clean, served.scorer.rules, most_rows)) is None:
             return None
         return DecodedPrediction(rows, clean.options, self.media_type, self.upload.limits)
 
@@ -87,6 +97,8 @@ class PredictRequest:
         if options.id_column:
             self.upload.limits.check_memory(COPIES_OF_TEXT * table[options.id_column].text_bytes())
         rows = decode_table(table, rules, options.decimal, options.id_column)
+        if options.time_column:
+            rows.times = decision_times(table, options.time_column, options.time_format, rows.faults)
         return DecodedPrediction(rows, options, self.media_type, self.upload.limits, table)
 
     def _split_large_body(self) -> CleanJson | None:

@@ -1,19 +1,20 @@
 """The options and the answer of `POST /predict`."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from app.errors import CellError
 from app.evaluation.options import OnError
 from app.options import Name, Number
 from app.schema import Estimate, Schema, omitted
 from app.tables.options import TableOptions
+from app.tables.times import TimeOptions
 
 MOST_REASONS = 100
 
 
-class PredictOptions(TableOptions):
+class PredictOptions(TableOptions, TimeOptions):
     """The options of `POST /predict`."""
 
     model: str
@@ -28,6 +29,14 @@ class PredictOptions(TableOptions):
     """A column to echo, as text, in `id`."""
     on_error: OnError = "fail"
     """With `skip`, a bad row gets a null probability and its `errors`, and the others are scored."""
+    record: bool = True
+    """`false` leaves a what-if out of the monitor's counts and the log."""
+
+    @model_validator(mode="after")
+    def _predict_options_agree(self) -> Self:
+        if not self.record:
+            self.refuse("has no effect beside record=false", "time_column")
+        return self
 
 
 class RowWarning(Schema):

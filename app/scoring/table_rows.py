@@ -1,5 +1,6 @@
 """The decoder for a table of any format: its cells are read as training read those of the same feature."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from app.errors import TooLarge, quote, suggestion
 from app.model.artifact import Feature
 from app.model.inputs import DecodedRows, InputRules
+from app.numerics.arrays import Floats
 from app.numerics.threads import parallel
 from app.scoring.schemas import PredictOptions
 from app.tables import cells
@@ -14,8 +16,10 @@ from app.tables.columns import ListColumn, Needs, Table
 from app.tables.faults import Faults
 from app.tables.limits import Limits
 from app.tables.numbers import Mark, Style, numbers_only
+from app.tables.times import DAY, read_times
 
 THOUSAND = 1000
+MOST_DAYS = 4000
 JSON_CELL_WEIGHT = 3  # Its rules run in Python, and a file's in polars.
 
 
@@ -37,11 +41,11 @@ def feature_needs(rules: InputRules) -> Needs:
 
 
 def prediction_needs(rules: InputRules, options: PredictOptions) -> Needs:
-    needs, ids = feature_needs(rules), [options.id_column] if options.id_column else []
+    needs, named = feature_needs(rules), list(filter(None, [options.id_column, options.time_column]))
     return replace(
         needs,
-        columns=[*needs.columns, *ids],
-        text=[*needs.text, *ids],
+        columns=[*needs.columns, *named],
+        text=[*needs.text, *named],
         decimal_comma=needs.decimal_comma or options.decimal == ",",
         names=options.columns,
         scoring=True,
@@ -77,6 +81,17 @@ def check_odd_cells(table: Table, rules: InputRules, limits: Limits) -> None:
             count += weight * int(np.isnan(column.plain()).sum())
     if count > limits.odd_cells:
         raise TooLarge("Too many of the numbers are written as text.")
+
+
+def decision_times(table: Table, name: str, time_format: str | None, faults: Faults) -> Floats:
+    """When past decisions were made. A day's grace lets through a local time that was sent without its zone."""
+    seconds = read_times(table, name, time_format, faults).seconds
+    is_future = seconds > time.time() + DAY
+    faults.add(table[name].name, "out_of_domain", is_future, "lies in the future.", table[name])
+    seconds = np.where(is_future, np.nan, seconds)
+    if len(np.unique(seconds // DAY)) > MOST_DAYS:
+        raise TooLarge(f"One request may hold the decisions of {MOST_DAYS:,} different days. Send them in parts.")
+    return seconds
 
 
 def decode_table(

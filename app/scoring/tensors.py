@@ -164,6 +164,8 @@ class DecodedTensors:
     request: InferenceRequest
     threshold = None
     explain = False
+    reasons = 0
+    record = True
 
     def encode(self, batch: ScoredBatch, observation: Observation) -> Encoded:
         self.rows.faults.raise_any()

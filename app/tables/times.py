@@ -166,14 +166,37 @@ def _is_blank(text: str | None) -> bool:
     return spelling in ("", "nat") or spelling in cells.MISSING_SPELLINGS
 
 
-def parse_moment(text: str) -> float:
-    """An option in ISO 8601, in seconds. A date stands for its start. Raises ValueError for anything else."""
+def _option_moments(text: str) -> Moments:
     # A query turns the + of a zone into a space, unless it was escaped.
     restored = re.sub(r"(:[0-9]{2}(?:[.,][0-9]+)?) ([0-9]{2}(?::?[0-9]{2})?)$", r"\1+\2", text)
-    seconds = float(_moments([restored], ISO_8601, by_polars=False).seconds[0])
-    if math.isnan(seconds):
+    moments = _moments([restored], ISO_8601, by_polars=False)
+    if math.isnan(moments.seconds[0]):
         raise ValueError(f"{quote(text)} is no date in ISO 8601, such as 2018-03-31 or 2018-03-31T12:00:00Z")
-    return seconds
+    return moments
+
+
+def parse_moment(text: str) -> float:
+    """An option in ISO 8601, in seconds. A date stands for its start. Raises ValueError for anything else."""
+    return float(_option_moments(text).seconds[0])
+
+
+@dataclass(frozen=True)
+class Window:
+    """From `start` up to, and without, `end`. Both are in seconds."""
+
+    start: float = FIRST_MOMENT
+    end: float = END_OF_TIME
+
+    @classmethod
+    def of(cls, since: str | None, until: str | None) -> "Window":
+        """From options in ISO 8601. An `until` that is a date takes in the whole of its day."""
+        start = FIRST_MOMENT if since is None else parse_moment(since)
+        return cls(start, END_OF_TIME if until is None else float(_option_moments(until).ends[0]))
+
+    @property
+    def days(self) -> range:
+        """Those that it touches, counted from 1970."""
+        return range(math.floor(self.start / DAY), math.ceil(self.end / DAY))
 
 
 def _checked_moment(text: str) -> str:

@@ -16,6 +16,7 @@ from app.api.responses import page
 from app.errors import NotFound, Unavailable
 from app.jobs.schemas import Job
 from app.registry import versions
+from app.registry.checks import latest_checks
 from app.registry.database import ping
 from app.registry.schemas import ModelPage, VersionPage
 from app.schema import Schema
@@ -83,4 +84,5 @@ async def get_metrics(service: ServiceDep) -> Response:
     deleted: set[str] = set()
     with suppress(Unavailable, TimeoutError):
         deleted = await asyncio.wait_for(service.forget_deleted(scrape.versions), PROBE_SECONDS)
+        scrape.add_checks(await asyncio.wait_for(service.database.read(latest_checks), PROBE_SECONDS))
     return Response(await asyncio.to_thread(scrape.exposition, deleted), media_type=CONTENT_TYPE_PLAIN_0_0_4)

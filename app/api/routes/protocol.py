@@ -7,11 +7,10 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request
 from starlette.responses import Response
 
-from app.api import metrics
 from app.api.access import PREDICT_KEY
-from app.api.dependencies import CacheDep, ClientDep, DatabaseDep, ModelName, RawBody, VersionPath
+from app.api.dependencies import CacheDep, ClientDep, DatabaseDep, ModelName, RawBody, RecorderDep, VersionPath
 from app.api.openapi import also_as, problems
-from app.api.responses import PredictionResponse
+from app.api.scored import deliver
 from app.errors import NotFound, Unavailable
 from app.media_types import BINARY
 from app.registry import versions
@@ -99,14 +98,12 @@ async def version_ready(reference: VersionPath, cache: CacheDep) -> ModelReadine
     responses=problems(NotFound) | also_as(BINARY),
 )
 async def version_infer(
-    reference: VersionPath, upload: Tensors, request: Request, cache: CacheDep, client: ClientDep
+    reference: VersionPath, upload: Tensors, request: Request, cache: CacheDep, client: ClientDep, recorder: RecorderDep
 ) -> Response:
     """Score tensors with a version. Binary tensors are taken and given."""
     served = await cache.get(str(reference))
     tensors = TensorRequest(upload, request.headers.get(HEADER_LENGTH))
-    answer = await pipeline.answer(tensors, served, client, cache)
-    metrics.count_predictions(served, answer.observation)
-    return PredictionResponse(answer.encoded, served.label)
+    return deliver(await pipeline.answer(tensors, served, client, cache), served, recorder)
 
 
 @router.get("/models/{name}", responses=problems(NotFound))
@@ -123,7 +120,7 @@ async def model_ready(name: ModelName, cache: CacheDep) -> ModelReadiness:
 
 @router.post("/models/{name}/infer", response_model=InferenceResponse, responses=problems(NotFound) | also_as(BINARY))
 async def model_infer(
-    name: ModelName, upload: Tensors, request: Request, cache: CacheDep, client: ClientDep
+    name: ModelName, upload: Tensors, request: Request, cache: CacheDep, client: ClientDep, recorder: RecorderDep
 ) -> Response:
     """Score tensors with the production version."""
-    return await version_infer(Reference(name, PRODUCTION), upload, request, cache, client)
+    return await version_infer(Reference(name, PRODUCTION), upload, request, cache, client, recorder)

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Depends, Header
 from starlette.responses import Response
 
 from app import errors, tasks
-from app.api import metrics
 from app.api.access import ADMIN_KEY, PREDICT_KEY
-from app.api.dependencies import Accept, CacheDep, ClientDep, DatabaseDep, Idempotency, JobsDep, RawBody
+from app.api.dependencies import Accept, CacheDep, ClientDep, DatabaseDep, Idempotency, JobsDep, RawBody, RecorderDep
 from app.api.model_option import optional_model, required_model
 from app.api.openapi import answer_headers, problems
-from app.api.responses import MODEL_HEADER, PredictionResponse, accepted, created, negotiated
+from app.api.responses import MODEL_HEADER, accepted, created, negotiated
+from app.api.scored import deliver
 from app.evaluation.options import EvaluateOptions
 from app.evaluation.schemas import Evaluation
 from app.fitting.options import TrainOptions
@@ -83,14 +83,13 @@ async def predict(
     media_type: Annotated[str, Depends(Accept(*PREDICTION_TYPES))],
     cache: CacheDep,
     client: ClientDep,
+    recorder: RecorderDep,
 ) -> Response:
     """Score rows. With `model` in the query, the body may also be one bare row, or any file."""
     request = PredictRequest(upload, media_type)
     name = request.clean.options.model if request.clean else await required_model(upload, PredictOptions)
     served = cache.fresh(name) or await cache.get(name)
-    answer = await pipeline.answer(request, served, client, cache)
-    metrics.count_predictions(served, answer.observation)
-    return PredictionResponse(answer.encoded, served.label)
+    return deliver(await pipeline.answer(request, served, client, cache), served, recorder)
 
 
 @router.post(

@@ -1,0 +1,1 @@
+"""Keeping count of live traffic, and keeping watch on it."""

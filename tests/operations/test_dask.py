@@ -94,3 +94,13 @@ def test_a_lost_cluster_fails_its_work_and_is_found_again(on_dask, node, name):
     assert served(on_dask, name) == 1
     node.start()
     assert wait_until(lambda: train(on_dask, name).json().get("version"), pause=0.5) == 2
+
+
+def test_stored_scores_that_wait_in_a_file_reach_the_cluster(on_dask, name):
+    trained = train(on_dask, name, table(80_000)).json()
+    path = f"/models/{name}/versions/1"
+
+    derived = on_dask.client.post(f"{path}/threshold", json={"threshold": trained["threshold"]}).json()
+
+    assert derived["evaluation"]["confusion"] == trained["evaluation"]["confusion"]
+    assert on_dask.client.get(f"{path}/report").status_code == 200

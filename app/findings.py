@@ -11,6 +11,7 @@ MOST_FACTS = 4  # That one finding spells out; its `columns` holds them all.
 # Weightiest first: what makes the whole result wrong, then the figures, then single terms, then choices made.
 BY_WEIGHT = (
     *("possible_leakage", "outcome_redefined", "copied_rows", "suspect_code", "decimal_comma", "skipped_lines"),
+    *("seen_rows", "prevalence_dropped", "second_better", "first_better", "mixed_result", "no_clear_difference"),
     *("not_validated", "miscalibrated", "weak_model", "overfit", "dropped_rows", "group_gap", "extreme_threshold"),
     *("empty_scorecard", "empty_folds", "coarse_scale", "prior_corrected", "returning_clusters", "no_points"),
     *("threshold_missed", "shrunk", "threshold_inherited", "negative_outcomes", "separation", "few_events"),

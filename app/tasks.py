@@ -8,7 +8,7 @@ from app.registry.records import NewVersion, StoredVersion
 from app.registry.served import Served
 from app.registry.summary import Version
 from app.tables.upload import Upload
-from app.views import pages, text
+from app.views import pages, paired_text, text
 from app.workflows.schemas import ExportOptions, ThresholdOptions
 
 # A worker imports these as it starts.
@@ -53,6 +53,19 @@ def rethreshold(parent: StoredVersion, scores: Upload, options: ThresholdOptions
     from app.workflows.versions import rethreshold
 
     return rethreshold(_with_scores(parent, scores), options)
+
+
+def recalibrate(upload: Upload, parent: StoredVersion, production: Production | None = None) -> NewVersion:
+    from app.workflows.recalibrate import recalibrate
+
+    return recalibrate(upload, parent, production)
+
+
+def compare_on_rows(upload: Upload, versions: list[StoredVersion], media_type: str) -> str:
+    from app.workflows.paired import compare_on_rows
+
+    comparison = compare_on_rows(upload, versions)
+    return paired_text.of_comparison(comparison) if media_type == TEXT else comparison.model_dump_json()
 
 
 def import_version(name: str, upload: Upload) -> NewVersion:

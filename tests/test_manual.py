@@ -94,5 +94,12 @@ def test_the_page_on_models_shows_what_its_commands_print(fresh):
     assert all(f'"{r["column"]}", "log_odds": {r["log_odds"]:.4f}' in page for r in prediction["reasons"])
 
 
+def test_the_api_page_runs(fresh):
+    printed = "".join(follow("docs/api.md", fresh))
+
+    assert "Recalibrated from version 1" in printed
+    assert "If mended@2 took over" in printed
+
+
 def test_an_http_error_fails_a_block(server):
     assert run("curl http://127.0.0.1:8000/models/no-such-model | cat\necho next", server).returncode != 0

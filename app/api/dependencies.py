@@ -1,5 +1,6 @@
 """What a route can ask for by the type of a parameter."""
 
+import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -27,6 +28,7 @@ from app.tables.limits import Limits
 from app.tables.upload import Upload
 
 LARGEST_OPTIONS = 2**16  # Bytes, of a body that holds options only.
+_RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async", re.IGNORECASE)
 
 
 async def _service(request: Request) -> Service:
@@ -162,3 +164,14 @@ async def _idempotency(
 
 # It fingerprints the body, so it comes after the body among a route's parameters.
 Idempotency = Annotated[IdempotencyKey | None, Depends(_idempotency)]
+
+
+async def _prefers_a_job(
+    prefer: Annotated[
+        str | None, Header(alias="Prefer", description="`respond-async` answers 202 at once, with a job to follow.")
+    ] = None,
+) -> bool:
+    return _RESPOND_ASYNC.search(prefer or "") is not None
+
+
+IsJob = Annotated[bool, Depends(_prefers_a_job)]

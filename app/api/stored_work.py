@@ -13,9 +13,11 @@ from app.api.receiving import Spool
 from app.api.service import Service
 from app.registry import versions
 from app.registry.names import Reference
+from app.registry.production import Production
 from app.registry.records import NewVersion, StoredVersion
 from app.registry.schemas import Identity
 from app.tables.upload import Upload
+from app.workers.progress import Report
 from app.workflows.schemas import ExportOptions, ThresholdOptions
 
 R = TypeVar("R")
@@ -74,6 +76,24 @@ class StoredWork:
             return versions.load_all(connection, list(map(_exact, identities))), media_type
 
         return await self._run(tasks.compare, read)
+
+    def recalibrate(
+        self, parent: Identity, upload: Upload, production: Production | None, report: Report
+    ) -> asyncio.Task[NewVersion]:
+        """It queues as a training does."""
+
+        def read(connection: Connection, _: Spool) -> tuple[Upload, StoredVersion, Production | None]:
+            return upload, versions.load(connection, _exact(parent), "summary", "artifact"), production
+
+        return self._service.pool.submit_unloaded(
+            tasks.recalibrate, self._arguments(read), training=True, report=report
+        )
+
+    async def compare_on_rows(self, identities: list[Identity], upload: Upload, media_type: str) -> str:
+        def read(connection: Connection, _: Spool) -> tuple[Upload, list[StoredVersion], str]:
+            return upload, versions.load_all(connection, list(map(_exact, identities))), media_type
+
+        return await self._run(tasks.compare_on_rows, read)
 
     async def with_curves(self, identity: Identity, media_type: str) -> str:
         """The version with its curves. Those never change, but the aliases shown beside them do."""

@@ -8,7 +8,7 @@ import numpy as np
 from app.evaluation.confusion import RATES, ConfusionCounts
 from app.evaluation.schemas import ClassAverage, ClassAverages, ClassReport, Direction, Metrics, Performance
 from app.evaluation.scores import Runs, Scores
-from app.numerics.arrays import Floats, finite
+from app.numerics.arrays import Bools, Floats, finite
 from app.numerics.intervals import wald, wilson
 from app.numerics.likelihood import Likelihood, fit
 from app.numerics.linear_algebra import invert
@@ -122,12 +122,16 @@ def _last_coefficient(likelihood: Likelihood, start: Floats, scores: Scores, z: 
     return wald(found.beta[-1] / scale, std_error, z)
 
 
+def log_losses(probabilities: Floats, outcome: Bools) -> Floats:
+    return np.asarray(-np.log(np.abs(np.clip(probabilities, EPSILON, 1 - EPSILON) - ~outcome)))
+
+
 def _probability_metrics(scores: Scores, z: float) -> dict[str, Estimate]:
     p = np.clip(scores.score, EPSILON, 1 - EPSILON)
     missed = scores.score - scores.outcome
     signs = 2.0 * scores.outcome - 1
     found = {
-        "log_loss": Estimate(value=-float(np.average(np.log(np.abs(p - ~scores.outcome)), weights=scores.mass))),
+        "log_loss": Estimate(value=float(np.average(log_losses(scores.score, scores.outcome), weights=scores.mass))),
         "brier": Estimate(value=float(np.average(missed * missed, weights=scores.mass))),
     }
     if not 0 < scores.positives < scores.n:

@@ -79,7 +79,8 @@ def _miscalibrated(counts: ConfusionCounts, metrics: Metrics, target: Target) ->
     message = (
         f"The mean probability is {percent(predicted)}, but {percent(observed.value)} of these rows are positive: "
         f"the probabilities are too {'low' if predicted < observed.value else 'high'}, however well they rank. Unless "
-        "the rows were sampled on their outcome, retrain on rows like these before taking a probability at face value."
+        "the rows were sampled on their outcome, recalibrate on rows like these before taking a probability at face "
+        "value."
     )
     return [warning("miscalibrated", message, [target.column])]
 

@@ -145,7 +145,7 @@ def _rows_to_use(
     return used, [warning("dropped_rows", message, columns)] if columns else []
 
 
-def _check_both_outcomes(outcome: Bools, target: Target) -> None:
+def check_both_outcomes(outcome: Bools, target: Target) -> None:
     if outcome.all() or not outcome.any():
         only, absent = (target.positive, target.negative) if outcome.all() else (target.negative, target.positive)
         raise OneClass(f"Every usable row of {quote(target.column)} is {quote(only)}; none is {quote(absent)}.")
@@ -222,7 +222,7 @@ def _rows_of(selection: RowSelection, height: int) -> Rows:
     )
 
 
-def _sample(
+def sample_of(
     selection: RowSelection,
     inputs: Inputs,
     observations: Observations,
@@ -285,7 +285,7 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
     )
     groups, grouping, banded = _groups(table, options, missing, stand_for, faults)
     faults.only(used).raise_any()
-    _check_both_outcomes(observations.outcome[used], target)
+    check_both_outcomes(observations.outcome[used], target)
 
     split = split_rows(observations, [typed.values for typed in typed_columns], used, given_split, options)
     learnt, learning = _learn(typed_columns, split, used, options)
@@ -297,7 +297,7 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
         {item.feature.column: item.values for item in learnt},
         {item.feature.column: item.absent for item in learnt if item.absent is not None},
     )
-    fitted = _sample(split.fitted, inputs, observations, groups, split.originals)
+    fitted = sample_of(split.fitted, inputs, observations, groups, split.originals)
     return TrainingData(
         target=target,
         features=[item.feature for item in learnt],
@@ -306,7 +306,7 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
         missing_codes=missing,
         monotone=_monotone([item.feature for item in learnt], options),
         fitted=fitted,
-        held_out=None if split.held_out is None else _sample(split.held_out, inputs, observations, groups, None),
+        held_out=None if split.held_out is None else sample_of(split.held_out, inputs, observations, groups, None),
         table_rows=table.height,
         rows_used=1 + int(np.count_nonzero(np.diff(split.fitted.rows))),
         findings=findings,

@@ -6,7 +6,7 @@ from app.errors import listing, quote
 from app.evaluation.schemas import Evaluation, Metrics
 from app.evaluation.scores import Scores
 from app.findings import Cause, Finding, Note, by_cause, info, warning
-from app.fitting.data import TrainingData
+from app.fitting.data import Sample
 from app.fitting.methods import FitMethod
 from app.fitting.options import TrainOptions
 from app.model.artifact import Artifact, Feature
@@ -119,9 +119,9 @@ def _uncertainty_removed(bins: Ints, codes: Ints, size: int, counts: Floats | No
     return float((gain / before).max(initial=0))
 
 
-def group_features(data: TrainingData, artifact: Artifact) -> list[Finding]:
+def group_features(sample: Sample, artifact: Artifact) -> list[Finding]:
     """Group columns that are features, and features that stand in for a group."""
-    outcomes, features = data.fitted.outcomes, {normalised(feature.column): feature for feature in artifact.features}
+    outcomes, features = sample.outcomes, {normalised(feature.column): feature for feature in artifact.features}
     if not outcomes.groups:
         return []
     findings, rows = [], sample_rows(len(outcomes), PROXY_ROWS)
@@ -133,7 +133,7 @@ def group_features(data: TrainingData, artifact: Artifact) -> list[Finding]:
             "Leave it out of `features` unless that is intended and lawful."
         )
         findings.append(warning("group_is_feature", message, direct))
-    bins = {key: binned(f, data.fitted.inputs.values[f.column][rows], PROXY_BINS) for key, f in features.items()}
+    bins = {key: binned(f, sample.inputs.values[f.column][rows], PROXY_BINS) for key, f in features.items()}
     counts = None if outcomes.counts is None else outcomes.counts[rows]
     notes = []
     for group in outcomes.groups:

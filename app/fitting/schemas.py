@@ -1,6 +1,10 @@
 """What a fit reports."""
 
+from typing import Literal
+
 from app.schema import Estimate, Schema, omitted
+
+RecalibrationMethod = Literal["auto", "intercept", "slope"]
 
 
 class CoefficientRow(Schema):
@@ -165,3 +169,18 @@ class Scorecard(Schema):
     """The points that every row starts with."""
     features: list[ScorecardFeature]
     """The columns that score."""
+
+
+class Recalibration(Schema):
+    """The log-odds are the intercept plus the slope times another version's; on a scorecard, to within rounding."""
+
+    intercept: float
+    """In log-odds."""
+    slope: float
+    """Under 1 where the other version was overconfident."""
+    method: Literal["intercept", "slope"]
+    """What was fitted: the intercept alone, or the slope too."""
+    slope_p_value: float | None
+    """The score test of a slope of 1, by which `auto` chooses; null if the rows all have one score."""
+    of_version: int
+    """That other version. It is the `parent`, unless this one has since been given another threshold."""

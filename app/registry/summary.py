@@ -11,6 +11,7 @@ from app.fitting.schemas import (
     FitStatistics,
     MarginalEffect,
     PairShape,
+    Recalibration,
     Scorecard,
     Shape,
 )
@@ -22,7 +23,7 @@ from app.tables.outcomes import Target
 
 
 class DataSummary(Schema):
-    """The table that a version was trained on."""
+    """The table that a version was trained or recalibrated on."""
 
     rows: int
     """The rows posted."""
@@ -67,7 +68,9 @@ class Summary(Schema):
     features: list[Feature]
     """The inputs."""
     data: DataSummary | None = None
-    """The training table."""
+    """The training table; for a recalibrated version, the table that it was recalibrated on."""
+    recalibration: Recalibration | None = omitted()
+    """How it was recalibrated, if it was."""
     coefficients: list[CoefficientRow]
     """The coefficient table."""
     fit: FitStatistics | None = None
@@ -119,6 +122,14 @@ class Provenance(Schema):
     """Where the folds came from, if it was cross-validated."""
     cluster: str | None = None
     """The column of clusters."""
+    earlier_tables: list[str] | None = omitted()
+    """For a recalibrated version: the SHA-256 of each table that its ancestors were fitted or recalibrated on."""
+
+
+def tables_seen(summary: Summary, provenance: Provenance) -> list[str]:
+    """The SHA-256 of every table that shaped a version's coefficients."""
+    own = [] if summary.data is None else [summary.data.sha256]
+    return list(dict.fromkeys([*(provenance.earlier_tables or ()), *own]))
 
 
 class VersionRecord(Summary):

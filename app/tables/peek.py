@@ -48,11 +48,17 @@ def _members_after_rows(ends: bytes) -> object:
     return None
 
 
-def model_beside_rows(upload: Upload) -> str | None:
+def option_beside_rows(upload: Upload, name: str) -> object:
+    """The option's value, unchecked; None if neither end has it."""
     ends = as_utf8(_two_ends(upload))
     if not ends.lstrip().startswith(b"{"):
         return None
     for members in (_members_before_rows(ends), _members_after_rows(ends)):
-        if isinstance(members, dict) and isinstance(name := members.get("model"), str):
-            return name
+        if isinstance(members, dict) and members.get(name) is not None:
+            return members[name]
     return None
+
+
+def model_beside_rows(upload: Upload) -> str | None:
+    name = option_beside_rows(upload, "model")
+    return name if isinstance(name, str) else None

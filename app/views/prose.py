@@ -1,10 +1,12 @@
 """The names and sentences that pages and terminal tables share."""
 
+import math
 from typing import NamedTuple
 
 from app.evaluation.schemas import FEWEST_ROWS, Evaluation, Group, NetBenefitPoint
 from app.findings import Finding, plural
 from app.fitting.schemas import CoefficientRow
+from app.numerics.arrays import LARGEST_LOG_ODDS
 from app.registry.summary import Version
 from app.views import figures
 
@@ -72,8 +74,11 @@ def subject(evaluation: Evaluation) -> str:
 def origin(version: Version) -> str:
     if version.data is None:
         return "Imported, so there are no training rows or measures of performance"
-    method = METHODS.get(version.method, version.method)
-    fitted = f"Fitted by {method} to {plural(version.data.observations, 'row')}"
+    method, rows = METHODS.get(version.method, version.method), plural(version.data.observations, "row")
+    fitted = f"Fitted by {method} to {rows}"
+    if version.recalibration is not None:
+        first = "An imported equation" if version.method == "equation" else f"Fitted by {method}"
+        fitted = f"{first}, then recalibrated on {rows}"
     if version.data.test_from is not None:
         fitted += f" dated before {version.data.test_from}, with the rest held out"
     if version.monotone:
@@ -83,6 +88,46 @@ def origin(version: Version) -> str:
         prevalence = figures.fine_percent(version.prevalence)
         fitted += f". Probabilities and rates are adjusted to a prevalence of {prevalence}"
     return fitted
+
+
+def recalibration(version: Version) -> str:
+    """How a version was recalibrated, and what that means for its other figures; empty if it was not."""
+    if (line := version.recalibration) is None:
+        return ""
+    old, p_value = f"version {line.of_version}", figures.p_value(line.slope_p_value)
+    test = "" if line.slope_p_value is None else f" (against a slope of 1, p{'' if '<' in p_value else ' ='} {p_value})"
+    if line.method == "intercept":
+        sentences = [
+            f"Recalibrated from {old}: every row's odds are multiplied by {figures.odds_ratio(_odds(line.intercept))}, "
+            f"which adds {figures.number(line.intercept)} to its log-odds. The slope stays at 1{test}."
+        ]
+    else:
+        pull = "draws the probabilities together" if line.slope < 1 else "spreads the probabilities apart"
+        sentences = [
+            f"Recalibrated from {old}: the log-odds are {figures.number(line.intercept)} plus "
+            f"{figures.number(line.slope)} times its own. That slope {pull}{test}."
+        ]
+    if version.scorecard is not None:
+        moved = (
+            "Only the base has moved." if line.method == "intercept" else "The points were scaled and rounded again."
+        )
+        return " ".join([*sentences, moved, "The bins' rows and event rates are those of the recalibration."])
+    sentences.append("Rows rank as before.")
+    if has_intervals(version):
+        sentences.append("The effects and their intervals are those of the first fit.")
+    elif line.method == "slope":
+        sentences.append("Every effect is scaled by the slope, and has no interval.")
+    return " ".join(sentences)
+
+
+def _odds(log_odds: float) -> float | None:
+    return math.exp(log_odds) if abs(log_odds) < LARGEST_LOG_ODDS else None
+
+
+def has_intervals(version: Version) -> bool:
+    """Whether its coefficients or its shapes have any."""
+    points = (point for shape in version.shapes or () for point in shape.curve)
+    return any(row.std_error for row in version.coefficients) or any(p.log_odds.low is not None for p in points)
 
 
 def source(evaluation: Evaluation) -> str:

@@ -132,7 +132,7 @@ def _performance(evaluation: Evaluation | None) -> list[list[str]]:
     return [_confusion(evaluation), _metrics(evaluation), *map(_group, evaluation.groups)]
 
 
-def _findings(findings: list[Finding]) -> list[str]:
+def findings_lines(findings: list[Finding]) -> list[str]:
     return [
         line
         for finding in prose.warnings_first(findings)
@@ -147,9 +147,10 @@ def of_version(version: Version) -> str:
         *paragraph(f"{version.model}@{version.version}{aliases} predicts {target.column} = {target.positive}"),
         *(paragraph(version.description) if version.description else []),
         *paragraph(f"{prose.origin(version)}; threshold {prose.threshold(version)}"),
+        *(paragraph(prose.recalibration(version)) if version.recalibration else []),
         *additive_text.points(version),
     ]
-    return document(heading, *_model(version), *_performance(version.evaluation), _findings(version.findings))
+    return document(heading, *_model(version), *_performance(version.evaluation), findings_lines(version.findings))
 
 
 def of_evaluation(evaluation: Evaluation) -> str:
@@ -158,7 +159,7 @@ def of_evaluation(evaluation: Evaluation) -> str:
         heading.append(f"Evaluated {prose.evaluated_at(evaluation)}")
     if evaluation.sha256:
         heading.append(f"SHA-256 of the table: {evaluation.sha256}")
-    return document(heading, *_performance(evaluation), _findings(evaluation.findings))
+    return document(heading, *_performance(evaluation), findings_lines(evaluation.findings))
 
 
 def of_comparison(comparison: Comparison) -> str:
@@ -180,4 +181,4 @@ def of_comparison(comparison: Comparison) -> str:
             f"p {figures.p_value(ratio.p_value)}"
         )
     heading = ["Version", "Method", "Terms", "AIC", "BIC", "Validated AUC"]
-    return document(table([heading, *rows], "<<>>>>"), test, _findings(comparison.findings))
+    return document(table([heading, *rows], "<<>>>>"), test, findings_lines(comparison.findings))

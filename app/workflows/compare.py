@@ -106,10 +106,15 @@ def _validated_alike(summaries: Sequence[Summary]) -> bool:
 
 def compare(versions: list[StoredVersion]) -> Comparison:
     names = [stored.label for stored in versions]
-    if imported := [name for name, stored in zip(names, versions, strict=True) if stored.fingerprint is None]:
-        raise NotComparable(f"{quote(imported[0])} was imported, so its rows are unknown. Compare with /evaluate.")
-    fingerprints = [_Fingerprint.parse(stored.fingerprint or "") for stored in versions]
     summaries = [stored.as_version() for stored in versions]
+    if moved := [name for name, summary in zip(names, summaries, strict=True) if summary.recalibration]:
+        raise NotComparable(
+            f"{quote(moved[0])} was recalibrated, so its coefficients come from no one fit, and it has no likelihood "
+            "to compare. POST rows with outcomes to /compare instead."
+        )
+    if imported := [name for name, stored in zip(names, versions, strict=True) if stored.fingerprint is None]:
+        raise NotComparable(f"{quote(imported[0])} was imported, so its rows are unknown. POST rows to /compare.")
+    fingerprints = [_Fingerprint.parse(stored.fingerprint or "") for stored in versions]
     first, first_data = fingerprints[0], summaries[0].data
     for name, own, summary in zip(names, fingerprints, summaries, strict=True):
         # Tables sorted by outcome can share their outcomes by chance; then no column of theirs agrees.
@@ -119,7 +124,7 @@ def compare(versions: list[StoredVersion]) -> Comparison:
         if own.outcomes != first.outcomes or not (alike or same_file):
             raise NotComparable(
                 f"{quote(names[0])} and {quote(name)} were fitted to different rows, outcomes or weights, as when "
-                "missing=drop or a holdout removes different ones. Evaluate both on one table instead."
+                "missing=drop or a holdout removes different ones. POST one table to /compare instead."
             )
     is_alike, findings = _validated_alike(summaries), []
     if not is_alike:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from app.evaluation.metrics import Cutoff, ranks_backwards
 from app.evaluation.options import EvaluateOptions
 from app.evaluation.schemas import Evaluation
+from app.evaluation.scores import Scores
 from app.evaluation.summary import at_prevalence, evaluate_scores, with_curves
 from app.evaluation.thresholds import Rule, resolve, threshold_findings
 from app.findings import Finding, info, weightiest_first
@@ -13,9 +14,10 @@ from app.numerics.intervals import critical_value
 from app.options import parse_options
 from app.registry.served import Served
 from app.tables.hints import likely_causes
+from app.tables.outcomes import Target
 from app.tables.upload import Upload
 from app.workflows.posted_rows import read_scores, table_needs
-from app.workflows.score_sources import source_of
+from app.workflows.score_sources import ScoreSource, source_of
 
 
 def _chosen_here(rule: float | Rule, column: str) -> list[Finding]:
@@ -28,15 +30,17 @@ def _chosen_here(rule: float | Rule, column: str) -> list[Finding]:
     return [info("threshold_chosen_here", message, [column])]
 
 
-def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> Evaluation:
-    body = upload.open()
-    options = parse_options(EvaluateOptions, upload.pairs, body.options)
-    source = source_of(options, served)
-    table, sha256 = body.table_and_sha256(table_needs(options, source))
-    del body
-    with likely_causes(table):
-        scores, target, findings = read_scores(table, source, options)
-
+def judge(
+    scores: Scores,
+    target: Target,
+    source: ScoreSource,
+    options: EvaluateOptions,
+    sha256: str,
+    findings: list[Finding],
+    *,
+    curves: bool = False,
+) -> Evaluation:
+    """The evaluation of scores that were read from a table, in order, with the findings on that reading."""
     rule, z = source.threshold(scores), critical_value(source.confidence)
     if options.direction == "lower":
         scores = replace(scores, score=-scores.score).take(slice(None, None, -1))
@@ -49,7 +53,7 @@ def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> 
     evaluation.model, evaluation.score = source.label, options.score
     evaluation.created_at, evaluation.sha256 = datetime.now(UTC).replace(microsecond=0), sha256
 
-    findings += _chosen_here(rule, options.score or target.column)
+    findings = findings + _chosen_here(rule, options.score or target.column)
     findings += threshold_findings(rule, evaluation.metrics, target.column)
     if ranks_backwards(scores, evaluation.metrics.auc, z):
         findings.append(source.ranks_backwards(evaluation))
@@ -57,3 +61,14 @@ def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> 
     if options.prevalence is not None:
         evaluation.at_prevalence = at_prevalence(options.prevalence, evaluation.metrics)
     return with_curves(evaluation, scores, cutoff) if curves or options.curves else evaluation
+
+
+def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> Evaluation:
+    body = upload.open()
+    options = parse_options(EvaluateOptions, upload.pairs, body.options)
+    source = source_of(options, served)
+    table, sha256 = body.table_and_sha256(table_needs(options, source))
+    del body
+    with likely_causes(table):
+        scores, target, findings = read_scores(table, source, options)
+    return judge(scores, target, source, options, sha256, findings, curves=curves)

@@ -1,6 +1,7 @@
 """Reading a posted table's scores, outcomes and groups, for every workflow that judges scores on new rows."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from app.errors import InvalidOption, listing, quote
 from app.evaluation.membership import GroupReader, group_key, sources
@@ -31,14 +32,22 @@ def table_needs(options: PostedOptions, source: ScoreSource) -> Needs:
     )
 
 
-def read_groups(
+class PostedGroups(NamedTuple):
+    """The groups of a table's rows, and the grouping that would read another table alike."""
+
+    members: tuple[Membership, ...]
+    grouping: Grouping
+    findings: list[Finding]
+
+
+def read_grouping(
     table: Table,
     options: PostedOptions,
     kept: Grouping,
     faults: Faults,
     missing: MissingCodes,
     counts: Floats | None,
-) -> tuple[tuple[Membership, ...], list[Finding]]:
+) -> PostedGroups:
     """The groups asked for, or else those of the model's that the table has."""
     groups, findings = options.groups, []
     if not options.given("groups"):
@@ -63,7 +72,21 @@ def read_groups(
         counts=counts,
     )
     members = reader.read_all(groups, options.reference, kept.reference)
-    return members, findings + reader.findings
+    chosen = {group.column: group.reference for group in members if group.reference is not None}
+    grouping = Grouping(
+        groups=[group.column for group in members] if options.given("groups") else kept.groups,
+        cuts=reader.cuts,
+        reference=chosen if options.given("groups") else kept.reference | chosen,
+        categorical=sorted(reader.categorical),
+    )
+    return PostedGroups(members, grouping, findings + reader.findings)
+
+
+def read_groups(
+    table: Table, options: PostedOptions, kept: Grouping, faults: Faults, missing: MissingCodes, counts: Floats | None
+) -> tuple[tuple[Membership, ...], list[Finding]]:
+    members, _, findings = read_grouping(table, options, kept, faults, missing, counts)
+    return members, findings
 
 
 def rows_to_use(usable: Bools, faults: Faults, options: PostedOptions) -> tuple[Bools, list[Finding]]:

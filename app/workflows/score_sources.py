@@ -79,7 +79,7 @@ def _redefined(own: Target, target: Target) -> list[Finding]:
     return [warning("outcome_redefined", message, [target.column])]
 
 
-def _row_warnings(warnings: list[RowWarnings]) -> list[Finding]:
+def row_findings(warnings: list[RowWarnings]) -> list[Finding]:
     findings = []
     for code, advice in ROW_WARNINGS.items():
         if marked := {warning.column: warning.rows for warning in warnings if warning.code == code}:
@@ -110,7 +110,7 @@ class ModelSource:
     def scores(self, table: Table, missing: MissingCodes, faults: Faults) -> tuple[Floats, list[Finding]]:
         batch = score(self._served, decode_table(table, self._served.scorer.rules, self._options.decimal))
         faults.found += batch.rows.faults.found
-        return batch.probability, _row_warnings(batch.warnings)
+        return batch.probability, row_findings(batch.warnings)
 
     def are_probabilities(self, scores: Scores) -> bool:
         return True

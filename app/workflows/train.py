@@ -3,9 +3,8 @@
 from dataclasses import replace
 from functools import partial
 
-from app.errors import InvalidOption
 from app.evaluation.scores import Scores, VersionScores
-from app.evaluation.thresholds import Rule, parse_threshold, resolve
+from app.evaluation.thresholds import Rule
 from app.findings import Finding, info
 from app.fitting import diagnostics
 from app.fitting.coefficients import coefficient_table
@@ -23,14 +22,13 @@ from app.registry.production import Production
 from app.registry.records import NewVersion
 from app.registry.schemas import Promotion
 from app.registry.summary import DataSummary, Provenance, Summary
-from app.tables.cells import number_text
 from app.tables.hints import likely_causes
 from app.tables.limits import Limits
 from app.tables.outcomes import Target
 from app.tables.upload import Upload
 from app.workers.progress import stage
 from app.workflows.compare import fingerprint
-from app.workflows.versions import Draft, new_version, with_threshold
+from app.workflows.versions import Draft, inherited_threshold, new_version, with_threshold
 
 
 def _read(upload: Upload) -> tuple[TrainOptions, TrainingData, str]:
@@ -63,7 +61,9 @@ def _describe(
     log_odds = scorer.log_odds(sample.inputs)
     fitted = sample.scored(scorer.head(log_odds))
     described = model.describe(log_odds)
-    findings = described.findings + diagnostics.group_features(data, artifact) + described.marginal_effects.findings
+    findings = (
+        described.findings + diagnostics.group_features(data.fitted, artifact) + described.marginal_effects.findings
+    )
     summary = Summary(
         method=artifact.method,
         threshold=artifact.threshold,
@@ -123,19 +123,8 @@ def _threshold(
     """As asked; or else as production decides, so that retraining does not change whom a model flags."""
     if options.threshold is not None or production is None or not production.decision.target.is_same_outcome(target):
         return options.rule, []
-    number, rule = production.decision.threshold, production.decision.threshold_rule
-    threshold: float | Rule = number
-    fact = f"The threshold of {number_text(number)} is that of production, {production.label}."
-    if rule is not None:
-        try:
-            resolve(parse_threshold(rule), fitted)
-        except InvalidOption:
-            fact += f" Its rule, {rule}, cannot be met on these rows."
-        else:
-            threshold, fact = (
-                parse_threshold(rule),
-                f"The threshold follows {rule}, the rule of production, {production.label}.",
-            )
+    decision, owner = production.decision, f"production, {production.label}"
+    threshold, fact = inherited_threshold(decision.threshold, decision.threshold_rule, owner, fitted)
     return threshold, [info("threshold_inherited", f"{fact} Give `threshold` to choose another.", [target.column])]
 
 

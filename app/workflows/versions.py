@@ -8,9 +8,9 @@ from app.errors import InvalidOption
 from app.evaluation.confusion import count_confusion
 from app.evaluation.metrics import performance
 from app.evaluation.schemas import Source
-from app.evaluation.scores import VersionScores
+from app.evaluation.scores import Scores, VersionScores
 from app.evaluation.summary import cutoff_for, evaluate_scores, with_curves
-from app.evaluation.thresholds import Rule, probability_threshold, resolve, threshold_findings
+from app.evaluation.thresholds import Rule, parse_threshold, probability_threshold, resolve, threshold_findings
 from app.findings import Finding, weightiest_first
 from app.model.artifact import Artifact
 from app.numerics.threads import beside
@@ -19,6 +19,7 @@ from app.registry.records import NewVersion, StoredVersion
 from app.registry.schemas import Overview, Promotion
 from app.registry.summary import Apparent, Provenance, Summary, Version, VersionRecord, read_record
 from app.schema import Estimate
+from app.tables.cells import number_text
 from app.workflows.schemas import ThresholdOptions
 
 
@@ -115,6 +116,18 @@ def with_threshold(draft: Draft, rule: float | Rule, notes: Sequence[Finding] = 
     else:
         summary = draft.summary.model_copy(update={"threshold": rule})
     return replace(draft, summary=summary, artifact=draft.artifact.model_copy(update={"threshold": summary.threshold}))
+
+
+def inherited_threshold(number: float, rule: str | None, owner: str, fitted: Scores) -> tuple[float | Rule, str]:
+    """Another version's rule, or else its number, and a sentence that says which. `owner` names that version."""
+    fact = f"The threshold of {number_text(number)} is that of {owner}."
+    if rule is None:
+        return number, fact
+    try:
+        resolve(parse_threshold(rule), fitted)
+    except InvalidOption:
+        return number, f"{fact} Its rule, {rule}, cannot be met on these rows."
+    return parse_threshold(rule), f"The threshold follows {rule}, the rule of {owner}."
 
 
 def rethreshold(parent: StoredVersion, options: ThresholdOptions) -> NewVersion:

@@ -1,14 +1,23 @@
 """Train, predict and evaluate: the routes that take a table."""
 
-import re
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header
+from fastapi import APIRouter, Depends
 from starlette.responses import Response
 
 from app import errors, tasks
 from app.api.access import ADMIN_KEY, PREDICT_KEY
-from app.api.dependencies import Accept, CacheDep, ClientDep, DatabaseDep, Idempotency, JobsDep, RawBody, RecorderDep
+from app.api.dependencies import (
+    Accept,
+    CacheDep,
+    ClientDep,
+    DatabaseDep,
+    Idempotency,
+    IsJob,
+    JobsDep,
+    RawBody,
+    RecorderDep,
+)
 from app.api.model_option import optional_model, required_model
 from app.api.openapi import answer_headers, problems
 from app.api.responses import MODEL_HEADER, accepted, created, negotiated
@@ -28,7 +37,6 @@ from app.tables.upload import Upload
 
 router = APIRouter(tags=["Scores"])
 PREDICTION_TYPES = (JSON, CSV, NDJSON, PARQUET)
-_RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async", re.IGNORECASE)
 
 
 @router.post(
@@ -46,12 +54,9 @@ async def train(
     database: DatabaseDep,
     jobs: JobsDep,
     client: ClientDep,
-    prefer: Annotated[
-        str | None, Header(alias="Prefer", description="`respond-async` answers 202 at once, with a job to follow.")
-    ] = None,
+    is_job: IsJob,
 ) -> Response:
     """Fit a model to a table, validate it, and store it as a new version."""
-    is_job = _RESPOND_ASYNC.search(prefer or "") is not None
     async with await jobs.open_ticket(key, is_job=is_job) as ticket:
         if (earlier := ticket.earlier) and earlier.is_job:
             return accepted(Job.accepted(earlier.id, earlier.created_at))

@@ -49,7 +49,7 @@ def _with_rows(feature: ScorecardFeature, bins: Ints, sample: Sample) -> Scoreca
             bin=line.bin,
             n=round(counts[at]),
             event_rate=positives[at] / mass[at] if mass[at] else None,
-            weight_of_evidence=evidence[at],
+            weight_of_evidence=evidence[at] if mass[at] else None,
             points=line.points,
         )
         for at, line in enumerate(feature.bins)

@@ -37,7 +37,7 @@ def _pairs(version: Version) -> list[str]:
 def of_gam(version: Version) -> list[list[str]]:
     notes = [shapes.SCALE]
     if version.data:
-        notes.append(shapes.IMPORTANCE)
+        notes.append(shapes.importance_note(version))
     if version.pairs:
         notes.append(shapes.PAIRS_ASIDE)
     return [_columns(version), _pairs(version), _paragraphs([" ".join(notes), prose.fit_statistics(version)])]

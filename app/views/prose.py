@@ -105,7 +105,7 @@ def recalibration(version: Version) -> str:
         pull = "draws the probabilities together" if line.slope < 1 else "spreads the probabilities apart"
         sentences = [
             f"Recalibrated from {old}: the log-odds are {figures.number(line.intercept)} plus "
-            f"{figures.number(line.slope)} times its own. That slope {pull}{test}."
+            f"{figures.number(line.slope)} times that version's. That slope {pull}{test}."
         ]
     if version.scorecard is not None:
         moved = (

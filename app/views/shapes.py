@@ -8,6 +8,7 @@ from app.registry.summary import Version
 from app.tables.cells import number_text
 from app.tables.levels import MISSING
 from app.views import figures
+from app.views.prose import has_intervals
 
 FLAT_RANGE = 0.02  # In log-odds: a curve that moves the odds by under 2% has no direction.
 LEAST_TURN = 0.2  # The share of its range by which a curve must go back, to have turned.
@@ -18,10 +19,7 @@ SCALE = (
     "Effects are in log-odds, against the column's average in training: +0.7 doubles the odds of a positive row, "
     "-0.7 halves them, and +2.3 multiplies them by ten."
 )
-IMPORTANCE = (
-    "Importance is the mean size of an effect over the fitted rows. An effect is “uncertain” if its interval holds 0 "
-    "at every value."
-)
+UNCERTAIN = "An effect is “uncertain” if its interval holds 0 at every value."
 PAIRS_ASIDE = "A column's range and direction are of its own effect, to which its pairs add."
 
 
@@ -40,6 +38,13 @@ class Range(NamedTuple):
 
     def __str__(self) -> str:
         return f"{figures.effect(self.low)} to {figures.effect(self.high)}"
+
+
+def importance_note(version: Version) -> str:
+    """For a version that has rows."""
+    rows = "the rows of the recalibration" if version.recalibration else "the fitted rows"
+    doubt = UNCERTAIN if has_intervals(version) else "Without intervals, no effect is marked as uncertain."
+    return f"Importance is the mean size of an effect over {rows}. {doubt}"
 
 
 def height(point: ShapePoint) -> float:

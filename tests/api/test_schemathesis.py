@@ -21,6 +21,7 @@ CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance,
 EXAMPLES_EACH = 8
 TRAINING = json.loads((EXAMPLES / "01-train.json").read_text())["body"]
 TABLE = {key: TRAINING[key] for key in ("model", "columns", "rows")}
+ROWS = {key: TRAINING[key] for key in ("columns", "rows")}
 TENSORS = [
     {"name": name, "shape": [1], "datatype": "BYTES", "data": [cell]}
     for name, cell in zip(TRAINING["columns"], TRAINING["rows"][0], strict=True)
@@ -32,6 +33,8 @@ REAL_BODIES = {
     "train": TRAINING,
     "predict": TABLE,
     "evaluate": TABLE,
+    "recalibrate": ROWS,
+    "compare_on_rows": ROWS,
     "set_threshold": {"threshold": "youden"},
     "move_alias": {"version": 2},
     "import_version": {"coefficients": {"Intercept": 0, "monthly_hours": 0.1}},

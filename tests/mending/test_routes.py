@@ -48,8 +48,11 @@ def test_the_text_and_the_report_say_how_it_was_recalibrated(client, name, metho
     slope = client.get(f"{versions}/2").json()["recalibration"]["slope"]
     for shown in (" ".join(text.split()), client.get(f"{versions}/2/report").text):
         assert "then recalibrated on 600 rows" in shown
-        assert f"{slope:.3f} times its own" in shown
-        assert not any(words in shown for words in ("coefficients are those of", "Bayesian interval", "McFadden"))
+        assert f"{slope:.3f} times that version" in shown
+        assert not any(
+            words in shown
+            for words in ("coefficients are those of", "Bayesian interval", "its interval holds", "McFadden")
+        )
 
 
 def test_a_job_and_a_retry_make_one_version(client, name):

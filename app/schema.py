@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 class Schema(BaseModel):
     """Unknown fields and numbers that JSON cannot hold are refused. A field's docstring describes it in OpenAPI."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 def omitted() -> Any:

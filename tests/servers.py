@@ -12,10 +12,6 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-# A server and its workers raise their warnings, as the tests do. FastAPI means to silence the one exception, about an
-# alias that it sets itself, but misses it for a model of query options whose schema is built on first use.
-WARNINGS_FAIL = "error,ignore:The 'alias' attribute with value:UserWarning"
-
 
 def free_port():
     with socket.socket() as probe:
@@ -51,7 +47,7 @@ class Server:
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("ODDSMITH_")}
         self.environment |= {f"ODDSMITH_{name.upper()}": str(value) for name, value in settings.items()}
         self.environment["TMPDIR"] = str(self.folder)
-        self.environment["PYTHONWARNINGS"] = WARNINGS_FAIL
+        self.environment["PYTHONWARNINGS"] = "error"  # A server and its workers raise their warnings, as the tests do.
         self.command = [
             Path(sys.executable).with_name("oddsmith"),
             "serve",

@@ -25,3 +25,6 @@ class Estimate(Schema):
     """Lower bound; null where there is no method for one."""
     high: float | None = None
     """Upper bound; null where there is no method for one."""
+
+    def model_post_init(self, _context: Any) -> None:
+        """Lets other threads run. Pydantic holds the GIL until it calls Python, and a large version is mostly these."""

@@ -245,15 +245,17 @@ def sample_of(
 
 
 def _monotone(features: list[Feature], options: TrainOptions) -> dict[str, int]:
-    numeric = {normalised(feature.column): feature.column for feature in features if not feature.levels}
+    by_name = {normalised(feature.column): feature for feature in features}
     directions: dict[str, int] = {}
     for name, direction in options.monotone.items():
-        if (column := numeric.get(normalised(name))) is None or column in directions:
-            raise InvalidOption(
-                f"`monotone` takes each numeric feature once at most, so not {quote(name)}."
-                + suggestion(name, numeric.values())
-            )
-        directions[column] = 1 if direction == "up" else -1
+        if (feature := by_name.get(normalised(name))) is None:
+            hint = suggestion(name, [feature.column for feature in features if not feature.levels])
+            raise InvalidOption(f"`monotone` names {quote(name)}, which is not a feature of this model.{hint}")
+        if feature.levels:
+            raise InvalidOption(f"`monotone` is for numbers, and {quote(name)} is read as levels, which have no order.")
+        if feature.column in directions:
+            raise InvalidOption(f"`monotone` names {quote(feature.column)} twice.")
+        directions[feature.column] = 1 if direction == "up" else -1
     return directions
 
 

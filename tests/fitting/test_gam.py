@@ -211,8 +211,6 @@ def test_unkind_tables_get_a_model_whose_mean_is_the_observed_rate(change):
 @pytest.mark.parametrize(
     "options",
     [
-        {"monotone": "plan:up"},
-        {"monotone": "x9:up"},
         {"monotone": "x0:sideways"},
         {"monotone": "x0:up", "method": "mle"},
         {"interactions": 3, "method": "auto"},
@@ -225,6 +223,20 @@ def test_unkind_tables_get_a_model_whose_mean_is_the_observed_rate(change):
 def test_options_without_effect_are_refused(options):
     with pytest.raises(InvalidOption, match=next(iter(options))):
         train(straight(np.random.default_rng(0), 100), **{"target": "y", "method": "gam"} | options)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"monotone": "plan:up"}, "'plan' is read as levels"),
+        ({"monotone": "x9:up"}, "'x9', which is not a feature"),
+        ({"monotone": "x0:up", "exclude": "x0"}, "'x0', which is not a feature"),
+        ({"monotone": ["x0:up", "X0:down"]}, "'x0' twice"),
+    ],
+)
+def test_a_column_that_cannot_be_monotone_is_told_why(options, cause):
+    with pytest.raises(InvalidOption, match=cause):
+        gam(straight(np.random.default_rng(0), 100), **options)
 
 
 def test_interactions_caps_the_pairs():

@@ -9,6 +9,7 @@ from app.registry.served import Served
 from app.registry.summary import Version
 from app.tables.upload import Upload
 from app.views import pages, paired_text, text
+from app.workflows.live_traffic import LiveTraffic, Verdict
 from app.workflows.schemas import ExportOptions, ThresholdOptions
 
 # A worker imports these as it starts.
@@ -36,6 +37,13 @@ def evaluate(upload: Upload, served: Served | None, media_type: str) -> str:
     if media_type == HTML:
         return pages.evaluation_report(evaluation)
     return text.of_evaluation(evaluation) if media_type == TEXT else evaluation.model_dump_json()
+
+
+def monitor_live(live: LiveTraffic, media_type: str) -> Verdict:
+    from app.workflows.live_monitor import monitor_live
+
+    monitoring = monitor_live(live)
+    return Verdict.of(monitoring, monitoring.model_dump_json())
 
 
 def compare(versions: list[StoredVersion], media_type: str) -> str:

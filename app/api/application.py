@@ -19,14 +19,22 @@ from app.api.access import ACCESS_RULES, Access, Role
 from app.api.front import Front, route_path
 from app.api.openapi import build_document
 from app.api.responses import error_response
-from app.api.routes import mending, models, operations, protocol, scores, versions
+from app.api.routes import live_monitor, mending, models, operations, protocol, scores, versions
 from app.api.service import Service
 from app.errors import InvalidOption, MethodNotAllowed, NotFound, OddsmithError
 from app.options import describe_fault
 from app.settings import Settings
 
 DESCRIPTION = "Train, version, serve and audit logistic models of yes/no risks."
-ROUTERS = (scores.router, models.router, versions.router, mending.router, operations.router, protocol.router)
+ROUTERS = (
+    scores.router,
+    models.router,
+    versions.router,
+    mending.router,
+    live_monitor.router,
+    operations.router,
+    protocol.router,
+)
 ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
 
 

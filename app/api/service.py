@@ -18,6 +18,7 @@ from app.api.shared_answers import SharedAnswers
 from app.errors import Unavailable
 from app.jobs.runner import Jobs
 from app.recording.recorder import Recorder
+from app.recording.watch import Watch
 from app.registry import census
 from app.registry.cache import ServingCache
 from app.registry.database import AsyncDatabase, Database
@@ -85,6 +86,7 @@ class Service:
         self.jobs = Jobs(self.database)
         self._frozen_bytes = 0
         self.recorder = Recorder(self.database)
+        self.watch = Watch(self.database, self.pool, self.recorder, settings.monitor_seconds)
         self._upkeep = [asyncio.create_task(self._keep_up()), asyncio.create_task(self._follow_registry())]
 
     def _freeze_new_versions(self) -> None:
@@ -134,6 +136,7 @@ class Service:
     async def close(self) -> None:
         """Uvicorn has already waited for the open requests."""
         await self.jobs.close()
+        self.watch.close()
         await self.recorder.close()
         for task in self._upkeep:
             task.cancel()

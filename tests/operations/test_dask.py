@@ -53,7 +53,8 @@ def test_the_cluster_gives_the_answers_of_a_local_worker(on_dask, server, name):
         version = train(where, name, large_table()).json()
         scores = where.client.post(f"/predict?model={name}", content=large_table(), headers={"Accept": "text/csv"})
         evaluation = where.client.post(f"/evaluate?model={name}", content=table()).json()
-        return version["coefficients"], scores.content, evaluation["metrics"]
+        drift = where.client.get(f"/models/{name}/monitor").json()["drift"]
+        return version["coefficients"], scores.content, evaluation["metrics"], drift
 
     assert answers(on_dask) == answers(server)
     assert on_dask.workers() == []

@@ -1,0 +1,26 @@
+"""What the server hands a worker to judge live traffic, and what it gets back."""
+
+import time
+from dataclasses import dataclass
+
+from app.monitoring.schemas import LiveMonitorOptions, Monitoring
+from app.registry.checks import Check
+from app.registry.records import StoredVersion
+
+
+@dataclass(frozen=True)
+class LiveTraffic:
+    version: StoredVersion  # With its summary and artifact.
+    options: LiveMonitorOptions
+    packed_counts: dict[int, bytes]  # By day.
+
+
+@dataclass(frozen=True)
+class Verdict:
+    answer: str
+    check: Check
+
+    @classmethod
+    def of(cls, monitoring: Monitoring, answer: str) -> "Verdict":
+        warnings = dict.fromkeys(finding.code for finding in monitoring.findings if finding.severity == "warning")
+        return cls(answer, Check(monitoring.version, time.time(), monitoring.n, list(warnings)))

@@ -77,7 +77,7 @@ def train(server, body, model="m", **options):
 def oddsmith(*, pinned=False):
     """With keys and metrics on, and default settings otherwise."""
     with tempfile.TemporaryDirectory() as folder:
-        server = Server(folder, admin_keys=KEY)
+        server = Server(folder, admin_keys=KEY, monitor_seconds="")  # Empty is the default; tests turn it off.
         server.command = SERVER_CORE * pinned + server.command
         with server:
             yield server

@@ -12,6 +12,7 @@ MOST_FACTS = 4  # That one finding spells out; its `columns` holds them all.
 BY_WEIGHT = (
     *("possible_leakage", "outcome_redefined", "copied_rows", "suspect_code", "decimal_comma", "skipped_lines"),
     *("seen_rows", "prevalence_dropped", "second_better", "first_better", "mixed_result", "no_clear_difference"),
+    *("selective_outcomes", "input_drift", "score_drift", "ranking_worse", "no_reference", "unscored_rows"),
     *("not_validated", "miscalibrated", "weak_model", "overfit", "dropped_rows", "group_gap", "extreme_threshold"),
     *("empty_scorecard", "empty_folds", "coarse_scale", "prior_corrected", "returning_clusters", "no_points"),
     *("threshold_missed", "shrunk", "threshold_inherited", "negative_outcomes", "separation", "few_events"),

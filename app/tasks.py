@@ -39,6 +39,12 @@ def evaluate(upload: Upload, served: Served | None, media_type: str) -> str:
     return text.of_evaluation(evaluation) if media_type == TEXT else evaluation.model_dump_json()
 
 
+def monitor_posted(version: StoredVersion, upload: Upload, media_type: str) -> str:
+    from app.workflows.posted_monitor import monitor_posted
+
+    return monitor_posted(version, upload).model_dump_json()
+
+
 def monitor_live(live: LiveTraffic, media_type: str) -> Verdict:
     from app.workflows.live_monitor import monitor_live
 

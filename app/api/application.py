@@ -19,7 +19,7 @@ from app.api.access import ACCESS_RULES, Access, Role
 from app.api.front import Front, route_path
 from app.api.openapi import build_document
 from app.api.responses import error_response
-from app.api.routes import live_monitor, mending, models, operations, protocol, scores, versions
+from app.api.routes import mending, models, monitor, operations, protocol, scores, versions
 from app.api.service import Service
 from app.errors import InvalidOption, MethodNotAllowed, NotFound, OddsmithError
 from app.options import describe_fault
@@ -31,7 +31,7 @@ ROUTERS = (
     models.router,
     versions.router,
     mending.router,
-    live_monitor.router,
+    monitor.router,
     operations.router,
     protocol.router,
 )

@@ -95,6 +95,12 @@ class StoredWork:
 
         return await self._run(tasks.compare_on_rows, read)
 
+    async def monitor(self, identity: Identity, upload: Upload, media_type: str) -> str:
+        def read(connection: Connection, _: Spool) -> tuple[StoredVersion, Upload, str]:
+            return versions.load(connection, _exact(identity), "summary", "artifact"), upload, media_type
+
+        return await self._run(tasks.monitor_posted, read)
+
     async def with_curves(self, identity: Identity, media_type: str) -> str:
         """The version with its curves. Those never change, but the aliases shown beside them do."""
         answers, version = self._service.answers, _exact(identity)

@@ -114,7 +114,7 @@ def fisher_p(hits: tuple[int, int], sizes: tuple[int, int]) -> float:
     return min(1.0, 2 * float(min(chances[own <= hits[0]].sum(), chances[own >= hits[0]].sum()) / chances.sum()))
 
 
-def _gap_p(rate: str, pair: tuple[ConfusionCounts, ConfusionCounts], tests: int) -> float | None:
+def gap_p(rate: str, pair: tuple[ConfusionCounts, ConfusionCounts], tests: int) -> float | None:
     hits, sizes = [], []
     for counts in pair:
         share, clusters = counts.rate(rate), counts.clusters(rate)
@@ -149,7 +149,7 @@ def _gap_notes(audits: list[GroupAudit]) -> list[Note]:
     tested = [
         (p, at)
         for at, (a, name, rate) in enumerate(pairs)
-        if (p := _gap_p(rate, (a.by_level[name], a.by_level[a.group.reference]), len(pairs))) is not None
+        if (p := gap_p(rate, (a.by_level[name], a.by_level[a.group.reference]), len(pairs))) is not None
     ]
     shown: dict[str, list[str]] = {}
     for rank, (p, at) in enumerate(sorted(tested)):

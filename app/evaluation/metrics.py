@@ -65,7 +65,7 @@ def _is_weighted_by_outcome(scores: Scores) -> bool:
     return weights is not None and not any(np.ptp(weights[side]) for side in (scores.outcome, ~scores.outcome))
 
 
-def _ranking_metrics(scores: Scores, z: float) -> dict[str, Estimate]:
+def ranking_metrics(scores: Scores, z: float) -> dict[str, Estimate]:
     runs = scores.runs
     positives, negatives = np.cumsum(runs.positive), np.cumsum(runs.negative)
     p, n = float(positives[-1]), float(negatives[-1])
@@ -78,7 +78,7 @@ def _ranking_metrics(scores: Scores, z: float) -> dict[str, Estimate]:
     beaten = negatives - runs.negative / 2  # By a positive row at each score.
     area = min(float(runs.positive @ beaten) / (p * n), 1.0)
     if _is_weighted_by_outcome(scores):
-        return found | {"auc": _ranking_metrics(replace(scores, weights=None), z)["auc"]}
+        return found | {"auc": ranking_metrics(replace(scores, weights=None), z)["auc"]}
     if scores.weights is not None or scores.clusters is not None or min(p, n) < 2:
         return found | {"auc": Estimate(value=area)}
     # DeLong, DeLong and Clarke-Pearson (1988): the variance of each row's placement among the other outcome.
@@ -188,7 +188,7 @@ def performance(scores: Scores, counts: ConfusionCounts, cutoff: Cutoff) -> Perf
     measures = dict.fromkeys(Metrics.model_fields, Estimate())
     measures |= {rate: wilson(counts.rate(rate), cutoff.z) for rate in RATES}
     measures |= {name: Estimate(value=finite(value)) for name, value in _from_counts(counts).items()}
-    measures |= _ranking_metrics(scores, cutoff.z)
+    measures |= ranking_metrics(scores, cutoff.z)
     if cutoff.probabilities:
         measures |= _probability_metrics(scores, cutoff.z) | _against_expected(scores, measures["prevalence"])
     classes, averages = _class_report(counts)

@@ -1,6 +1,7 @@
 """What training and evaluation both read from a table: outcomes, counts, weights and clusters."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,16 +50,30 @@ def _amounts(table: Table, name: str, options: OutcomeOptions, faults: Faults, *
     return np.where(values >= 0, values, 1.0)
 
 
+class Masses(NamedTuple):
+    """How much each row counts, and which rows belong together."""
+
+    counts: Floats | None
+    weights: Floats | None
+    clusters: Ints | None
+
+
+def read_masses(table: Table, target_column: str, options: OutcomeOptions, faults: Faults) -> Masses:
+    roles = [normalised(column) for column in (target_column, *options.mass_columns)]
+    if len(set(roles)) < len(roles):
+        raise InvalidOption("The target, `counts`, `weights` and `cluster` must be different columns.")
+    return Masses(
+        counts=_amounts(table, options.counts, options, faults, whole=True) if options.counts else None,
+        weights=_amounts(table, options.weights, options, faults, whole=False) if options.weights else None,
+        clusters=read_labels(table[options.cluster], faults) if options.cluster else None,
+    )
+
+
 def read_observations(
     table: Table, target: Target, options: OutcomeOptions, faults: Faults, missing: MissingCodes
 ) -> Observations:
-    roles = [normalised(column) for column in (target.column, *options.mass_columns)]
-    if len(set(roles)) < len(roles):
-        raise InvalidOption("The target, `counts`, `weights` and `cluster` must be different columns.")
+    counts, weights, clusters = read_masses(table, target.column, options, faults)
     outcomes, findings = read_outcomes(table, target, faults, missing.keys_in(target.column), options.decimal)
-    counts = _amounts(table, options.counts, options, faults, whole=True) if options.counts else None
-    weights = _amounts(table, options.weights, options, faults, whole=False) if options.weights else None
-    clusters = read_labels(table[options.cluster], faults) if options.cluster else None
 
     usable = ~np.isnan(outcomes) | faults.rows(table.height, target.column)
     if not usable.any():

@@ -1,5 +1,7 @@
 """What the training rows looked like, frozen with a version so that later rows can be held against it."""
 
+from pydantic import Field
+
 from app.schema import Schema
 
 
@@ -12,13 +14,17 @@ class ReferenceBins(Schema):
     """Of the training rows, in the order of `Binning.names`."""
     mean: float = 0.0
     """The mean probability, or the feature's mean contribution to the log-odds."""
+    clustering_effect: float = Field(1.0, ge=1)
+    """With `cluster`: how many times more its shares vary than those of independent rows would."""
 
 
 class Reference(Schema):
     """The training rows, as shares of bins."""
 
     rows: float
-    """How many independent, unweighted rows they are worth."""
+    """How many unweighted rows they are worth."""
+    design_effect: float = Field(1.0, gt=0)
+    """How many of them, with their weights and clusters, say as much about the outcome as one independent row."""
     score: ReferenceBins
     """Of the stored model's own probabilities."""
     features: list[ReferenceBins]

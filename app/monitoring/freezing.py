@@ -3,10 +3,12 @@
 import numpy as np
 
 from app.evaluation.outcomes import Outcomes
+from app.evaluation.scores import Scores
 from app.model.reference import Reference, ReferenceBins
 from app.model.scorer import Scorer
 from app.model.terms import Inputs
 from app.monitoring.counts import Binning, SeenRows
+from app.monitoring.design_effects import clustering_effects, outcome_effect
 from app.numerics.arrays import Floats, sample_rows
 
 DECILES = np.arange(1, 10) / 10
@@ -51,14 +53,20 @@ def freeze_reference(scorer: Scorer, inputs: Inputs, outcomes: Outcomes) -> Refe
         values, own_mass = inputs.values[feature.column][known], None if mass is None else mass[known]
         feature_cuts.append([] if feature.levels else [1.0] if feature.binary else decile_cuts(values, own_mass))
     binning = Binning(scorer, decile_cuts(probability, mass), feature_cuts)
-    counts = binning.count(SeenRows(inputs, probability, np.zeros(len(probability), np.bool_)), mass)
+    seen = SeenRows(inputs, probability, np.zeros(len(probability), np.bool_))
+    counts = binning.count(seen, mass)
     features = [
         ReferenceBins(cuts=cuts, shares=(counts.feature_bins[span] / counts.seen).tolist(), mean=total / counts.seen)
         for cuts, span, total in zip(feature_cuts, binning.spans, counts.contribution_sums.tolist(), strict=True)
     ]
     score_shares = (counts.score_bins / counts.seen).tolist()
-    return Reference(
+    reference = Reference(
+        design_effect=outcome_effect(Scores.of(outcomes, probability)),
         rows=_rows_worth(outcomes, is_sample=is_sample),
         score=ReferenceBins(cuts=binning.score_cuts, shares=score_shares, mean=counts.probability_sum / counts.seen),
         features=features,
     )
+    if effects := clustering_effects(binning, seen, outcomes):
+        for bins, effect in zip([reference.score, *reference.features], effects, strict=True):
+            bins.clustering_effect = effect
+    return reference

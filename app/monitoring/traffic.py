@@ -6,6 +6,7 @@ from app.evaluation.scores import Scores
 from app.findings import Finding
 from app.monitoring.counts import Counts
 from app.numerics.arrays import Floats
+from app.tables.outcomes import Target
 
 SECONDS_PER_DAY = 86_400
 
@@ -22,9 +23,23 @@ class JoinedOutcomes:
 
 
 @dataclass(frozen=True)
+class Overrides:
+    """What a posted table's options put in place of the version's own."""
+
+    target: Target | None = None
+    threshold: float | None = None
+    confidence: float | None = None
+
+
+@dataclass(frozen=True)
 class Traffic:
     """Some rows of one version."""
 
     by_day: dict[int | None, Counts]  # Days since 1970 UTC. A table without times has the one key None.
     outcomes: JoinedOutcomes | None = None  # None if no outcome could be known: no such column, or no log.
     findings: list[Finding] = field(default_factory=list)  # On how the rows were read.
+    overrides: Overrides = Overrides()
+    # How many weighted or clustered rows are worth one independent row.
+    weighting_effect: float = 1.0
+    clustering_effects: list[float] | None = None  # For the score, and then for each feature.
+    cluster: str | None = None  # The column of the clusters.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from app.monitoring.counts import Counts, SeenRows
+from app.monitoring.counts import Binning, Counts, SeenRows
 from app.monitoring.traffic import SECONDS_PER_DAY
-from app.numerics.arrays import Bools
+from app.numerics.arrays import Bools, Floats
 from app.scoring.batch import ScoredBatch
 
 BLANK_FAULTS = ("missing_value", "missing_column")
@@ -28,20 +28,26 @@ def seen_rows(batch: ScoredBatch, *, is_refused: bool = False) -> SeenRows:
     return SeenRows(batch.inputs.as_arrays(), probability, np.atleast_1d(batch.label) == 1, blank, unseen)
 
 
-def _count(batch: ScoredBatch, seen: SeenRows) -> Counts:
-    binning = batch.served.binning
-    parts = (seen.take(slice(start, start + ROWS_AT_ONCE)) for start in range(0, len(seen.probability), ROWS_AT_ONCE))
-    return sum(map(binning.count, parts), binning.no_rows())
+def _count(binning: Binning, seen: SeenRows, mass: Floats | None) -> Counts:
+    parts = (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(seen.probability), ROWS_AT_ONCE))
+    counts = (binning.count(seen.take(part), None if mass is None else mass[part]) for part in parts)
+    return sum(counts, binning.no_rows())
+
+
+def count_seen(binning: Binning, seen: SeenRows, times: Floats | None, mass: Floats | None = None) -> CountsByDay:
+    """A row whose time could not be read is left out."""
+    if times is None:
+        return {None: _count(binning, seen, mass)}
+    order = np.argsort(times)[: np.count_nonzero(~np.isnan(times))]
+    days, starts = np.unique(times[order] // SECONDS_PER_DAY, return_index=True)
+    return {
+        int(day): _count(binning, seen.take(rows), None if mass is None else mass[rows])
+        for day, rows in zip(days, np.split(order, starts)[1:], strict=True)
+    }
 
 
 def count_by_day(batch: ScoredBatch, *, is_refused: bool) -> CountsByDay:
     """Rows that have times are past decisions. If those are refused they will be sent again, so none is counted."""
-    seen, times = seen_rows(batch, is_refused=is_refused), batch.rows.times
-    if times is None:
-        return {None: _count(batch, seen)}
-    if is_refused:
+    if is_refused and batch.rows.times is not None:
         return {}
-    order = np.argsort(times)[: np.count_nonzero(~np.isnan(times))]
-    days, starts = np.unique(times[order] // SECONDS_PER_DAY, return_index=True)
-    rows_by_day = np.split(order, starts)[1:]
-    return {int(day): _count(batch, seen.take(rows)) for day, rows in zip(days, rows_by_day, strict=True)}
+    return count_seen(batch.served.binning, seen_rows(batch, is_refused=is_refused), batch.rows.times)

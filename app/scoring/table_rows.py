@@ -83,14 +83,19 @@ def check_odd_cells(table: Table, rules: InputRules, limits: Limits) -> None:
         raise TooLarge("Too many of the numbers are written as text.")
 
 
+def check_days(seconds: Floats) -> None:
+    """Each day gets counts of its own."""
+    if len(np.unique(seconds // DAY)) > MOST_DAYS:
+        raise TooLarge(f"One request may hold the rows of {MOST_DAYS:,} different days. Send them in parts.")
+
+
 def decision_times(table: Table, name: str, time_format: str | None, faults: Faults) -> Floats:
     """When past decisions were made. A day's grace lets through a local time that was sent without its zone."""
     seconds = read_times(table, name, time_format, faults).seconds
     is_future = seconds > time.time() + DAY
     faults.add(table[name].name, "out_of_domain", is_future, "lies in the future.", table[name])
     seconds = np.where(is_future, np.nan, seconds)
-    if len(np.unique(seconds // DAY)) > MOST_DAYS:
-        raise TooLarge(f"One request may hold the decisions of {MOST_DAYS:,} different days. Send them in parts.")
+    check_days(seconds)
     return seconds
 
 

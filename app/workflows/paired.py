@@ -29,7 +29,7 @@ from app.tables.outcomes import Target
 from app.tables.upload import Upload
 from app.workflows.evaluate import judge
 from app.workflows.mending_schemas import Differences, PairedComparison, PairedOptions, Swapped, Swaps
-from app.workflows.posted_rows import read_groups, rows_to_use, table_needs
+from app.workflows.posted_rows import read_grouping, rows_to_use, table_needs
 from app.workflows.score_sources import ScoreSource, source_of
 from app.workflows.verdict import verdict
 
@@ -121,7 +121,7 @@ def _read(table: Table, sources: Sequence[ScoreSource], options: PairedOptions) 
     seen = read_observations(table, target, options, faults, missing)
     scores, doubts = zip(*(_score(table, source, faults) for source in sources), strict=True)
     grouping = _groups_of_either(first.grouping, second.grouping)
-    groups, grouped = read_groups(table, options, grouping, faults, missing, seen.counts)
+    groups, _, grouped = read_grouping(table, options, grouping, faults, missing, seen.counts)
     used, dropped = rows_to_use(seen.usable, faults, options)
     outcomes = Outcomes(seen.outcome, seen.counts, seen.weights, seen.clusters, groups=groups).take(used)
     return PairedRows(

@@ -82,13 +82,6 @@ def read_grouping(
     return PostedGroups(members, grouping, findings + reader.findings)
 
 
-def read_groups(
-    table: Table, options: PostedOptions, kept: Grouping, faults: Faults, missing: MissingCodes, counts: Floats | None
-) -> tuple[tuple[Membership, ...], list[Finding]]:
-    members, _, findings = read_grouping(table, options, kept, faults, missing, counts)
-    return members, findings
-
-
 def rows_to_use(usable: Bools, faults: Faults, options: PostedOptions) -> tuple[Bools, list[Finding]]:
     faults = faults.only(usable)
     used = usable & ~faults.rows(len(usable))
@@ -110,7 +103,7 @@ def read_scores(table: Table, source: ScoreSource, options: PostedOptions) -> tu
     target, redefined = source.target(table, missing)
     seen = read_observations(table, target, options, faults, missing)
     score, doubts = source.scores(table, missing, faults)
-    groups, grouping = read_groups(table, options, source.grouping, faults, missing, seen.counts)
+    groups, _, grouping = read_grouping(table, options, source.grouping, faults, missing, seen.counts)
     used, dropped = rows_to_use(seen.usable, faults, options)
     scores = Scores(seen.outcome, seen.counts, seen.weights, seen.clusters, groups=groups, score=score)
     scores = (scores if used.all() else scores.take(used)).in_order()

@@ -1,0 +1,49 @@
+"""Whether the rows whose outcomes are known can stand for the others."""
+
+from app.evaluation.groups import fisher_p
+from app.evaluation.scores import Scores
+from app.findings import Finding, percent, plural, warning
+from app.monitoring.looks import alpha_for
+from app.monitoring.traffic import JoinedOutcomes
+from app.numerics.arrays import Bools, Floats
+
+SELECTIVE_RATIO = 2  # Of the shares that are known on the two sides of the threshold.
+FEWEST_MISSED_NEGATIVES = 5
+
+
+def _rows(scores: Scores, each: Floats | Bools) -> float:
+    return float(each.sum() if scores.counts is None else scores.counts @ each)
+
+
+def only_positives_known(outcomes: JoinedOutcomes, target: str) -> list[Finding]:
+    """Bad news is often all that gets reported, and then not even calibration can be judged."""
+    known = outcomes.known
+    missed = _rows(known, 1 - known.score)  # The negatives that the model expects among them.
+    if known.positives < known.n or missed < FEWEST_MISSED_NEGATIVES or outcomes.unknown < missed / 2:
+        return []
+    message = (
+        f"All {plural(known.n, 'known outcome')} are positive, and {outcomes.unknown:,} are unknown. If only positives "
+        "get reported, neither calibration nor the ranking can be judged. Give the negative outcomes too, or set "
+        "silence=negative on the model's log."
+    )
+    return [warning("selective_outcomes", message, [target])]
+
+
+def known_on_one_side(outcomes: JoinedOutcomes, threshold: float, target: str) -> list[Finding]:
+    known_flagged = round(_rows(outcomes.known, outcomes.known.score >= threshold))
+    known_others = outcomes.known.n - known_flagged
+    flagged = known_flagged + outcomes.unknown_flagged
+    others = known_others + outcomes.unknown - outcomes.unknown_flagged
+    if not flagged or not others:
+        return []
+    of_flagged, of_others = known_flagged / flagged, known_others / others
+    is_large = max(of_flagged, of_others) >= SELECTIVE_RATIO * min(of_flagged, of_others)
+    if not is_large or fisher_p((known_flagged, known_others), (flagged, others)) >= alpha_for(1):
+        return []
+    message = (
+        f"The outcome is known for {percent(of_flagged)} of the flagged rows and {percent(of_others)} of the others, "
+        "as when only accepted cases get one. Calibration can still be judged, where there are outcomes. The ranking "
+        "and the error rates cannot: the evaluation's figures are biased, and raise no alarm. To judge them, get "
+        "outcomes for a random sample of the other side."
+    )
+    return [warning("selective_outcomes", message, [target])]

@@ -1,0 +1,108 @@
+"""Judging a version on later rows: the one computation behind the posted and the live monitor."""
+
+import math
+
+from app.evaluation.metrics import Cutoff
+from app.evaluation.summary import evaluate_scores, with_curves
+from app.findings import Finding, weightiest_first
+from app.monitoring.calibration import calibration_findings, check_calibration
+from app.monitoring.counts import Binning
+from app.monitoring.drift import judge_drift, watched_columns
+from app.monitoring.drift_findings import drift_findings
+from app.monitoring.gaps import gap_findings
+from app.monitoring.history import History
+from app.monitoring.known import Known
+from app.monitoring.periods import describe_periods
+from app.monitoring.ranking import check_ranking
+from app.monitoring.schemas import Baseline, Monitoring, OutcomeCounts, PeriodLength
+from app.monitoring.selection import known_on_one_side, only_positives_known
+from app.monitoring.traffic import JoinedOutcomes, Traffic
+from app.monitoring.training import Training
+from app.numerics.intervals import critical_value
+from app.registry.served import Served
+from app.registry.summary import Summary
+
+
+def _baseline(served: Served, summary: Summary, threshold: float) -> Baseline:
+    baseline, reference = Baseline(), served.artifact.reference
+    if summary.apparent is not None:
+        fitted = summary.apparent.metrics
+        # A fit's mean probability is its share of positives, which is all that release 0.1.0 stored.
+        baseline.mean_probability = fitted.mean_probability.value or fitted.prevalence.value
+        baseline.selection_rate = fitted.selection_rate.value if threshold == summary.threshold else None
+    if reference is not None:
+        baseline.mean_probability = reference.score.mean
+    if summary.evaluation is not None and summary.validated_auc is not None:
+        baseline.auc = summary.evaluation.metrics.auc
+    return baseline
+
+
+def training_of(served: Served, summary: Summary, threshold: float) -> Training:
+    data, reference = summary.data, served.artifact.reference
+    information, design_effect = math.inf, 1.0
+    if data is not None:
+        # The weights that `prevalence` gives cost neither the fit nor its AUC anything.
+        if reference is not None and summary.prevalence is None:
+            design_effect = reference.design_effect
+        information = data.positives * (1 - data.positives / data.observations) / design_effect
+    path = f"/models/{served.name}/versions/{served.version}"
+    baseline = _baseline(served, summary, threshold)
+    return Training(path, summary.target.column, summary.evaluation, baseline, information, design_effect)
+
+
+def _judge_outcomes(answer: Monitoring, outcomes: JoinedOutcomes, known: Known, training: Training) -> list[Finding]:
+    """Adds to the answer the checks that these outcomes allow."""
+    if one_outcome := only_positives_known(outcomes, answer.target):
+        return one_outcome
+    answer.calibration = check_calibration(known, training)
+    findings = calibration_findings(answer.calibration, known, training)
+    if one_side := known_on_one_side(outcomes, answer.threshold, answer.target):
+        return findings + one_side
+    answer.ranking, ranks_worse = check_ranking(known, training)
+    references = [group.reference for group in answer.evaluation.groups] if answer.evaluation else []
+    return findings + ranks_worse + gap_findings(known, references, answer.threshold, training)
+
+
+def judge(
+    served: Served, summary: Summary, traffic: Traffic, period: PeriodLength = "week", *, curves: bool = False
+) -> Monitoring:
+    """`curves` adds those of the evaluation, for a page."""
+    artifact, outcomes, given = served.artifact, traffic.outcomes, traffic.overrides
+    threshold = artifact.threshold if given.threshold is None else given.threshold
+    target, confidence = given.target or artifact.target, given.confidence or artifact.confidence
+    cutoff = Cutoff(threshold, critical_value(confidence), probabilities=True)
+    binning, training = Binning.of(served.scorer), training_of(served, summary, threshold)
+    history, columns = History.of(traffic.by_day, binning), watched_columns(artifact, binning, traffic)
+    known = Known(outcomes) if outcomes is not None and len(outcomes.known) else None
+    scored = float(history.scored.sum())
+    answer = Monitoring(
+        model=served.name,
+        version=served.version,
+        target=target.column,
+        positive=target.positive,
+        threshold=threshold,
+        since=history.date(0),
+        until=history.date(-1),
+        period=period,
+        n=round(history.seen.sum()),
+        scored=round(scored),
+        mean_probability=history.probability_sum.sum() / scored if scored else None,
+        selection_rate=min(history.flagged.sum() / scored, 1.0) if scored else None,
+        training=training.baseline,
+        drift=judge_drift(columns, history),
+        outcomes=OutcomeCounts(unknown=round(scored)),
+        evaluation=None,
+        periods=describe_periods(columns, history, known, period, cutoff),
+        findings=[],
+    )
+    findings = traffic.findings + drift_findings(artifact, answer.drift, history, training.baseline)
+    if outcomes is not None:
+        answer.outcomes = OutcomeCounts(known=outcomes.known.n, pending=outcomes.pending, unknown=outcomes.unknown)
+    if outcomes is not None and known is not None:
+        cluster = [traffic.cluster] if traffic.cluster else []
+        evaluation = evaluate_scores(known.by_score, target, "posted", cutoff, confidence, cluster)
+        evaluation.model, evaluation.findings = served.label, weightiest_first(evaluation.findings)
+        answer.evaluation = with_curves(evaluation, known.by_score, cutoff) if curves else evaluation
+        findings += _judge_outcomes(answer, outcomes, known, training)
+    answer.findings = weightiest_first(findings)
+    return answer

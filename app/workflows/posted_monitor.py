@@ -1,0 +1,105 @@
+"""Judging a version on a posted table, which is read into the same `Traffic` that live scoring gives."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from app.errors import NoRows
+from app.evaluation.observations import read_masses, with_mean_one
+from app.evaluation.outcomes import Outcomes
+from app.evaluation.scores import Scores
+from app.evaluation.thresholds import Rule, probability_threshold
+from app.monitoring.design_effects import clustering_effects, weighting_effect
+from app.monitoring.schemas import Monitoring, MonitorOptions
+from app.monitoring.traffic import JoinedOutcomes, Overrides, Traffic
+from app.numerics.arrays import Bools, Floats
+from app.options import parse_options
+from app.registry.records import StoredVersion
+from app.registry.served import Served
+from app.registry.summary import read_record
+from app.scoring.batch import ScoredBatch, score
+from app.scoring.seen import count_seen, seen_rows
+from app.scoring.table_rows import check_days, decode_table
+from app.tables.columns import Table
+from app.tables.faults import Faults
+from app.tables.hints import likely_causes
+from app.tables.outcomes import read_outcomes
+from app.tables.times import read_times
+from app.tables.upload import Upload
+from app.workflows.monitor import judge
+from app.workflows.posted_rows import read_grouping, rows_to_use, table_needs
+from app.workflows.score_sources import ModelSource
+
+
+def _scored(table: Table, served: Served, options: MonitorOptions) -> ScoredBatch:
+    """A cell that the model cannot take is counted. A column that the table lacks is the caller's mistake."""
+    threshold = None if options.threshold is None else probability_threshold(options.threshold)
+    assert not isinstance(threshold, Rule)
+    batch = score(served, decode_table(table, served.scorer.rules, options.decimal), threshold)
+    Faults([fault for fault in batch.rows.faults.found if table.find(fault.column) is None]).raise_any()
+    return batch
+
+
+def _joined(rows: Scores, is_known: Bools, times: Floats | None, threshold: float) -> JoinedOutcomes:
+    """A row without a score has nothing to set its outcome against."""
+    is_scored = ~np.isnan(rows.score)
+    known, unknown = np.flatnonzero(is_scored & is_known), rows.take(is_scored & ~is_known)
+    if times is not None:
+        known = known[np.argsort(times[known], kind="stable")]
+    scores = rows.take(known)
+    return JoinedOutcomes(
+        known=replace(scores, weights=with_mean_one(scores.weights, scores.counts) if len(known) else None),
+        times=None if times is None else times[known],
+        unknown=unknown.n,
+        unknown_flagged=unknown.take(unknown.score >= threshold).n,
+    )
+
+
+def _traffic(table: Table, served: Served, options: MonitorOptions) -> Traffic:
+    source, faults, missing = ModelSource(served, options), Faults(), served.artifact.missing_codes
+    batch = _scored(table, served, options)
+    counts, weights, clusters = read_masses(table, source.target_column, options, faults)
+    times = read_times(table, options.time_column, options.time_format, faults).seconds if options.time_column else None
+    rows = Outcomes(np.zeros(table.height, np.bool_), counts, weights, clusters)
+    target, is_known, findings = None, None, list(table.findings)
+    if table.find(source.target_column) or options.given("target", "positive", "negative", "positive_above", "groups"):
+        target, redefined = source.target(table, missing)
+        outcomes, taken = read_outcomes(table, target, faults, missing.keys_in(target.column), options.decimal)
+        grouped = read_grouping(table, options, source.grouping, faults, missing, counts)
+        rows, is_known = replace(rows, outcome=outcomes == 1, groups=grouped.members), ~np.isnan(outcomes)
+        findings += redefined + taken + grouped.findings
+
+    usable = np.ones(table.height, np.bool_) if rows.mass is None else rows.mass > 0
+    if not usable.any():
+        raise NoRows("Every row has a count or a weight of 0.")
+    used, dropped = rows_to_use(usable, faults, options)
+    seen = seen_rows(batch)
+    if not used.all():
+        seen, rows = seen.take(used), rows.take(used)
+        times, is_known = None if times is None else times[used], None if is_known is None else is_known[used]
+    rows = replace(rows, weights=with_mean_one(rows.weights, rows.counts))
+    if times is not None:
+        check_days(times)
+    scores = Scores.of(rows, seen.probability)
+    return Traffic(
+        by_day=count_seen(served.binning, seen, times, rows.mass),
+        outcomes=None if is_known is None else _joined(scores, is_known, times, batch.threshold),
+        findings=findings + dropped,
+        overrides=Overrides(target, batch.threshold, source.confidence),
+        weighting_effect=weighting_effect(rows),
+        clustering_effects=clustering_effects(served.binning, seen, rows),
+        cluster=options.cluster,
+    )
+
+
+def monitor_posted(version: StoredVersion, upload: Upload, *, curves: bool = False) -> Monitoring:
+    served = Served.lean(version.identity.model, version.identity.version, version.artifact)
+    body = upload.open()
+    options = parse_options(MonitorOptions, upload.pairs, body.options)
+    needs, when = table_needs(options, ModelSource(served, options)), list(filter(None, [options.time_column]))
+    table = body.table(replace(needs, columns=[*needs.columns, *when], text=[*needs.text, *when]))
+    del body
+    with likely_causes(table):
+        traffic = _traffic(table, served, options)
+    summary, _ = read_record(version.summary)
+    return judge(served, summary, traffic, options.period, curves=curves)

@@ -3,7 +3,7 @@
 import types
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
-from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
@@ -65,6 +65,7 @@ class Shape(NamedTuple):
     is_list: bool
     is_mapping: bool
     maps_to_lists: bool
+    maps_to_text: bool  # Free text may hold a colon. Numbers and choices cannot, so then the key may.
 
 
 def _container(annotation: Any) -> Any:
@@ -77,8 +78,8 @@ def shapes(schema: type[Schema]) -> dict[str, Shape]:
     found = {}
     for name, field in schema.model_fields.items():
         container = _container(field.annotation)
-        maps_to_lists = container is dict and _container(get_args(field.annotation)[1]) is list
-        found[name] = Shape(container is list, container is dict, maps_to_lists)
+        values = _container(get_args(field.annotation)[1]) if container is dict else None
+        found[name] = Shape(container is list, container is dict, values is list, values not in (list, Literal))
     return found
 
 
@@ -95,9 +96,10 @@ def _from_texts(name: str, texts: list[str], shape: Shape) -> Any:
             raise InvalidOption(f"`{name}` is given twice.")
         return texts[0]
     mapping: dict[str, Any] = {}
-    for key, colon, value in (text.partition(":") for text in texts):
+    for text in texts:
+        key, colon, value = text.partition(":") if shape.maps_to_text else text.rpartition(":")
         if not colon or key in mapping:
-            raise InvalidOption(f"`{name}` takes key:value, once for each key, so not {quote(key)}.")
+            raise InvalidOption(f"`{name}` takes key:value, once for each key, so not {quote(key or text)}.")
         mapping[key] = value.split(",") if shape.maps_to_lists else value
     return mapping
 

@@ -8,6 +8,7 @@ from starlette.responses import Response
 from app import errors
 from app.api.content_encoding import ENCODINGS
 from app.jobs.schemas import Job
+from app.jobs.tickets import StoredTicket
 from app.media_types import HTML, JSON, PROBLEM, TEXT
 from app.problems import ProtocolError, problem_of, protocol_status
 from app.registry.summary import Version
@@ -67,6 +68,13 @@ async def created(version: Version, media_type: str) -> Response:
 def accepted(job: Job) -> Response:
     headers = {"Location": f"/jobs/{job.id}", "Preference-Applied": "respond-async"}
     return Response(job.model_dump_json(), 202, headers, JSON)
+
+
+async def as_answered_before(earlier: StoredTicket, media_type: str) -> Response:
+    """To the retry of a request that makes a version."""
+    if earlier.is_job:
+        return accepted(Job.accepted(earlier.id, earlier.created_at))
+    return await created(await asyncio.to_thread(earlier.answer_as, Version), media_type)
 
 
 def error_response(error: errors.OddsmithError, path: str) -> Response:

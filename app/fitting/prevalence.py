@@ -88,6 +88,6 @@ def corrected_for_sampling(model: FittedModel, sample: Sample, prevalence: float
     if prevalence is None:
         return model
     artifact, shift = model.scorer.artifact, prior_shift(sample, prevalence)
-    if artifact.method == "scorecard" and artifact.points is not None:
+    if artifact.is_card and artifact.points is not None:
         shift = whole_point_shift(artifact.points, shift)
     return CorrectedModel(model, sample, prevalence, shift, Scorer(with_intercept_moved(artifact, shift)))

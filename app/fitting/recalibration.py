@@ -100,7 +100,7 @@ class Recalibrator:
             line = fit_line(log_odds, sample.outcomes)
         prior = 0.0 if self.prevalence is None else prior_shift(self.sample, self.prevalence)
         line = Line(line.intercept + prior, line.slope)
-        if artifact.method != "scorecard":
+        if not artifact.is_card:
             intercept = line.intercept + line.slope * artifact.intercept.estimate
             scorer = _with_coefficients(artifact, intercept, [_scaled(term, line.slope) for term in artifact.terms])
         else:

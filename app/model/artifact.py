@@ -266,6 +266,11 @@ class Artifact(Schema):
     def by_column(self) -> dict[str, Feature]:
         return {feature.column: feature for feature in self.features}
 
+    @property
+    def is_card(self) -> bool:
+        """Whether its log-odds are always a whole number of points, as any change to it must leave them."""
+        return self.method == "scorecard"
+
     @cached_property
     def missing_codes(self) -> MissingCodes:
         return MissingCodes(self.missing_values, self.missing_values_by_column)

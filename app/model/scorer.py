@@ -100,7 +100,7 @@ class Scorer:
         scale = self.artifact.points
         assert scale is not None
         points = scale.points_at(log_odds)
-        return whole(points) if self.artifact.method == "scorecard" else points
+        return whole(points) if self.artifact.is_card else points
 
     @cached_property
     def covariance(self) -> Floats | None:

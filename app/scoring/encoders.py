@@ -59,7 +59,7 @@ def _add_points(predictions: list[dict[str, Any]], batch: ScoredBatch) -> None:
     if not batch.rows.has_arrays:
         predictions[0]["points"] = scorer.points(batch.log_odds)
         return
-    is_card = scorer.artifact.method == "scorecard"
+    is_card = scorer.artifact.is_card
     for row, points in zip(predictions, np.atleast_1d(scorer.points(batch.log_odds)).tolist(), strict=True):
         if row["probability"] is not None:
             row["points"] = int(points) if is_card else points
@@ -187,5 +187,5 @@ def encode_predictions(batch: ScoredBatch, options: PredictOptions, media_type: 
     from app.tables import writing  # It imports polars, which the serving process never loads.
 
     columns = _as_columns(batch, options)
-    whole = ["points"] if batch.served.artifact.method == "scorecard" else []
+    whole = ["points"] if batch.served.artifact.is_card else []
     return writing.to_csv(columns, whole) if media_type == CSV else writing.to_parquet(columns, whole)

@@ -17,8 +17,6 @@ from app.fitting.observed_rates import by_strength, feature_profiles
 from app.fitting.options import TrainOptions
 from app.fitting.recalibration import Recalibrated, Recalibrator
 from app.fitting.schemas import Recalibration
-from app.fitting.scorecard.card import describe_card
-from app.fitting.shapes import describe_pairs, describe_shapes
 from app.fitting.splits import split_rows
 from app.model.artifact import Grouping
 from app.model.scorer import Scorer
@@ -42,7 +40,7 @@ from app.workflows import recalibration_findings as findings_on
 from app.workflows.mending_schemas import RecalibrateOptions
 from app.workflows.posted_rows import read_grouping, rows_to_use, table_needs
 from app.workflows.score_sources import ModelSource, row_findings
-from app.workflows.versions import Draft, derive, inherited_threshold, with_threshold
+from app.workflows.versions import Draft, add_learnt_terms, derive, inherited_threshold, with_threshold
 
 # A parent with one of these findings has intervals that are too narrow.
 UNSOUND_INTERVALS = ("copied_rows", "few_clusters")
@@ -142,10 +140,7 @@ def _describe(parent: Summary, scorer: Scorer, sample: Sample, fitted: Scores, r
         coefficients=coefficient_table(scorer),
         profiles=feature_profiles(scorer, sample, fitted.score, ranked),
     )
-    if artifact.method == "gam":
-        summary.shapes, summary.pairs = describe_shapes(scorer, sample), describe_pairs(scorer, sample)
-    if artifact.method == "scorecard":
-        summary.scorecard = describe_card(scorer, sample)
+    add_learnt_terms(summary, scorer, sample)
     return summary
 
 

@@ -6,8 +6,7 @@ from pydantic import ValidationError
 
 from app.errors import InvalidOption, UnreadableBody
 from app.fitting.coefficients import coefficient_table
-from app.fitting.scorecard.card import card_fault, describe_card
-from app.fitting.shapes import describe_pairs, describe_shapes
+from app.fitting.scorecard.card import card_fault
 from app.model.artifact import Artifact, checksum
 from app.model.export_sql import to_sql
 from app.model.importing import Equation, checked_artifact, equation_artifact
@@ -20,7 +19,7 @@ from app.tables.body import unpack
 from app.tables.json_rows import decode_json
 from app.tables.upload import Upload
 from app.workflows.schemas import ExportOptions
-from app.workflows.versions import Draft, new_version
+from app.workflows.versions import Draft, add_learnt_terms, new_version
 
 
 def import_version(name: str, upload: Upload) -> NewVersion:
@@ -38,7 +37,7 @@ def import_version(name: str, upload: Upload) -> NewVersion:
     except ValidationError as error:
         raise InvalidOption(f"The model cannot be imported. {describe_fault(error.errors()[0])}") from None
     scorer = Scorer(artifact)
-    if artifact.method == "scorecard" and (fault := card_fault(scorer)):
+    if artifact.is_card and (fault := card_fault(scorer)):
         raise InvalidOption(f"The model cannot be imported: {fault}.")
     summary = Summary(
         method=artifact.method,
@@ -49,10 +48,7 @@ def import_version(name: str, upload: Upload) -> NewVersion:
         points=artifact.points,
         coefficients=coefficient_table(scorer),
     )
-    if artifact.method == "gam":
-        summary.shapes, summary.pairs = describe_shapes(scorer), describe_pairs(scorer)
-    if artifact.method == "scorecard":
-        summary.scorecard = describe_card(scorer)
+    add_learnt_terms(summary, scorer)
     return new_version(name, promotion, Draft(artifact, summary, Provenance()))
 
 

@@ -12,7 +12,11 @@ from app.evaluation.scores import Scores, VersionScores
 from app.evaluation.summary import cutoff_for, evaluate_scores, with_curves
 from app.evaluation.thresholds import Rule, parse_threshold, probability_threshold, resolve, threshold_findings
 from app.findings import Finding, weightiest_first
+from app.fitting.data import Sample
+from app.fitting.scorecard.card import describe_card
+from app.fitting.shapes import describe_pairs, describe_shapes
 from app.model.artifact import Artifact
+from app.model.scorer import Scorer
 from app.numerics.threads import beside
 from app.registry.names import model_name
 from app.registry.records import NewVersion, StoredVersion
@@ -38,6 +42,14 @@ class Draft:
         summary, provenance = read_record(stored.summary)
         scores = None if stored.scores is None else VersionScores.unpack(stored.scores)
         return cls(Artifact.model_validate_json(stored.artifact), summary, provenance, scores, stored.fingerprint)
+
+
+def add_learnt_terms(summary: Summary, scorer: Scorer, sample: Sample | None = None) -> None:
+    """The card or the curves of an artifact that was not fitted here and now, if it has either."""
+    if scorer.artifact.is_card:
+        summary.scorecard = describe_card(scorer, sample)
+    elif scorer.artifact.method == "gam":
+        summary.shapes, summary.pairs = describe_shapes(scorer, sample), describe_pairs(scorer, sample)
 
 
 def new_version(name: str, promotion: Promotion, draft: Draft) -> NewVersion:

@@ -406,3 +406,19 @@ def test_a_shift_of_whole_points_moves_the_base_and_leaves_a_card(model):
 def test_an_artifact_that_is_no_card_is_refused(model, change, cause):
     with pytest.raises(InvalidOption, match=cause):
         imported(model, change)
+
+
+def test_a_rare_flag_earns_no_points_for_having_had_no_events_by_chance():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(10_000, 12))).add_prefix("x")
+    table["y"] = 1 * (rng.logistic(size=len(table)) < 0.6 * table.x0 - 3)
+    table["delinquent"] = 0
+    table.loc[table.index[table.y == 0][:59], "delinquent"] = 1  # Three events would be expected.
+
+    assert "delinquent" not in bins(scorecard(table, validation="none"))
+
+
+def test_a_column_with_a_colon_in_its_name_can_be_monotone(table):
+    named = table.rename(columns={table.select_dtypes("float").columns[0]: "a:b"})
+
+    assert scorecard(named, monotone="a:b:up", validation="none")["monotone"] == {"a:b": "up"}

@@ -19,7 +19,7 @@ from app.api.dependencies import (
 )
 from app.api.model_option import compared_models
 from app.api.openapi import problems
-from app.api.responses import accepted, created, negotiated
+from app.api.responses import accepted, as_answered_before, created, negotiated
 from app.api.routes.versions import ONE, JsonOrText
 from app.jobs.schemas import Job
 from app.registry.names import Reference
@@ -52,10 +52,8 @@ async def recalibrate(
 ) -> Response:
     """Make a new version that ranks as this one does, with probabilities that fit these rows' outcomes."""
     async with await jobs.open_ticket(key, is_job=is_job) as ticket:
-        if (earlier := ticket.earlier) and earlier.is_job:
-            return accepted(Job.accepted(earlier.id, earlier.created_at))
-        if earlier:
-            return await created(earlier.answer_as(Version), media_type)
+        if ticket.earlier:
+            return await as_answered_before(ticket.earlier, media_type)
         parent = await work.find(reference)
         production = await database.read(production_of, parent.model)
         recalibrating = work.recalibrate(parent, upload, production, ticket.report)

@@ -20,7 +20,7 @@ from app.api.dependencies import (
 )
 from app.api.model_option import optional_model, required_model
 from app.api.openapi import answer_headers, problems
-from app.api.responses import MODEL_HEADER, accepted, created, negotiated
+from app.api.responses import MODEL_HEADER, accepted, as_answered_before, created, negotiated
 from app.api.scored import deliver
 from app.evaluation.options import EvaluateOptions
 from app.evaluation.schemas import Evaluation
@@ -58,10 +58,8 @@ async def train(
 ) -> Response:
     """Fit a model to a table, validate it, and store it as a new version."""
     async with await jobs.open_ticket(key, is_job=is_job) as ticket:
-        if (earlier := ticket.earlier) and earlier.is_job:
-            return accepted(Job.accepted(earlier.id, earlier.created_at))
-        if earlier:
-            return await created(earlier.answer_as(Version), media_type)
+        if ticket.earlier:
+            return await as_answered_before(ticket.earlier, media_type)
         production = await database.read(production_of, model_name(await required_model(upload, TrainOptions)))
         training = client.pool.submit(tasks.train, upload, production, training=True, report=ticket.report)
         client.lane.keep_warm()  # By the time that the first version can score.

@@ -23,7 +23,7 @@ from app.api.dependencies import (
     VersionPath,
 )
 from app.api.openapi import also_as, problems
-from app.api.responses import created, negotiated, page, version_response
+from app.api.responses import as_answered_before, created, negotiated, page, version_response
 from app.errors import Conflict, NotComparable, NotFound
 from app.media_types import BINARY, HTML, JSON, TEXT
 from app.model.artifact import ExportedArtifact
@@ -60,7 +60,7 @@ async def import_version(
     """Store an exported artifact, or a published equation, as a new version."""
     async with await jobs.open_ticket(key) as ticket:
         if ticket.earlier:
-            return await created(ticket.earlier.answer_as(Version), media_type)
+            return await as_answered_before(ticket.earlier, media_type)
         version = await ticket.store(await client.run_in_worker(tasks.import_version, name, upload))
     return await created(version, media_type)
 
@@ -105,7 +105,7 @@ async def set_threshold(
     """Make a new version with the same coefficients and another threshold. Nothing is refitted."""
     async with await jobs.open_ticket(key) as ticket:
         if ticket.earlier:
-            return await created(ticket.earlier.answer_as(Version), media_type)
+            return await as_answered_before(ticket.earlier, media_type)
         parent = await work.find(reference)
         version = await ticket.store(await client.wait_for(work.rethreshold(parent, options)))
     return await created(version, media_type)

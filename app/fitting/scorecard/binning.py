@@ -83,10 +83,12 @@ def _number_evidence(tally: _Tally, direction: int) -> Evidence:
     trend = max(gains, key=gains.__getitem__)
     cuts, places = found[trend].cuts, len(rows) - 1
     bins = _bins_from(cuts, len(rows))
+    # The information value of a small bin with no events is far larger than its evidence, which Pearson's test gives.
+    statistic = min(gains[trend] + COST_OF_CUT * len(cuts), tally.merged(bins).chi_squared)
     return Evidence(
         totals.relative_log_odds(*tally.merged(bins))[bins],
         optimism=min(len(cuts) + 1, places),  # One for each height, and one for the choice of the cuts.
-        chance=_chance(gains[trend] + COST_OF_CUT * len(cuts), min(places, SEARCH_FREEDOM)),
+        chance=_chance(statistic, min(places, SEARCH_FREEDOM)),
     )
 
 

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from app.media_types import HTML, TEXT
+from app.monitoring.schemas import Monitoring
 from app.registry.production import Production
 from app.registry.records import NewVersion, StoredVersion
 from app.registry.served import Served
 from app.registry.summary import Version
 from app.tables.upload import Upload
 from app.views import pages, paired_text, text
+from app.views.monitoring.steps import Origin
 from app.workflows.live_traffic import LiveTraffic, Verdict
 from app.workflows.schemas import ExportOptions, ThresholdOptions
 
@@ -50,6 +52,13 @@ def monitor_live(live: LiveTraffic, media_type: str) -> Verdict:
 
     monitoring = monitor_live(live)
     return Verdict.of(monitoring, monitoring.model_dump_json())
+
+
+def _monitoring_answer(monitoring: Monitoring, media_type: str, origin: Origin) -> str:
+    """For a page, the evaluation must have been made with curves."""
+    if media_type == HTML:
+        return pages.monitoring_report(monitoring, origin)
+    return text.of_monitoring(monitoring, origin) if media_type == TEXT else monitoring.model_dump_json()
 
 
 def compare(versions: list[StoredVersion], media_type: str) -> str:

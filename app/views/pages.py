@@ -5,9 +5,11 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from app.evaluation.schemas import Evaluation
+from app.monitoring.schemas import Monitoring
 from app.registry.schemas import ModelDetail
 from app.registry.summary import Version
 from app.views import cards, charts, effects, figures, names, prose, shape_charts, shapes, slider
+from app.views.monitoring import alarms, bins, calibration, steps, timeline, verdict
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -27,6 +29,7 @@ def _templates() -> "Environment":
     )
     templates.globals.update(charts=charts, effects=effects, figures=figures, prose=prose, slider=slider)
     templates.globals.update(cards=cards, shapes=shapes, shape_charts=shape_charts)
+    templates.globals.update(alarms=alarms, bins=bins, calibration=calibration, timeline=timeline, verdict=verdict)
     templates.filters["name"] = names.name
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates
@@ -43,6 +46,22 @@ def version_report(version: Version) -> str:
 
 def evaluation_report(evaluation: Evaluation) -> str:
     return _report(None, evaluation)
+
+
+def monitoring_report(monitoring: Monitoring, origin: steps.Origin) -> str:
+    """Its evaluation, if it has one, must have curves."""
+    return (
+        _templates()
+        .get_template("monitoring.html")
+        .render(
+            monitoring=monitoring,
+            is_live=origin.is_live,
+            steps=steps.of(monitoring, origin),
+            version=None,
+            evaluation=monitoring.evaluation,
+            sentences=names.Sentences([]),
+        )
+    )
 
 
 def index_page(models: list[ModelDetail], more: str | None, base_url: str) -> str:

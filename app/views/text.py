@@ -5,8 +5,12 @@ from itertools import zip_longest
 from app.errors import listing
 from app.evaluation.schemas import FEWEST_ROWS, Evaluation, Group, Metrics
 from app.findings import Finding
+from app.monitoring.schemas import Monitoring
 from app.registry.summary import Version
 from app.views import additive_text, effects, figures, prose
+from app.views.monitoring import tables as monitoring_tables
+from app.views.monitoring.alarms import other_findings
+from app.views.monitoring.steps import Origin
 from app.views.terminal import document, paragraph, table
 from app.workflows.schemas import Comparison
 
@@ -160,6 +164,11 @@ def of_evaluation(evaluation: Evaluation) -> str:
     if evaluation.sha256:
         heading.append(f"SHA-256 of the table: {evaluation.sha256}")
     return document(heading, *_performance(evaluation), findings_lines(evaluation.findings))
+
+
+def of_monitoring(monitoring: Monitoring, origin: Origin) -> str:
+    blocks = monitoring_tables.of(monitoring, origin)
+    return document(*blocks, *_performance(monitoring.evaluation), findings_lines(other_findings(monitoring)))
 
 
 def of_comparison(comparison: Comparison) -> str:

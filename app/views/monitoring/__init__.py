@@ -1,0 +1,1 @@
+"""What the monitoring page and its text say."""

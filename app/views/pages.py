@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from app.evaluation.schemas import Evaluation
 from app.monitoring.schemas import Monitoring
+from app.registry.checks import Check
 from app.registry.schemas import ModelDetail
 from app.registry.summary import Version
 from app.views import cards, charts, effects, figures, names, prose, shape_charts, shapes, slider
@@ -64,6 +65,6 @@ def monitoring_report(monitoring: Monitoring, origin: steps.Origin) -> str:
     )
 
 
-def index_page(models: list[ModelDetail], more: str | None, base_url: str) -> str:
+def index_page(models: list[ModelDetail], checks: dict[str, Check], more: str | None, base_url: str) -> str:
     train_url = shlex.quote(f"{base_url.rstrip('/')}/train?model=churn&target=churned&groups=region")
-    return _templates().get_template("index.html").render(models=models, more=more, train_url=train_url)
+    return _templates().get_template("index.html").render(models=models, checks=checks, more=more, train_url=train_url)

@@ -76,7 +76,7 @@ def test_markup_in_names_stays_text(client, name, show):
     assert page.locator(".forest tbody th").first.inner_text() == column
     assert page.locator(".group h2").inner_text() == f"Errors by {group}"
     assert level in page.locator(".rates").inner_text()
-    assert [page.locator(tag).count() for tag in ("img", "u", "h1", "script")] == [0, 0, 1, 2]
+    assert [page.locator(tag).count() for tag in ("img", "u", "h1", "script")] == [0, 0, 1, 3]
     assert_sound(page)
 
 

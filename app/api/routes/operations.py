@@ -45,9 +45,10 @@ class Readiness(Schema):
 
 @router.get("/", response_class=HTMLResponse, dependencies=[ADMIN_KEY, EACH_OPTION_ONCE])
 async def index(wanted: Annotated[ModelPage, Query()], database: DatabaseDep, request: Request) -> Response:
-    """A page of the models, their versions and their aliases, linked to their reports."""
+    """A page of the models, their states, versions and aliases, linked to their monitoring and their reports."""
     models, more = await database.read(versions.describe_models, wanted, VersionPage(limit=VERSIONS_ON_INDEX))
-    return page(await asyncio.to_thread(pages.index_page, models, more, str(request.base_url)))
+    checks = await database.read(latest_checks, [model.model for model in models])
+    return page(await asyncio.to_thread(pages.index_page, models, checks, more, str(request.base_url)))
 
 
 @router.get("/jobs/{id}", dependencies=[ADMIN_KEY, NO_QUERY], responses=problems(NotFound))

@@ -13,7 +13,7 @@ def _verdict(monitoring: Monitoring) -> list[list[str]]:
     result = verdict.of(monitoring)
     subject = f"{monitoring.model}@{monitoring.version} predicts {monitoring.target} = {monitoring.positive}"
     heading = [
-        *paragraph(f"{'ALARM: ' if result.state == 'alarm' else ''}{result.headline}. {result.summary}"),
+        *paragraph(f"{result.headline}. {result.summary}"),
         *paragraph(f"{subject}; threshold {figures.threshold(monitoring.threshold)}. {verdict.window(monitoring)}"),
     ]
     raised = [

@@ -1,9 +1,11 @@
 """Whether all is well. That takes more than the lack of an alarm: each check must have had enough to go on."""
 
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from app.findings import plural
 from app.monitoring.schemas import Monitoring
+from app.registry.checks import Check
 from app.views import figures
 from app.views.monitoring import alarms
 
@@ -105,14 +107,32 @@ def _joined(names: list[str]) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
+def _alarm_headline(titles: list[str]) -> str:
+    return f"Alarm: {_joined(titles).lower()}"
+
+
+def of_check(check: Check | None) -> Verdict:
+    """For the index. A stored check does not say what could be judged, so its best is "no alarm"."""
+    if check is None:
+        return Verdict("unjudged", "No traffic yet", "", [])
+    checked_at = datetime.fromtimestamp(check.checked_at, UTC)
+    summary = f"Checked {checked_at:%Y-%m-%d %H:%M} UTC, on {plural(check.n, 'row')}."
+    if titles := alarms.titles(check.findings):
+        return Verdict("alarm", _alarm_headline(titles), summary, [])
+    if check.n < ENOUGH_ROWS:
+        return Verdict("unjudged", "No alarm, but few rows", summary, [])
+    return Verdict("clear", "No alarm", summary, [])
+
+
 def of(monitoring: Monitoring) -> Verdict:
     raised = alarms.of(monitoring)
     checks = _checks(monitoring, [alarm.code for alarm in raised])
     clear = [check.name.lower() for check in checks if check.state == "clear"]
     unjudged = [check.name.lower() for check in checks if check.state == "unjudged"]
     if raised:
-        headline = _joined([alarm.title.lower() for alarm in raised]).capitalize()
-        return Verdict("alarm", headline, "This version needs attention.", checks)
+        return Verdict(
+            "alarm", _alarm_headline([alarm.title for alarm in raised]), "This version needs attention.", checks
+        )
     if not monitoring.n:
         return Verdict("unjudged", "Nothing to judge yet", "This version has no rows in this window.", checks)
     if not clear:

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
+from tests.servers import Server, wait_until
 from tests.views.pages import assert_sound, charts, percents
-from tests.views.samples import HTML, TEXT, customers, post, train
+from tests.views.samples import HTML, TEXT, customers, post, report, train
 
 NARROW_PHONE = {"width": 320, "height": 640}
 WEEKS, ROWS_A_WEEK = 8, 500
@@ -203,3 +204,64 @@ def test_the_page_fits_a_phone_and_follows_dark_mode_except_on_paper(client, mod
     assert max(map(int, re.findall(r"\d+", page.evaluate(background)))) < 50
     page.emulate_media(media="print")
     assert page.evaluate(background) == "rgb(255, 255, 255)"
+
+
+def run(command, folder):
+    curls = command.replace("curl ", "curl --noproxy '*' --fail-with-body -sS ")
+    done = subprocess.run(["bash", "-ec", curls], cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def test_the_commands_recalibrate_and_compare_as_they_stand(client, name, tmp_path):
+    train(client, name, customers(2000), features="hours,plan")
+    recent = with_odds(traffic(), 3)
+    recent.to_csv(tmp_path / "recent.csv", index=False)
+    with_odds(traffic(seed=5), 3).to_csv(tmp_path / "newer.csv", index=False)
+    page = read(monitor(client, name, recent))
+    recalibrated, compared = (run(command.text, tmp_path) for command in page.select("#steps pre"))
+
+    assert [step.b.text for step in page.select("#steps li")] == ["Recalibrate.", "Compare, then promote."]
+    assert f"{name}@2" in recalibrated
+    assert f"{name}@2" in compared
+    assert states(read(monitor(client, f"{name}@2", recent)))["Probabilities"] == "No alarm"
+
+
+def test_a_version_without_traffic_has_nothing_to_judge(client, name, show):
+    train(client, name, customers())
+    page = show(client.get(f"/models/{name}/monitor", headers=HTML))
+
+    assert page.locator("#verdict h2").inner_text() == "Nothing to judge yet"
+    assert_sound(page)
+    assert client.get(f"/models/{name}/monitor", headers=TEXT).text.startswith("Nothing to judge yet.")
+
+
+def test_the_index_gives_each_state_and_links_to_its_page(tmp_path):
+    with Server(tmp_path, monitor_seconds=1) as server:
+        client = server.client
+        for model in ("broken", "idle", "quiet"):
+            train(client, model, customers(2000), features="hours,plan")
+        post(client, "/predict", traffic(), model="quiet")
+        post(client, "/predict", broken_feed().query(f"day >= '{BREAK}'"), model="broken", on_error="skip")
+        wait_until(lambda: client.get("/").text.count("Checked") == 2, pause=0.2)
+        broken, idle, quiet = read(client.get("/")).select(".state")
+        page = read(client.get(broken.a["href"], headers=HTML))
+
+    assert [state.a.text for state in (broken, idle, quiet)] == [
+        "Alarm: inputs have changed",
+        "No traffic yet",
+        "No alarm",
+    ]
+    assert re.fullmatch(r"Checked \d{4}-\d\d-\d\d \d\d:\d\d UTC, on 4,000 rows\.", quiet.span.text)
+    assert page.select_one("#verdict h2").text == broken.a.text
+    assert f"{server.url}/models/broken/outcomes" in page.select_one("#steps pre").text
+
+
+def test_a_report_links_to_its_monitoring_only_where_it_is_served(server, name, browser, show):
+    train(server.client, name, customers())
+    with browser.new_page() as page:
+        page.goto(f"{server.url}/models/{name}/versions/latest/report")
+        page.get_by_role("link").click()
+
+        assert page.title().startswith(f"Monitoring of {name}@1")
+    assert show(report(server.client, name)).get_by_role("link").count() == 0

@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import date
+from itertools import takewhile
 from typing import NamedTuple
 
 from app.findings import Finding
@@ -19,6 +20,7 @@ TITLES = {
 }
 # A user's name is skipped, since it may have a full stop of its own.
 SENTENCE = re.compile(rf"(?=\S)(?:{QUOTED.pattern}|.)+?(?:\.(?= )|$)", re.DOTALL)
+SHARE = re.compile(r"\d%")
 LARGEST_SHIFT = math.log(1000)
 
 
@@ -27,7 +29,8 @@ class Alarm(NamedTuple):
 
     code: str
     title: str
-    sentences: list[str]
+    facts: list[str]
+    advice: str
     columns: list[str]
 
 
@@ -62,13 +65,16 @@ def _is_alarm(finding: Finding) -> bool:
     return finding.code in ALARMS and finding.severity == "warning"
 
 
+def _alarm(finding: Finding) -> Alarm:
+    """A message opens on a fact, may go on with others that each give a share, and ends in advice."""
+    first, *others = (found[0] for found in SENTENCE.finditer(finding.message))
+    facts = list(takewhile(SHARE.search, others))
+    return Alarm(finding.code, TITLES[finding.code], [first, *facts], " ".join(others[len(facts) :]), finding.columns)
+
+
 def of(monitoring: Monitoring) -> list[Alarm]:
     """Causes before their effects."""
-    raised = sorted(filter(_is_alarm, monitoring.findings), key=lambda finding: ALARMS.index(finding.code))
-    return [
-        Alarm(one.code, TITLES[one.code], [found[0] for found in SENTENCE.finditer(one.message)], one.columns)
-        for one in raised
-    ]
+    return sorted(map(_alarm, filter(_is_alarm, monitoring.findings)), key=lambda alarm: ALARMS.index(alarm.code))
 
 
 def other_findings(monitoring: Monitoring) -> list[Finding]:

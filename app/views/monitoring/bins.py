@@ -14,6 +14,7 @@ FEWEST_EDGE_DIGITS = 3
 LONGEST_EXACT_EDGE = 7  # Characters. Longer edges are rounded.
 LOWER_EDGE = re.compile(r"(?:\[|>=)(-?\d+(?:\.\d+)?(?:e[+-]?\d+)?)")
 UNREAD = (MISSING, UNSEEN)
+POOLED = " other levels, together"
 BROKEN_FEED_RISE = 0.02  # In the share of rows that are blank or unknown.
 
 
@@ -64,12 +65,18 @@ def shown(comparison: BinComparison) -> list[DriftBin]:
     elif len(own) > MOST_BINS:
         own.sort(key=lambda part: -abs(_rise(part)))
         kept, others = own[: MOST_BINS - 1], own[MOST_BINS - 1 :]
-        own = [*kept, _pooled(f"({len(others):,} other levels)", others)]
+        own = [*kept, _pooled(f"{len(others):,}{POOLED}", others)]
     return own + [part for part in comparison.bins if part.bin in UNREAD and (part.reference or part.current)]
 
 
+def is_drawn(part: DriftBin) -> bool:
+    """The bar of the pooled levels would dwarf all others."""
+    return not part.bin.endswith(POOLED)
+
+
 def share_axis(parts: list[DriftBin]) -> axes.Axis:
-    return axes.shares("Share of rows", (share for part in parts for share in (part.reference, part.current)))
+    drawn = filter(is_drawn, parts)
+    return axes.shares("Share of rows", (share for part in drawn for share in (part.reference, part.current)))
 
 
 def looks_broken(comparison: BinComparison) -> bool:

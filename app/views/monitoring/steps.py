@@ -123,6 +123,8 @@ def of(monitoring: Monitoring, origin: Origin) -> list[Step]:
     if monitoring.evaluation is None:
         steps.append(_send_outcomes(monitoring, origin))
     if mend := _mend(monitoring, origin, raised):
+        if "input_drift" in raised:
+            mend = mend._replace(title=f"Only if the inputs are sound, {mend.title.lower()}")
         steps += [mend, _compare(monitoring, origin)]
     elif verdict.has_finding(monitoring, "no_reference") and monitoring.calibration:
         reason = "A recalibrated version keeps a record of its rows, so that its drift can be judged."

@@ -17,7 +17,7 @@ def _verdict(monitoring: Monitoring) -> list[list[str]]:
         *paragraph(f"{subject}; threshold {figures.threshold(monitoring.threshold)}. {verdict.window(monitoring)}"),
     ]
     raised = [
-        paragraph(f"{alarm.title} ({alarm.code}): {' '.join(alarm.sentences)}", hang=2)
+        paragraph(f"{alarm.title} ({alarm.code}): {' '.join(alarm.facts)} {alarm.advice}", hang=2)
         for alarm in alarms.of(monitoring)
     ]
     checks = [[check.name, verdict.STATE_NAMES[check.state], check.reason] for check in result.checks]

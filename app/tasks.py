@@ -41,24 +41,24 @@ def evaluate(upload: Upload, served: Served | None, media_type: str) -> str:
     return text.of_evaluation(evaluation) if media_type == TEXT else evaluation.model_dump_json()
 
 
-def monitor_posted(version: StoredVersion, upload: Upload, media_type: str) -> str:
-    from app.workflows.posted_monitor import monitor_posted
-
-    return monitor_posted(version, upload).model_dump_json()
-
-
-def monitor_live(live: LiveTraffic, media_type: str) -> Verdict:
-    from app.workflows.live_monitor import monitor_live
-
-    monitoring = monitor_live(live)
-    return Verdict.of(monitoring, monitoring.model_dump_json())
-
-
 def _monitoring_answer(monitoring: Monitoring, media_type: str, origin: Origin) -> str:
-    """For a page, the evaluation must have been made with curves."""
     if media_type == HTML:
         return pages.monitoring_report(monitoring, origin)
     return text.of_monitoring(monitoring, origin) if media_type == TEXT else monitoring.model_dump_json()
+
+
+def monitor_posted(version: StoredVersion, upload: Upload, media_type: str, base_url: str) -> str:
+    from app.workflows.posted_monitor import monitor_posted
+
+    monitoring = monitor_posted(version, upload, curves=media_type == HTML)
+    return _monitoring_answer(monitoring, media_type, Origin(base_url, is_live=False))
+
+
+def monitor_live(live: LiveTraffic, media_type: str, base_url: str) -> Verdict:
+    from app.workflows.live_monitor import monitor_live
+
+    monitoring = monitor_live(live, curves=media_type == HTML)
+    return Verdict.of(monitoring, _monitoring_answer(monitoring, media_type, Origin(base_url, is_live=True)))
 
 
 def compare(versions: list[StoredVersion], media_type: str) -> str:

@@ -95,9 +95,9 @@ class StoredWork:
 
         return await self._run(tasks.compare_on_rows, read)
 
-    async def monitor(self, identity: Identity, upload: Upload, media_type: str) -> str:
-        def read(connection: Connection, _: Spool) -> tuple[StoredVersion, Upload, str]:
-            return versions.load(connection, _exact(identity), "summary", "artifact"), upload, media_type
+    async def monitor(self, identity: Identity, upload: Upload, media_type: str, base_url: str) -> str:
+        def read(connection: Connection, _: Spool) -> tuple[StoredVersion, Upload, str, str]:
+            return versions.load(connection, _exact(identity), "summary", "artifact"), upload, media_type, base_url
 
         return await self._run(tasks.monitor_posted, read)
 

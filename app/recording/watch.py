@@ -39,16 +39,17 @@ class Watch:
 
     @asynccontextmanager
     async def _arguments(
-        self, version: Reference, options: LiveMonitorOptions, media_type: str
-    ) -> AsyncIterator[tuple[LiveTraffic, str]]:
+        self, version: Reference, options: LiveMonitorOptions, media_type: str, base_url: str
+    ) -> AsyncIterator[tuple[LiveTraffic, str, str]]:
         """Read only once a worker is free, so that a queue of requests holds none."""
-        yield await self._database.read(_read_traffic, version, options), media_type
+        yield await self._database.read(_read_traffic, version, options), media_type, base_url
 
-    async def judge(self, version: Reference, options: LiveMonitorOptions, media_type: str) -> str:
-        """A look at all that is kept also becomes the version's latest check."""
+    async def judge(self, version: Reference, options: LiveMonitorOptions, media_type: str, base_url: str = "") -> str:
+        """A look at all that is kept also becomes the version's latest check. Pages and text need `base_url`."""
         with suppress(Unavailable):  # A full disk still lets the stored counts be read.
             await self._recorder.store()
-        verdict = await self._pool.submit_unloaded(tasks.monitor_live, self._arguments(version, options, media_type))
+        arguments = self._arguments(version, options, media_type, base_url)
+        verdict = await self._pool.submit_unloaded(tasks.monitor_live, arguments)
         if options.since is None and options.until is None and not options.groups:
             with suppress(Unavailable):
                 await self._database.write(checks.store_check, version.model, verdict.check)

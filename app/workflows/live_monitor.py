@@ -8,9 +8,9 @@ from app.workflows.live_traffic import LiveTraffic
 from app.workflows.monitor import judge
 
 
-def monitor_live(live: LiveTraffic) -> Monitoring:
+def monitor_live(live: LiveTraffic, *, curves: bool = False) -> Monitoring:
     identity = live.version.identity
     served = Served.lean(identity.model, identity.version, live.version.artifact)
     summary, _ = read_record(live.version.summary)
     traffic = Traffic({day: served.binning.unpack(packed) for day, packed in live.packed_counts.items()})
-    return judge(served, summary, traffic, live.options.period)
+    return judge(served, summary, traffic, live.options.period, curves=curves)

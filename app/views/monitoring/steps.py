@@ -68,6 +68,11 @@ def _label(monitoring: Monitoring) -> str:
     return f"{monitoring.model}@{monitoring.version}"
 
 
+def _outcome(monitoring: Monitoring) -> dict[str, str]:
+    """As options. It may not be the version's own, if the table was posted with another."""
+    return {"target": monitoring.target, "positive": monitoring.positive}
+
+
 def _on_recent_rows(step: Step, monitoring: Monitoring, origin: Origin, since: date | None) -> Step:
     """The step, with where its table comes from."""
     if not origin.is_live:
@@ -77,18 +82,18 @@ def _on_recent_rows(step: Step, monitoring: Monitoring, origin: Origin, since: d
 
 
 def _recalibrate(monitoring: Monitoring, origin: Origin, reason: str) -> Step:
-    url = origin.url(f"/models/{monitoring.model}/versions/{monitoring.version}/recalibrate")
+    url = origin.url(f"/models/{monitoring.model}/versions/{monitoring.version}/recalibrate", **_outcome(monitoring))
     return Step("Recalibrate", reason, (f"curl {AS_TEXT} --data-binary @{RECENT} {url}",))
 
 
 def _retrain(monitoring: Monitoring, origin: Origin) -> Step:
-    url = origin.url("/train", model=monitoring.model, target=monitoring.target, positive=monitoring.positive)
+    url = origin.url("/train", model=monitoring.model, **_outcome(monitoring))
     reason = "Use recent rows, and add the other options that this version was trained with."
     return Step("Train a successor", reason, (f"curl {AS_TEXT} --data-binary @{RECENT} {url}",))
 
 
 def _compare(monitoring: Monitoring, origin: Origin) -> Step:
-    url = origin.url("/compare", models=f"{_label(monitoring)},{monitoring.model}@latest")
+    url = origin.url("/compare", models=f"{_label(monitoring)},{monitoring.model}@latest", **_outcome(monitoring))
     return Step(
         "Compare, then promote",
         f"Judge both versions on rows that neither was fitted to, here `{NEWER}`. If the new one is better, point "

@@ -29,6 +29,7 @@ Name = Annotated[str, Field(min_length=1, pattern=r"\S")]
 Names = Annotated[list[Name], BeforeValidator(as_list)]
 Reason = Annotated[str, Field(max_length=1000)]  # For moving an alias.
 Number = Annotated[float, BeforeValidator(_not_boolean)]
+Whole = Annotated[int, BeforeValidator(_not_boolean)]
 Threshold = Annotated[float | str, BeforeValidator(_not_boolean)]
 
 

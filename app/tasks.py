@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from app.media_types import HTML, TEXT
 from app.monitoring.schemas import Monitoring
+from app.prediction_log.reader import LogAddress
+from app.prediction_log.schemas import PostedCounts
 from app.registry.production import Production
 from app.registry.records import NewVersion, StoredVersion
 from app.registry.served import Served
@@ -12,6 +14,7 @@ from app.tables.upload import Upload
 from app.views import pages, paired_text, text
 from app.views.monitoring.steps import Origin
 from app.workflows.live_traffic import LiveTraffic, Verdict
+from app.workflows.log_schemas import ListingOptions
 from app.workflows.schemas import ExportOptions, ThresholdOptions
 
 # A worker imports these as it starts.
@@ -115,3 +118,15 @@ def export(artifact: str, options: ExportOptions) -> bytes:
     from app.workflows.transfer import export
 
     return export(artifact, options)
+
+
+def list_predictions(address: LogAddress, options: ListingOptions, media_type: str) -> bytes:
+    from app.workflows.log_listing import list_predictions
+
+    return list_predictions(address, options, media_type)
+
+
+def post_outcomes(address: LogAddress, upload: Upload, now: int) -> PostedCounts:
+    from app.workflows.log_outcomes import post_outcomes
+
+    return post_outcomes(address, upload, now)

@@ -52,3 +52,18 @@ def database_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'registry.db'}"
     return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def replicas(request, tmp_path_factory):
+    """Two servers that start together on one empty database."""
+    folder = tmp_path_factory.mktemp("replicas")
+    shared = {"database_url": request.getfixturevalue("postgres").new_database()} if request.param != "sqlite" else {}
+    first, second = Server(folder, **shared), Server(folder, **shared)
+    second.launch()
+    try:
+        with first:
+            second.wait_ready()
+            yield first, second
+    finally:
+        second.close()

@@ -19,7 +19,7 @@ from app.api.access import ACCESS_RULES, Access, Role
 from app.api.front import Front, route_path
 from app.api.openapi import build_document
 from app.api.responses import error_response
-from app.api.routes import mending, models, monitor, operations, protocol, scores, versions
+from app.api.routes import mending, models, monitor, operations, prediction_log, protocol, scores, versions
 from app.api.service import Service
 from app.errors import InvalidOption, MethodNotAllowed, NotFound, OddsmithError
 from app.options import describe_fault
@@ -32,6 +32,7 @@ ROUTERS = (
     versions.router,
     mending.router,
     monitor.router,
+    prediction_log.router,
     operations.router,
     protocol.router,
 )

@@ -9,6 +9,7 @@ from fastapi import Depends, Header, Path, Request
 from pydantic import AfterValidator
 
 from app.api.client import Client
+from app.api.model_logs import ModelLogs
 from app.api.negotiation import preferred
 from app.api.receiving import receive_upload
 from app.api.service import Service
@@ -17,6 +18,7 @@ from app.errors import InvalidOption, TooLarge, UnreadableBody
 from app.jobs.idempotency import IdempotencyKey, idempotency_key
 from app.jobs.runner import Jobs
 from app.options import parse_options, refuse_unknown
+from app.prediction_log.writer import LogWriter
 from app.recording.recorder import Recorder
 from app.registry.cache import ServingCache
 from app.registry.database import AsyncDatabase
@@ -55,6 +57,14 @@ async def _recorder(service: ServiceDep) -> Recorder:
     return service.recorder
 
 
+async def _logs(service: ServiceDep) -> ModelLogs:
+    return service.logs
+
+
+async def _log_writer(service: ServiceDep) -> LogWriter:
+    return service.log_writer
+
+
 async def _stored_work(service: ServiceDep) -> StoredWork:
     return StoredWork(service)
 
@@ -68,6 +78,8 @@ DatabaseDep = Annotated[AsyncDatabase, Depends(_database)]
 CacheDep = Annotated[ServingCache, Depends(_cache)]
 JobsDep = Annotated[Jobs, Depends(_jobs)]
 RecorderDep = Annotated[Recorder, Depends(_recorder)]
+LogsDep = Annotated[ModelLogs, Depends(_logs)]
+LogWriterDep = Annotated[LogWriter, Depends(_log_writer)]
 StoredWorkDep = Annotated[StoredWork, Depends(_stored_work)]
 ClientDep = Annotated[Client, Depends(_client)]
 

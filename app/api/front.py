@@ -76,11 +76,12 @@ class Front:
     async def _raw_predict(self, scope: Scope, headers: Headers, receive: Receive) -> Response:
         """The route `predict` with its dependencies solved by hand, since FastAPI takes longer than the scoring."""
         self._access.check(Role.PREDICT, scope, headers)
-        upload = await receive_upload(self.service, scope, headers, receive)
+        service = self.service
+        upload = await receive_upload(service, scope, headers, receive)
         try:
             media_type = preferred(headers.get(b"accept", b""), PREDICTION_TYPES)
-            client = Client(self.service.pool, self.service.lane, receive)
-            return await predict(upload, media_type, self.service.cache, client, self.service.recorder)
+            client = Client(service.pool, service.lane, receive)
+            return await predict(upload, media_type, service.cache, client, service.recorder, service.log_writer)
         finally:
             upload.discard()
 

@@ -24,6 +24,7 @@ _requests = Counter("oddsmith_requests_total", "Requests answered.", ["method", 
 _latency = Histogram("oddsmith_request_duration_seconds", "Time to answer.", ["method", "route"], buckets=BUCKETS)
 _predictions = Counter("oddsmith_predictions_total", "Rows scored.", ["model", "version"])
 _positives = Counter("oddsmith_positives_total", "Rows given the label 1.", ["model", "version"])
+_unlogged = Counter("oddsmith_unlogged_rows_total", "Rows that were answered, but that a log failed to take.")
 queue_depth = Gauge("oddsmith_queue_depth", "Work waiting for a worker.", multiprocess_mode="livesum")
 stale_leases = Gauge(
     "oddsmith_stale_leases", "Model references served without the database.", multiprocess_mode="livesum"
@@ -62,6 +63,10 @@ def count_predictions(served: Served, observation: Observation) -> None:
     scored.inc(observation.scored)
     if observation.positives:
         flagged.inc(observation.positives)
+
+
+def count_unlogged(rows: int) -> None:
+    _unlogged.inc(rows)
 
 
 def counted_versions() -> list[str]:

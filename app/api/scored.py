@@ -1,10 +1,23 @@
 """The last step of every route that scores."""
 
 from app.api import metrics
+from app.api.client import Client
 from app.api.responses import PredictionResponse
+from app.media_types import BINARY, JSON
+from app.prediction_log.storage import VersionLog
+from app.prediction_log.writer import LogWriter
 from app.recording.recorder import Recorder
+from app.registry.cache import ServingCache
 from app.registry.served import Served
-from app.scoring.pipeline import Answer
+from app.scoring import pipeline
+from app.scoring.log_entries import LogStamp
+from app.scoring.pipeline import Answer, Encoded, ScoringRequest
+from app.scoring.tensors import HEADER_LENGTH
+
+LOGGED_HEADER = "Oddsmith-Logged"
+EXPIRED_HEADER = "Oddsmith-Expired"
+_LOGGED_NAME = LOGGED_HEADER.lower().encode()
+_LOGGED, _NOT_LOGGED = b'"logged":true', b'"logged":false'
 
 
 def deliver(answer: Answer, served: Served, recorder: Recorder) -> PredictionResponse:
@@ -12,4 +25,29 @@ def deliver(answer: Answer, served: Served, recorder: Recorder) -> PredictionRes
     recorder.record(served, answer)
     response = PredictionResponse(answer.encoded, served.label)
     metrics.count_predictions(served, answer.observation)
+    return response
+
+
+def _take_back_logged(encoded: Encoded) -> None:
+    """An answer is written before its rows are committed. Within a JSON string, these quotes would be escaped."""
+    if encoded.media_type in (JSON, BINARY):
+        encoded.body = encoded.body.replace(_LOGGED, _NOT_LOGGED, 1)
+    if HEADER_LENGTH in encoded.headers:
+        encoded.headers[HEADER_LENGTH] += len(_NOT_LOGGED) - len(_LOGGED)
+
+
+async def score_and_log(
+    request: ScoringRequest, served: Served, client: Client, cache: ServingCache, recorder: Recorder, writer: LogWriter
+) -> PredictionResponse:
+    """For a model that is in `cache.logs`. It answers once the rows are durable, or have failed to become so."""
+    stamp = LogStamp.new(cache.logs[served.name])
+    answer = await pipeline.answer(request, served, client, cache, stamp)
+    is_logged = await writer.write(VersionLog(stamp.log.token, served.version), answer.chunks)
+    if answer.chunks and not is_logged:
+        _take_back_logged(answer.encoded)
+        metrics.count_unlogged(answer.observation.scored)
+    if answer.expired:
+        answer.encoded.headers[EXPIRED_HEADER] = answer.expired
+    response = deliver(answer, served, recorder)
+    response.raw_headers.append((_LOGGED_NAME, b"true" if is_logged else b"false"))
     return response

@@ -14,9 +14,12 @@ from pathlib import Path
 from app import logs, tasks
 from app.api import metrics
 from app.api.folders import Scratch
+from app.api.model_logs import ModelLogs
 from app.api.shared_answers import SharedAnswers
 from app.errors import Unavailable
 from app.jobs.runner import Jobs
+from app.prediction_log.keeper import LogKeeper
+from app.prediction_log.location import LogDatabase
 from app.recording.recorder import Recorder
 from app.recording.watch import Watch
 from app.registry import census
@@ -54,12 +57,16 @@ def _give_back_large_blocks() -> None:
     mallopt(m_trim_threshold, 2**22)
 
 
+def _local_slots(settings: Settings, scratch: Path) -> list[Slot]:
+    return [LocalSlot(scratch, settings.worker_memory, tasks.PRELOADED) for _ in range(settings.worker_slots)]
+
+
 def _slots(settings: Settings, scratch: Path) -> list[Slot]:
     if settings.dask_scheduler:
         from app.workers.dask_cluster import DaskCluster
 
         return [DaskCluster(settings.dask_scheduler)] * settings.worker_slots
-    return [LocalSlot(scratch, settings.worker_memory, tasks.PRELOADED) for _ in range(settings.worker_slots)]
+    return _local_slots(settings, scratch)
 
 
 def _lane(settings: Settings, scratch: Path) -> Lane:
@@ -87,6 +94,13 @@ class Service:
         self._frozen_bytes = 0
         self.recorder = Recorder(self.database)
         self.watch = Watch(self.database, self.pool, self.recorder, settings.monitor_seconds)
+        self.log_keeper = LogKeeper(self.database, LogDatabase(database, settings.database_url))
+        self.log_writer = self.log_keeper.writer
+        # Dask's workers may have no way to the database, so the log is read here. A slot starts only when it is used.
+        self._local_pool = self.pool
+        if settings.dask_scheduler:
+            self._local_pool = Pool(_local_slots(settings, self.scratch.path), settings, lambda _: None)
+        self.logs = ModelLogs(self.database, self.log_keeper, self.jobs.eraser, self._local_pool, self.limits)
         self._upkeep = [asyncio.create_task(self._keep_up()), asyncio.create_task(self._follow_registry())]
 
     def _freeze_new_versions(self) -> None:
@@ -141,7 +155,9 @@ class Service:
         for task in self._upkeep:
             task.cancel()
         await self.lane.close()
-        await self.pool.close()
+        for pool in {self.pool, self._local_pool}:
+            await pool.close()
+        self.log_keeper.close()
         self.cache.close()
         self.database.close()
         self.scratch.remove()

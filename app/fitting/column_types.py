@@ -13,7 +13,7 @@ from app.fitting.suspect_numbers import doubt_decimal_comma
 from app.model.artifact import MAX_TERMS
 from app.numerics.arrays import Bools, Floats, Ints
 from app.tables import cells
-from app.tables.columns import Column, Table
+from app.tables.columns import OWN_PREFIX, Column, Table
 from app.tables.dates import DATE
 from app.tables.faults import Faults
 from app.tables.levels import Levels, read_levels
@@ -53,6 +53,7 @@ class Ignored(Enum):
     IDENTIFIER = "an identifier, by its name or its nearly unique text"
     REPEATED_IDENTIFIER = "an identifier, but one that repeats"
     DATES = "dates, which later rows will not share; send a number derived from them, such as an age"
+    OWN = "the service's own record of a prediction, by its prefix"
     EMPTY = "empty"
     CONSTANT = "having one value in all the fitted rows"
 
@@ -194,6 +195,8 @@ def read_typed_column(
     name = column.name
     if categorical:
         return _categorical(column, missing, decimal, counts)
+    if not named and cells.normalised(name).startswith(OWN_PREFIX):
+        return TypedColumn(name, ignored=Ignored.OWN)
     if not named and _INDEX_NAME.fullmatch(name):
         return TypedColumn(name, ignored=Ignored.INDEX)
     if not named and _ID_NAME.search(name):

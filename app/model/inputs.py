@@ -5,7 +5,8 @@ Every decoder hands its values to `InputRules.apply`, which is the only place wh
 
 import math
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from app.tables.levels import MISSING, OTHER, all_numbers
 from app.tables.missing import numeric_codes
 
 BLANK, UNSEEN = -1, -2
+NO_TEXTS: Mapping[str, list[str | None]] = MappingProxyType({})
 NOT_IMPUTED = "The value is missing, and this model has none to put in its place: training imputed none here."
 
 
@@ -69,6 +71,7 @@ class DecodedRows(Struct):
     times: Floats | None = None  # Of past decisions, in seconds since 1970. NaN in a row with a fault.
     faults: Faults = field(default_factory=Faults)
     level_cells: dict[str, Column] = {}  # To quote a level that is unseen.
+    texts: Mapping[str, list[str | None]] = NO_TEXTS  # For the log: the cells of those columns that were sent.
 
 
 class RowWarnings(NamedTuple):

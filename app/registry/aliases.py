@@ -2,8 +2,9 @@
 
 import json
 import time
+from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from app.errors import Conflict, InvalidOption, NotFound, quote
 from app.registry.names import PRODUCTION
@@ -83,11 +84,23 @@ def delete_alias(connection: Connection, name: str, alias: str, reason: str | No
     _point(connection, name, alias, "delete", current, None, reason)
 
 
+def _last_move(connection: Connection, name: str, alias: str) -> Row[*tuple[Any, ...]] | None:
+    """The last move or deletion that is not yet undone."""
+    own = select(moves).where(moves.c.model == name, moves.c.alias == alias, moves.c.action != "rollback")
+    return connection.execute(own.where(~moves.c.undone).order_by(moves.c.id.desc()).limit(1)).first()
+
+
+def returning_to(connection: Connection, name: str, version: int) -> list[str]:
+    """The aliases whose next rollback goes to this version."""
+    left = select(moves.c.alias).where(moves.c.model == name, moves.c.previous == version).distinct()
+    last_moves = (_last_move(connection, name, alias) for alias in sorted(connection.scalars(left)))
+    return [move.alias for move in last_moves if move is not None and move.previous == version]
+
+
 def roll_back(connection: Connection, name: str, alias: str, reason: str | None = None) -> Alias:
     """Undo the last move or deletion that is not yet undone."""
     current = _current(connection, name, alias)
-    own = select(moves).where(moves.c.model == name, moves.c.alias == alias, moves.c.action != "rollback")
-    last = connection.execute(own.where(~moves.c.undone).order_by(moves.c.id.desc()).limit(1)).first()
+    last = _last_move(connection, name, alias)
     if last is None:
         raise NotFound(f"{quote(name)} has no alias {quote(alias)}.")
     if last.previous is None:

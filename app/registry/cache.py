@@ -2,7 +2,7 @@
 
 An answer from the database is good for one lease, counted from before the read. A change waits a lease before it
 answers, so by then every replica's older answer has run out. While there is scoring, one read renews all the leases
-that are in use, however many they are.
+that are in use, however many they are. The same reads say which models keep a log, so that is as fresh as any lease.
 """
 
 import asyncio
@@ -21,6 +21,8 @@ from app.registry import census
 from app.registry.covariance import read_covariance
 from app.registry.database import Database
 from app.registry.loaded import Lease, LoadedVersions
+from app.registry.log_settings import open_logs_text, parse_open_logs
+from app.registry.logged import OpenLog
 from app.registry.names import LATEST, Reference
 from app.registry.served import Served
 from app.registry.versions import load, resolve
@@ -71,6 +73,8 @@ class ServingCache:
         self._stale: set[Reference] = set()
         self._renewal: asyncio.Task[None] | None = None
         self._renewal_began = self._renew_at = 0.0
+        self.logs: dict[str, OpenLog] = {}  # By model. Ask for a version first, which brings this up to date.
+        self._logs_text, self._logs_read = "", -math.inf
 
     def fresh(self, text: str) -> Served | None:
         """The version, if its lease still holds. The leases in use are renewed before they run out."""
@@ -114,6 +118,15 @@ class ServingCache:
     async def _ask(self, question: Callable[[Connection], R]) -> R:
         return await asyncio.get_running_loop().run_in_executor(self._readers, self._database.read, question)
 
+    async def _ask_with_logs(self, question: Callable[[Connection], R]) -> R:
+        began = monotonic()
+        answer, text = await self._ask(lambda connection: (question(connection), open_logs_text(connection)))
+        if began > self._logs_read:
+            self._logs_read = began
+            if text != self._logs_text:
+                self._logs_text, self.logs = text, parse_open_logs(text)
+        return answer
+
     async def _from_artifact(self, reference: Reference, build: Callable[[str], R]) -> R:
         def read_and_build() -> R:
             return build(self._database.read(lambda connection: load(connection, reference, "artifact")).artifact)
@@ -139,7 +152,11 @@ class ServingCache:
         return self._readings[reference]
 
     async def _look_up(self, reference: Reference, reading: _Reading) -> Served:
-        number = await self._ask(lambda connection: resolve(connection, reference))
+        # `latest` is looked up for every request and gets no lease, so a recent reading of the logs will do for it.
+        knows_logs = reference.version == LATEST and monotonic() < self._logs_read + LEASE
+        number = await (self._ask if knows_logs else self._ask_with_logs)(
+            lambda connection: resolve(connection, reference)
+        )
         exact = Reference(reference.model, number)
         if served := self.loaded.find(str(exact)):
             return served
@@ -190,7 +207,7 @@ class ServingCache:
             if (lease.used > since and lease.reference.version != LATEST) or lease.reference in stale
         ]
         try:
-            facts = await self._ask(lambda connection: _true_facts(connection, leases))
+            facts = await self._ask_with_logs(lambda connection: _true_facts(connection, leases))
         except Unavailable:
             for lease in leases:
                 if lease.reference in stale:

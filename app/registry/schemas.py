@@ -141,6 +141,13 @@ class Promotion(Options):
         return self
 
 
+class VersionDeletion(Options):
+    """How to delete a version."""
+
+    force: bool = False
+    """Deletes it even if a rollback would return to it, or if it has logged predictions, which are erased with it."""
+
+
 class Deletion(Options):
     """How to delete a model."""
 

@@ -11,6 +11,7 @@ from app.model.scorer import Scorer
 from app.monitoring.counts import Binning
 from app.numerics.arrays import Floats
 from app.registry.covariance import find_covariance, read_covariance
+from app.registry.logged import LoggedColumns
 
 SMALL_COVARIANCE = 2**18  # Characters, which is about 150 coefficients. It is loaded with its version.
 # The memory of a version, as tracemalloc counts it, with the decoder for one shape of request.
@@ -32,6 +33,7 @@ class Served:
         self.artifact = Artifact.model_validate_json(artifact_json)
         self.scorer = Scorer(self.artifact)
         self.outcomes = (self.artifact.target.negative, self.artifact.target.positive)
+        self.logged_columns = LoggedColumns(self.artifact)
         self.lacks_covariance = False  # Whether it has one that was left in the registry. Only `explain` needs it.
         # A worker's copies share these rules, and with them their decoders. So they are built now.
         self._levels = sum(len(finder.by_key) for finder in self.scorer.rules.finders.values())

@@ -93,3 +93,38 @@ checks = Table(
     Column("n", BigInteger),
     Column("findings", Text),
 )
+# The models that keep a log of their predictions.
+logs = Table(
+    "oddsmith_logs",
+    metadata,
+    Column("model", String(64), primary_key=True),
+    Column("token", String(32), nullable=False),
+    Column("retain_days", Integer, nullable=False),
+    Column("horizon_days", Integer, nullable=False),
+    Column("silence", String(16), nullable=False),
+)
+# The logs' rows, as `Chunk`s under a log's token. Their times are in microseconds. On SQLite, this table and the next
+# are used in a file of their own.
+log_chunks = Table(
+    "oddsmith_log_chunks",
+    metadata,
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("log", String(32), nullable=False),
+    Column("version", Integer, nullable=False),
+    *(Column(name, BigInteger, nullable=False) for name in ("size", "first_at", "last_at", "last_serial")),
+    Column("padding", LargeBinary, nullable=False),
+    *(
+        Column(name, LargeBinary, nullable=False)
+        for name in ("keys", "decisions", "outcomes", "groups", "ids", "levels", "numbers")
+    ),
+    Index("oddsmith_log_chunks_by_size", "log", "version", "size"),
+    sqlite_autoincrement=True,
+)
+# Logs that were deleted lately, whole or for one version, and which a request still under way must not add to.
+closed_logs = Table(
+    "oddsmith_closed_logs",
+    metadata,
+    Column("log", String(32), primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("at", Double, nullable=False),
+)

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, 
 
 from app.errors import Conflict, NotFound, listing, quote
 from app.registry import blobs
-from app.registry.aliases import aliases_of, lock_model, move_alias
+from app.registry.aliases import aliases_of, lock_model, move_alias, returning_to
 from app.registry.database import insert_if_absent
 from app.registry.names import LATEST, PRODUCTION, Reference
 from app.registry.records import NewVersion, StoredVersion
@@ -26,7 +26,7 @@ from app.registry.schemas import (
     VersionPage,
 )
 from app.registry.summary import Version
-from app.registry.tables import aliases, checks, counts, models, moves, versions
+from app.registry.tables import aliases, checks, counts, logs, models, moves, versions
 
 HISTORY_SHOWN = 1000
 _SMALL = (versions.c.model, versions.c.version, versions.c.parent, versions.c.created_at, versions.c.overview)
@@ -147,12 +147,19 @@ def _delete_versions(connection: Connection, name: str, *which: ColumnElement[bo
     blobs.discard(connection, used - set(connection.scalars(select(versions.c.scores).where(own))))
 
 
-def delete_version(connection: Connection, reference: Reference) -> None:
+def delete_version(
+    connection: Connection, reference: Reference, *, force: bool = False, is_logged: bool = False
+) -> None:
+    """`is_logged` says whether the prediction log has rows of it."""
     name = reference.model
     lock_model(connection, name)
     number = resolve(connection, reference)
     if held := [alias for alias, version in aliases_of(connection, name).items() if version == number]:
         raise Conflict(f"{name}@{number} has the alias {listing(held)}. Move or delete that first.")
+    if is_logged and not force:
+        raise Conflict(f"{name}@{number} has logged predictions, which would be erased with it. Send force=true.")
+    if not force and (returning := returning_to(connection, name, number)):
+        raise Conflict(f"A rollback of {listing(returning)} would return to {name}@{number}. Send force=true.")
     _delete_versions(connection, name, versions.c.version == number)
 
 
@@ -161,7 +168,7 @@ def delete_model(connection: Connection, name: str, *, force: bool) -> None:
     resolve(connection, Reference(name, LATEST))
     if (held := aliases_of(connection, name)) and not force:
         raise Conflict(f"{quote(name)} has the alias {listing(held)}, so callers may depend on it. Send force=true.")
-    for table in (aliases, moves):
+    for table in (aliases, moves, logs):
         connection.execute(delete(table).where(table.c.model == name))
     _delete_versions(connection, name)
 

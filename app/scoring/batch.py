@@ -11,6 +11,14 @@ from app.model.values import Value
 from app.registry.served import Served
 
 
+class LogNote(Struct, gc=False):
+    """What an answer says of the log, before its rows are committed."""
+
+    has_rows: bool  # Whether any go to the log.
+    expired: int = 0  # Past decisions that are older than the log keeps.
+    id_prefix: str | None = None  # A row without an id has this and its number for one.
+
+
 class ScoredBatch(Struct):
     """Each `Value` is an array, or for one row may be a plain number."""
 
@@ -22,6 +30,7 @@ class ScoredBatch(Struct):
     log_odds: Value  # NaN in a row with a fault, as is the probability.
     probability: Value
     label: Value  # 1 or 0.
+    log: LogNote | None = None  # If the model keeps a log.
 
     @property
     def has_unseen_levels(self) -> bool:

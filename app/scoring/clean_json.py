@@ -132,8 +132,10 @@ class _Decoders:
 _decoders: WeakKeyDictionary[InputRules, _Decoders] = WeakKeyDictionary()
 
 
-def decode_clean_json(given: CleanJson, rules: InputRules, most_rows: int) -> DecodedRows | None:
-    """None if the rows are not clean after all, or are more than `most_rows`."""
+def decode_clean_json(
+    given: CleanJson, rules: InputRules, most_rows: int, texts: tuple[str, ...] = ()
+) -> DecodedRows | None:
+    """None if the rows are not clean after all, or are more than `most_rows`. `texts` are columns to keep as sent."""
     decoders = _decoders.get(rules) or _decoders.setdefault(rules, _Decoders())
     try:
         found = None if given.options.columns else decoders.parse(rules, given)
@@ -146,4 +148,7 @@ def decode_clean_json(given: CleanJson, rules: InputRules, most_rows: int) -> De
     keys = given.keys_beside_rows + (len(rows) * decoder.width if given.columns is None else 0)
     if not 0 < len(rows) <= (1 if given.is_one_row else most_rows) or has_more_keys_than(given.body, keys):
         return None
-    return decoder.one(rows[0]) if len(rows) == 1 else decoder.many(rows)
+    decoded = decoder.one(rows[0]) if len(rows) == 1 else decoder.many(rows)
+    if texts and decoded is not None:
+        decoded.texts = decoder.texts(rows, texts)
+    return decoded

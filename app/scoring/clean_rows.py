@@ -35,6 +35,10 @@ def _number_type(feature: Feature) -> Any:
     return kind | None if feature.nullable else kind
 
 
+def _as_text(value: Any) -> str | None:
+    return None if isinstance(value, list | dict) else cells.as_text(value)
+
+
 def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
     """Takes the cells at these places, as a tuple. A slice is the quickest way, and serves for none or one too."""
     first = places[0] if places else 0
@@ -59,6 +63,8 @@ class CleanRowDecoder:
     def __init__(self, rules: InputRules, shape: RowShape, places: dict[str, int]) -> None:
         numeric = sorted((f for f in rules.features.values() if not f.levels), key=lambda f: places[f.column])
         self.width = len(shape.names)
+        self._places = {cells.normalised(name): at for at, name in enumerate(shape.names)}
+        self._text_places: dict[tuple[str, ...], list[tuple[str, int]]] = {}
         self._id = places[shape.id_column] if shape.id_column else None
         self._levels = [(name, places[name], find) for name, find in rules.finders.items()]
         self._numeric = [feature.column for feature in numeric]
@@ -111,3 +117,11 @@ class CleanRowDecoder:
             values[name] = np.fromiter(map(codes.__getitem__, given), np.intp, len(rows))
         ids = None if self._id is None else [cells.as_text(row[self._id]) for row in rows]
         return DecodedRows(len(rows), values, ids=ids)
+
+    def texts(self, parsed: Sequence[msgspec.Struct], names: tuple[str, ...]) -> dict[str, list[str | None]]:
+        """The cells of those of these columns that the rows have."""
+        if names not in self._text_places:
+            found = ((name, self._places.get(cells.normalised(name))) for name in names)
+            self._text_places[names] = [(name, at) for name, at in found if at is not None]
+        rows = list(map(astuple, parsed))
+        return {name: [_as_text(row[at]) for row in rows] for name, at in self._text_places[names]}

@@ -95,7 +95,7 @@ def _add_explanations(predictions: list[dict[str, Any]], batch: ScoredBatch) -> 
         ]
 
 
-def _as_objects(batch: ScoredBatch, options: PredictOptions) -> list[dict[str, Any]]:
+def as_objects(batch: ScoredBatch, options: PredictOptions) -> list[dict[str, Any]]:
     names = batch.served.outcomes
     predictions: list[dict[str, Any]]
     if batch.rows.has_arrays:
@@ -147,7 +147,7 @@ def reason_columns(batch: ScoredBatch, most: int) -> dict[str, Any]:
     return columns
 
 
-def _as_columns(batch: ScoredBatch, options: PredictOptions) -> dict[str, Any]:
+def as_columns(batch: ScoredBatch, options: PredictOptions) -> dict[str, Any]:
     probability, rows = np.atleast_1d(batch.probability), batch.rows
     skipped, names = np.isnan(probability), [*batch.served.outcomes, None]
     columns: dict[str, Any] = {} if rows.ids is None else {"id": rows.ids}
@@ -173,19 +173,22 @@ def _as_columns(batch: ScoredBatch, options: PredictOptions) -> dict[str, Any]:
 def encode_predictions(batch: ScoredBatch, options: PredictOptions, media_type: str) -> bytes:
     if media_type == JSON:
         served = batch.served
-        return _json.encode(
-            {
-                "model": served.name,
-                "version": served.version,
-                "threshold": batch.threshold,
-                "positive": served.artifact.target.positive,
-                "predictions": _as_objects(batch, options),
-            }
-        )
+        envelope: dict[str, Any] = {
+            "model": served.name,
+            "version": served.version,
+            "threshold": batch.threshold,
+            "positive": served.artifact.target.positive,
+        }
+        if batch.log is not None:
+            envelope["logged"] = batch.log.has_rows
+            if batch.log.expired:
+                envelope["expired"] = batch.log.expired
+        envelope["predictions"] = as_objects(batch, options)
+        return _json.encode(envelope)
     if media_type == NDJSON:
-        return _json.encode_lines(_as_objects(batch, options))
+        return _json.encode_lines(as_objects(batch, options))
     from app.tables import writing  # It imports polars, which the serving process never loads.
 
-    columns = _as_columns(batch, options)
+    columns = as_columns(batch, options)
     whole = ["points"] if batch.served.artifact.is_card else []
     return writing.to_csv(columns, whole) if media_type == CSV else writing.to_parquet(columns, whole)

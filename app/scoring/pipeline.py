@@ -1,7 +1,7 @@
 """A scoring request from end to end, and the choice of where it runs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import Any, Protocol, Self, TypeVar
 
@@ -10,14 +10,17 @@ from msgspec.structs import replace
 
 from app.errors import InvalidRows, TooLarge
 from app.model.inputs import DecodedRows
+from app.prediction_log.chunks import Chunk
 from app.registry.served import Served
-from app.scoring.batch import Observation, ScoredBatch, observe, score
+from app.scoring.batch import LogNote, Observation, ScoredBatch, observe, score
+from app.scoring.log_entries import LogEntry, LogStamp
 from app.scoring.seen import CountsByDay, count_by_day
 from app.settings import MIB
 from app.tables.limits import Limits
 from app.tables.upload import Upload
 
 R = TypeVar("R")
+Texts = tuple[str, ...]  # The columns whose cells are kept as they were sent, for the log.
 # Work is counted in rows. A reason costs a row for each row. Explaining a term costs that and
 # `EXPLAINING_OVERHEAD` rows besides, as does each `COVARIANCES_PER_ROW` of the covariance, for the interval.
 EXPLAINING_OVERHEAD = 10
@@ -41,6 +44,8 @@ class Answer(Struct):
     outcome: Encoded | InvalidRows
     observation: Observation
     traffic: ScoredBatch | CountsByDay | None  # A worker sends back counts. None for a what-if.
+    chunks: Sequence[Chunk] = ()  # For the log. The answer says that they are in it.
+    expired: int = 0
 
     @property
     def is_refused(self) -> bool:
@@ -100,15 +105,14 @@ class ScoringRequest(Protocol):
     def with_upload(self, upload: Upload) -> Self:
         """The same request, under that upload's limits."""
 
-    def decode(self, served: Served) -> Decoded:
+    def decode(self, served: Served, texts: Texts) -> Decoded:
         """In a worker."""
 
-    def decode_if_small(self, served: Served) -> Decoded | None:
+    def decode_if_small(self, served: Served, texts: Texts) -> Decoded | None:
         """On the event loop, so only if that is quick and neither it nor the answer needs polars."""
 
 
-def _answer(decoded: Decoded, served: Served) -> Answer:
-    batch = score(served, decoded.rows, decoded.threshold)
+def _answer(decoded: Decoded, batch: ScoredBatch) -> Answer:
     observation = observe(batch)
     outcome: Encoded | InvalidRows
     try:
@@ -116,6 +120,21 @@ def _answer(decoded: Decoded, served: Served) -> Answer:
     except InvalidRows as refusal:
         outcome = refusal
     return Answer(outcome, observation, batch if decoded.record else None)
+
+
+def _answer_for_log(decoded: Decoded, served: Served, stamp: LogStamp, limits: Limits) -> Answer:
+    numbers = list(map(decoded.rows.values.__getitem__, served.logged_columns.numbers))
+    batch = score(served, decoded.rows, decoded.threshold)
+    if not decoded.record:
+        batch.log = LogNote(has_rows=False)
+        return _answer(decoded, batch)
+    entry = LogEntry(stamp, batch, numbers)
+    limits.check_memory(entry.estimated_bytes)
+    batch.log = entry.note()
+    answer = _answer(decoded, batch)
+    if not answer.is_refused:
+        answer.chunks, answer.expired = entry.chunks(), batch.log.expired
+    return answer
 
 
 def _cost_in_rows(decoded: Decoded, served: Served) -> int:
@@ -128,20 +147,27 @@ def _cost_in_rows(decoded: Decoded, served: Served) -> int:
     return cost + (height + EXPLAINING_OVERHEAD) * (len(served.scorer.terms) + interval)
 
 
-def decode_and_answer(request: ScoringRequest, served: Served, most_rows: float = math.inf) -> Answer | Declined:
+def decode_and_answer(
+    request: ScoringRequest, served: Served, most_rows: float = math.inf, stamp: LogStamp | None = None
+) -> Answer | Declined:
     """In a worker."""
-    decoded = request.decode(served)
+    decoded = request.decode(served, () if stamp is None else served.logged_columns.texts)
     if decoded.explain and served.lacks_covariance:
         return Declined.NEEDS_COVARIANCE
     if _cost_in_rows(decoded, served) > most_rows:
         return Declined.TOO_MUCH_WORK
-    answer = _answer(decoded, served)
+    if stamp is None:
+        answer = _answer(decoded, score(served, decoded.rows, decoded.threshold))
+    else:
+        answer = _answer_for_log(decoded, served, stamp, request.upload.limits)
     if isinstance(answer.traffic, ScoredBatch):
         answer.traffic = count_by_day(answer.traffic, is_refused=answer.is_refused)
     return answer
 
 
-async def _try_lane(request: ScoringRequest, served: Served, workers: Workers) -> Answer | Declined:
+async def _try_lane(
+    request: ScoringRequest, served: Served, workers: Workers, stamp: LogStamp | None
+) -> Answer | Declined:
     """Every reader checks its limits before it does the work, so tight ones tell a small file from a packed one."""
     upload, size = request.upload, request.upload.size
     if size > LANE_BYTES:
@@ -150,22 +176,26 @@ async def _try_lane(request: ScoringRequest, served: Served, workers: Workers) -
     limits = Limits(min(LANE_BYTES, usual.body_bytes), min(LANE_MEMORY, usual.memory_bytes), LANE_ODD_CELLS)
     limited = request.with_upload(replace(upload, limits=limits))
     try:
-        return await workers.run_in_lane(decode_and_answer, limited, served, LANE_ROWS, size=size)
+        return await workers.run_in_lane(decode_and_answer, limited, served, LANE_ROWS, stamp, size=size)
     except TooLarge:
         return Declined.TOO_MUCH_WORK
 
 
-async def answer(request: ScoringRequest, served: Served, workers: Workers, cache: Covariances) -> Answer:
+async def answer(
+    request: ScoringRequest, served: Served, workers: Workers, cache: Covariances, stamp: LogStamp | None = None
+) -> Answer:
     """In the first place that it is small enough for: the event loop, the scoring lane, or a worker slot."""
-    decoded = request.decode_if_small(served)
+    decoded = request.decode_if_small(served, () if stamp is None else served.logged_columns.texts)
     if decoded is not None:
         if decoded.explain and served.lacks_covariance:
             served = await cache.with_covariance(served)
         if _cost_in_rows(decoded, served) <= INLINE_ROWS:
-            return _answer(decoded, served)
-    outcome = await _try_lane(request, served, workers)
+            if stamp is None:
+                return _answer(decoded, score(served, decoded.rows, decoded.threshold))
+            return _answer_for_log(decoded, served, stamp, request.upload.limits)
+    outcome = await _try_lane(request, served, workers, stamp)
     if outcome is Declined.TOO_MUCH_WORK:
-        outcome = await workers.run_in_worker(decode_and_answer, request, served)
+        outcome = await workers.run_in_worker(decode_and_answer, request, served, math.inf, stamp)
     if isinstance(outcome, Answer):
         return outcome
-    return await answer(request, await cache.with_covariance(served), workers, cache)
+    return await answer(request, await cache.with_covariance(served), workers, cache, stamp)

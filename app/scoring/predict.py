@@ -12,9 +12,9 @@ from app.registry.served import Served
 from app.scoring.batch import Observation, ScoredBatch
 from app.scoring.clean_json import CleanJson, decode_clean_json, split_clean_json
 from app.scoring.encoders import encode_predictions, estimated_bytes
-from app.scoring.pipeline import INLINE_ROWS, Encoded
+from app.scoring.pipeline import INLINE_ROWS, Encoded, Texts
 from app.scoring.schemas import PredictOptions
-from app.scoring.table_rows import check_odd_cells, decision_times, decode_table, prediction_needs
+from app.scoring.table_rows import check_odd_cells, decision_times, decode_table, prediction_needs, read_texts
 from app.tables import json_rows
 from app.tables.columns import Table
 from app.tables.hints import likely_causes
@@ -81,22 +81,26 @@ class PredictRequest:
         request.upload, request.media_type, request.clean = upload, self.media_type, self.clean
         return request
 
-    def _decode_clean(self, clean: CleanJson | None, served: Served, most_rows: int) -> DecodedPrediction | None:
+    def _decode_clean(
+        self, clean: CleanJson | None, served: Served, most_rows: int, texts: Texts
+    ) -> DecodedPrediction | None:
         if clean is None or clean.options.time_column:
             return None
-        if (rows := decode_clean_json(clean, served.scorer.rules, most_rows)) is None:
+        if (rows := decode_clean_json(clean, served.scorer.rules, most_rows, texts)) is None:
             return None
         return DecodedPrediction(rows, clean.options, self.media_type, self.upload.limits)
 
-    def _decode_table(self, served: Served) -> DecodedPrediction:
+    def _decode_table(self, served: Served, texts: Texts) -> DecodedPrediction:
         body, rules = self.upload.open(), served.scorer.rules
         options = parse_options(PredictOptions, self.upload.pairs, body.options)
-        table = body.table(prediction_needs(rules, options))
+        table = body.table(prediction_needs(rules, options, texts))
         del body
         check_odd_cells(table, rules, self.upload.limits)
         if options.id_column:
             self.upload.limits.check_memory(COPIES_OF_TEXT * table[options.id_column].text_bytes())
         rows = decode_table(table, rules, options.decimal, options.id_column)
+        if texts and options.record:
+            rows.texts = read_texts(table, texts)
         if options.time_column:
             rows.times = decision_times(table, options.time_column, options.time_format, rows.faults)
         return DecodedPrediction(rows, options, self.media_type, self.upload.limits, table)
@@ -109,14 +113,14 @@ class PredictRequest:
         fits = json_rows.estimated_bytes(body) < self.upload.limits.memory_bytes
         return split_clean_json(body, self.upload.pairs) if fits else None
 
-    def decode(self, served: Served) -> DecodedPrediction:
+    def decode(self, served: Served, texts: Texts = ()) -> DecodedPrediction:
         most_rows = min(MAX_ROWS, self.upload.limits.memory_bytes // BYTES_PER_ROW)
-        decoded = self._decode_clean(self.clean or self._split_large_body(), served, most_rows)
-        return decoded or self._decode_table(served)
+        decoded = self._decode_clean(self.clean or self._split_large_body(), served, most_rows, texts)
+        return decoded or self._decode_table(served, texts)
 
-    def decode_if_small(self, served: Served) -> DecodedPrediction | None:
+    def decode_if_small(self, served: Served, texts: Texts = ()) -> DecodedPrediction | None:
         if self.media_type not in (JSON, NDJSON):
             return None
-        if decoded := self._decode_clean(self.clean, served, INLINE_ROWS):
+        if decoded := self._decode_clean(self.clean, served, INLINE_ROWS, texts):
             return decoded
-        return self._decode_table(served) if self.upload.is_small_json else None
+        return self._decode_table(served, texts) if self.upload.is_small_json else None

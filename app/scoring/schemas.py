@@ -72,7 +72,7 @@ class Prediction(Schema):
     """The score of one row."""
 
     id: str | None = omitted()
-    """The row's cell of `id_column`."""
+    """The row's cell of `id_column`. If the model keeps a log, a row that has none gets one made up."""
     probability: float | None
     """Of the positive outcome; null for a skipped row."""
     label: int | None
@@ -110,5 +110,9 @@ class Predictions(Schema):
     """The threshold applied."""
     positive: str
     """The outcome whose probability is given."""
+    logged: bool | None = omitted()
+    """If the model keeps a log: whether the scored rows are durable in it."""
+    expired: int | None = omitted()
+    """With `time_column`: the rows that were not logged because they are older than the log keeps, if any are."""
     predictions: list[Prediction]
     """One for each row."""

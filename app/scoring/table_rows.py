@@ -1,6 +1,7 @@
 """The decoder for a table of any format: its cells are read as training read those of the same feature."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from app.numerics.arrays import Floats
 from app.numerics.threads import parallel
 from app.scoring.schemas import PredictOptions
 from app.tables import cells
-from app.tables.columns import ListColumn, Needs, Table
+from app.tables.columns import EXPORT_MARK, ListColumn, Needs, Table
 from app.tables.faults import Faults
 from app.tables.limits import Limits
 from app.tables.numbers import Mark, Style, numbers_only
@@ -40,12 +41,12 @@ def feature_needs(rules: InputRules) -> Needs:
     )
 
 
-def prediction_needs(rules: InputRules, options: PredictOptions) -> Needs:
+def prediction_needs(rules: InputRules, options: PredictOptions, texts: Sequence[str] = ()) -> Needs:
     needs, named = feature_needs(rules), list(filter(None, [options.id_column, options.time_column]))
     return replace(
         needs,
         columns=[*needs.columns, *named],
-        text=[*needs.text, *named],
+        text=[*needs.text, *named, *texts],
         decimal_comma=needs.decimal_comma or options.decimal == ",",
         names=options.columns,
         scoring=True,
@@ -55,13 +56,13 @@ def prediction_needs(rules: InputRules, options: PredictOptions) -> Needs:
 def _style(feature: Feature, table: Table, decimal: Mark | None) -> Style:
     if decimal:
         return Style(decimal, grouped=True, unit=feature.unit)
-    if feature.decimal == "," and not feature.grouped and table.separator == ",":
+    if feature.decimal == "," and table.separator == "," and (not feature.grouped or table.find(EXPORT_MARK)):
         return Style(unit=feature.unit)  # Commas part the cells, so this file is not written as the training one was.
     doubts_dots = (table.separator == ";" or table.is_workbook) and _may_have_thousands(feature)
     return Style(feature.decimal, feature.grouped, feature.unit, doubts_dots)
 
 
-def _ids(table: Table, name: str, faults: Faults) -> list[str | None]:
+def read_ids(table: Table, name: str, faults: Faults) -> list[str | None]:
     values = table[name].cells()
     if cells.Odd.NESTED in values or cells.Odd.ABSENT in values:
         distinct, codes = table[name].distinct
@@ -99,12 +100,22 @@ def decision_times(table: Table, name: str, time_format: str | None, faults: Fau
     return seconds
 
 
+def read_texts(table: Table, names: Sequence[str]) -> dict[str, list[str | None]]:
+    """The cells of those of these columns that the table has, as they were sent."""
+    texts = {}
+    for name in names:
+        if (column := table.find(name)) is not None:
+            distinct, codes = column.distinct
+            texts[name] = np.array(list(map(cells.as_text, distinct.cells())), object)[codes].tolist()
+    return texts
+
+
 def decode_table(
     table: Table, rules: InputRules, decimal: Mark | None = None, id_column: str | None = None
 ) -> DecodedRows:
     rows = DecodedRows(table.height, {})
     if id_column:
-        rows.ids = _ids(table, id_column, rows.faults)
+        rows.ids = read_ids(table, id_column, rows.faults)
 
     def read(feature: Feature) -> Faults:
         name, faults = feature.column, Faults()

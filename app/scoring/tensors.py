@@ -17,8 +17,8 @@ from app.numerics.arrays import Bools, Floats, Ints
 from app.options import describe_fault
 from app.registry.served import Served
 from app.scoring.batch import Observation, ScoredBatch
-from app.scoring.pipeline import Encoded
-from app.scoring.table_rows import check_odd_cells, decode_table
+from app.scoring.pipeline import Encoded, Texts
+from app.scoring.table_rows import check_odd_cells, decode_table, read_texts
 from app.scoring.tensor_schemas import OUTPUTS, InferenceRequest, InferenceResponse, Tensor
 from app.tables.archives import gunzipped
 from app.tables.cells import Cell, normalised
@@ -123,9 +123,18 @@ def _elements(tensor: Tensor, binary: memoryview | None) -> Elements:
     return _widened(elements, tensor.datatype) if tensor.datatype in NARROW_FLOATS else elements
 
 
+def _id_column(request: InferenceRequest) -> str | None:
+    """The input that holds the ids to log the rows under."""
+    name = (request.parameters or {}).get("id_column")
+    if name is not None and not isinstance(name, str):
+        raise UnreadableBody("The parameter `id_column` is the name of an input.")
+    return name
+
+
 def _table(request: InferenceRequest, tail: memoryview, features: list[Feature], limits: Limits) -> Table:
     columns: list[Column] = []
     names, at = [feature.column for feature in features], 0
+    but_ids = [tensor for tensor in request.inputs if tensor.name != _id_column(request)]
     for tensor in request.inputs:
         size = (tensor.parameters or {}).get("binary_data_size")
         if size is not None and not (isinstance(size, int) and 0 <= size <= len(tail) - at):
@@ -136,7 +145,8 @@ def _table(request: InferenceRequest, tail: memoryview, features: list[Feature],
         at += size or 0
         width = tensor.shape[1] if len(tensor.shape) == 2 else 1
         is_matrix = (
-            len(request.inputs) == 1
+            len(but_ids) == 1
+            and tensor is but_ids[0]
             and len(tensor.shape) == 2
             and (width > 1 or normalised(tensor.name) not in map(normalised, names))
         )
@@ -182,11 +192,16 @@ class DecodedTensors:
                 tensor.data = values.tolist()
             outputs.append(tensor)
         notes = "; ".join(f"{code}:{column} in {len(rows)} of the rows" for code, column, rows in batch.warnings)
+        about: dict[str, Any] = {}
+        if batch.log is not None:
+            about = {"logged": batch.log.has_rows, "id_prefix": batch.log.id_prefix}
+        if notes:
+            about["warnings"] = notes
         response = InferenceResponse(
             model_name=batch.served.name,
             model_version=str(batch.served.version),
             id=self.request.id,
-            parameters={"warnings": notes} if notes else None,
+            parameters=about or None,
             outputs=outputs,
         )
         head = response.model_dump_json().encode()
@@ -210,7 +225,7 @@ class TensorRequest:
             raise UnreadableBody(f"{HEADER_LENGTH} runs past the end of the body.")
         return int(self.header_length)
 
-    def decode(self, served: Served) -> DecodedTensors:
+    def decode(self, served: Served, texts: Texts = ()) -> DecodedTensors:
         limits = self.upload.limits
         body = gunzipped(self.upload.read(), limits)
         length = self._json_length(body)
@@ -220,7 +235,10 @@ class TensorRequest:
             raise UnreadableBody(describe_fault(error.errors()[0])) from None
         table = _table(request, memoryview(body)[length:], served.artifact.features, limits)
         check_odd_cells(table, served.scorer.rules, limits)
-        return DecodedTensors(decode_table(table, served.scorer.rules), request)
+        rows = decode_table(table, served.scorer.rules, id_column=_id_column(request))
+        if texts:
+            rows.texts = read_texts(table, texts)
+        return DecodedTensors(rows, request)
 
-    def decode_if_small(self, served: Served) -> DecodedTensors | None:
-        return self.decode(served) if self.upload.is_small_json else None
+    def decode_if_small(self, served: Served, texts: Texts = ()) -> DecodedTensors | None:
+        return self.decode(served, texts) if self.upload.is_small_json else None

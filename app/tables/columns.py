@@ -18,6 +18,8 @@ from app.tables.cells import Cell, Odd, as_text, normalised
 from app.tables.lines import is_number
 
 Replacements = Sequence[tuple[str, str]]
+OWN_PREFIX = "oddsmith_"  # Of the columns that the service adds to an export of its log.
+EXPORT_MARK = f"{OWN_PREFIX}outcome_state"  # A column by which such an export is known.
 ROWS_GLANCED = 200  # For a hint in an error.
 MOST_COLUMNS_LISTED = 20
 

@@ -8,7 +8,7 @@ import polars as pl
 from app.errors import UnreadableBody, quote
 from app.numerics.arrays import Bools
 from app.tables.cells import normalised
-from app.tables.columns import Needs, Table
+from app.tables.columns import EXPORT_MARK, Needs, Table
 from app.tables.footer import Footer, possible_footers
 from app.tables.frames import table_of, without_empty_rows
 from app.tables.header import skipped_survey_header
@@ -19,6 +19,7 @@ from app.tables.records import split_line
 from app.tables.scanning import Bytes, count_byte, count_where
 from app.tables.strict_rows import Malformed, check_header, regular_csv
 from app.tables.totals import without_totals
+from app.tables.writing import restored
 
 TAIL_BYTES = 2**16  # Searched for a footer.
 R_MISSING = "NA"
@@ -192,7 +193,11 @@ def _read(data: bytes, layout: FileLayout, needs: Needs, limits: Limits) -> Tabl
     footer.check_count(frame.height)
     if layout.has_row_names and not data.startswith(b'"', _line_offset(data, layout.lines_above)):
         _check_row_names(frame.to_series(0), layout)
-    table = table_of(frame, layout.names, layout.separator if frame.width > 1 else None)
+    names = layout.names
+    if EXPORT_MARK in names:  # Or a model that is trained on it would learn the level '- for -.
+        frame = pl.DataFrame([restored(column) if column.dtype == pl.String else column for column in frame])
+        names = restored(pl.Series(names)).to_list()
+    table = table_of(frame, names, layout.separator if frame.width > 1 else None)
     table.has_header = not needs.names
     table.findings = skipped_survey_header(layout.survey_lines) + footer.findings()
     return table if needs.scoring else without_totals(table)

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from app.errors import InvalidOption, quote
-from app.numerics.arrays import Bools, Floats
+from app.numerics.arrays import Bools, Floats, Ints
 from app.options import Name, Options
 from app.tables import cells
 from app.tables.columns import ListColumn, Table
@@ -32,6 +32,9 @@ class Moments:
 
     seconds: Floats  # NaN where the cell has a fault.
     is_date: Bools  # Whether the cell has no time of day.
+
+    def take(self, rows: Ints) -> "Moments":
+        return Moments(self.seconds[rows], self.is_date[rows])
 
     @property
     def ends(self) -> Floats:

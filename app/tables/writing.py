@@ -16,23 +16,33 @@ def _defused(text: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(risky, text) if risky.any() else text
 
 
+def defused_frame(frame: pl.DataFrame) -> pl.DataFrame:
+    """For CSV. The names of its columns may be users' text too."""
+    columns = (_defused(column) if column.dtype == pl.String else column for column in frame)
+    return pl.DataFrame(dict(zip(_defused(pl.Series(frame.columns)), columns, strict=True)))
+
+
+def restored(text: pl.Series) -> pl.Series:
+    """Text as it was before it was defused."""
+    rest = text.str.slice(1)
+    return rest.zip_with((text.str.starts_with("'") & (_defused(rest) == text)).fill_null(False), text)
+
+
+def as_series(values: Any, clean: Callable[[pl.Series], pl.Series] = lambda text: text) -> pl.Series:
+    """Lists hold text; arrays hold numbers, with NaN for null. A (codes, names) pair is text looked up by code."""
+    if isinstance(values, tuple):
+        codes, names = values
+        return as_series(names, clean).gather(codes)
+    if isinstance(values, list):
+        return clean(pl.Series(values, dtype=pl.String))
+    return pl.Series(values, nan_to_null=True)
+
+
 def _frame(
     columns: Mapping[str, Any], whole: Sequence[str], clean: Callable[[pl.Series], pl.Series] = lambda text: text
 ) -> pl.DataFrame:
-    """Lists hold text; arrays hold numbers, with NaN for null. A (codes, names) pair is text looked up by code.
-
-    `label` and the columns named in `whole` are written as integers.
-    """
-
-    def series(values: Any) -> pl.Series:
-        if isinstance(values, tuple):
-            codes, names = values
-            return series(names).gather(codes)
-        if isinstance(values, list):
-            return clean(pl.Series(values, dtype=pl.String))
-        return pl.Series(values, nan_to_null=True)
-
-    frame = pl.DataFrame({name: series(values) for name, values in columns.items()})
+    """`label` and the columns named in `whole` are written as integers."""
+    frame = pl.DataFrame({name: as_series(values, clean) for name, values in columns.items()})
     return frame.with_columns(pl.col("^label$").cast(pl.Int8), pl.col(whole).cast(pl.Int64))
 
 

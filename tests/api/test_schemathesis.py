@@ -28,8 +28,14 @@ TENSORS = [
 ]
 # Random names and rows never reach a model, so every other request gets these parts in place of its own.
 REAL_PATH = {"name": "demo", "version": "1", "alias": "production"}
-DELETIONS = {"delete_alias": 1, "delete_version": 2, "delete_model": 3}
+DELETIONS = {"turn_log_off": 1, "delete_alias": 1, "delete_version": 2, "delete_model": 3}
+REAL_QUERIES = {
+    "erase_predictions": {"id": "a"},
+    "delete_version": {"force": "true"},
+}
 REAL_BODIES = {
+    "turn_log_on": {"retain_days": 400, "horizon_days": 0},
+    "post_outcomes": ROWS | {"id_column": TRAINING["columns"][0]},
     "train": TRAINING,
     "predict": TABLE,
     "evaluate": TABLE,
@@ -48,6 +54,7 @@ def own_server(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("schemathesis")) as running:
         for _ in range(2):
             running.client.post("/train", json=TRAINING).raise_for_status()
+        running.client.put("/models/demo/log").raise_for_status()
         yield running
 
 
@@ -66,6 +73,7 @@ def fuzz(operation, url):
             case.body, case.media_type = real_body, "application/json"
         if operation.path == "/compare":
             case.query = {"models": "demo@1,demo@2"}
+        case.query = REAL_QUERIES.get(operation.definition.raw["operationId"], case.query)
         return case
 
     @settings(max_examples=EXAMPLES_EACH, phases=[Phase.generate])

@@ -10,6 +10,7 @@ import pytest
 from app import tasks
 from tests.direct import upload
 from tests.operations.calls import ASYNC, ended, job_in, large_table, problem, served, table, train
+from tests.prediction_log.logs import Log
 from tests.servers import Server, free_port, wait_until
 
 pytest.importorskip("distributed")
@@ -105,3 +106,13 @@ def test_stored_scores_that_wait_in_a_file_reach_the_cluster(on_dask, name):
 
     assert derived["evaluation"]["confusion"] == trained["evaluation"]["confusion"]
     assert on_dask.client.get(f"{path}/report").status_code == 200
+
+
+def test_what_the_cluster_scores_is_logged_and_read_here(node, tmp_path):
+    with Server(tmp_path, dask_scheduler=node.address) as server:
+        log = Log(server, "m").publish().turn_on()
+
+        scores = server.client.post("/predict?model=m", content=table(120_000), headers={"Accept": "text/csv"})
+
+        assert (scores.headers["Oddsmith-Logged"], server.workers()) == ("true", [])
+        assert log.frame().height == 120_000

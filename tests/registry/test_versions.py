@@ -27,8 +27,8 @@ def resolve(database, text):
     return database.read(lambda c: versions.resolve(c, Reference.parse(text)))
 
 
-def delete(database, text):
-    database.write(lambda c: versions.delete_version(c, Reference.parse(text)))
+def delete(database, text, **options):
+    database.write(lambda c: versions.delete_version(c, Reference.parse(text), **options))
 
 
 def move(database, version, expected=None):
@@ -119,7 +119,7 @@ def test_rollbacks_walk_back_through_the_history(database):
 
 def test_a_rollback_to_a_deleted_version_changes_nothing(database):
     add(database), add(database, promote=True)
-    delete(database, "m@1")
+    delete(database, "m@1", force=True)
 
     with pytest.raises(Conflict):
         roll_back(database)

@@ -99,7 +99,7 @@ def test_a_full_disk_is_freed_by_deleting(tmp_path, small_disk, is_migrated, sta
         assert publish(server, "new").status_code == 201
         fill(small_disk)  # The reserve is back.
         assert server.client.delete("/models/new/aliases/production").status_code == 204
-        assert server.client.delete("/models/new/versions/1").status_code == 204
+        assert server.client.delete("/models/new/versions/1?force=true").status_code == 204
     (small_disk / "filler").unlink()
     with opened(url) as database:
         assert scores_of(database, "kept@1") == contents["kept"]

@@ -21,6 +21,7 @@ from app.errors import Unavailable
 from app.registry.database import ping
 from tests.operations.calls import predict, problem, publish, served, table, train
 from tests.postgres import Postgres
+from tests.prediction_log.logs import Log
 from tests.servers import Server, free_port, wait_until
 from tests.storage.registries import MIB, add, noise, opened, scores_of
 
@@ -127,6 +128,10 @@ def frozen(url):
 def test_everything_works_behind_a_transaction_pooler(tmp_path, pooled_url):
     with Server(tmp_path, database_url=pooled_url) as server, ThreadPoolExecutor(8) as threads:
         assert train(server, "m").status_code == 201
+        log = Log(server, "m").turn_on()
+        assert all(threads.map(lambda row: log.predict({"id": row, "x": 1})["logged"], range(40)))
+        log.erase("0")
+        assert log.post({"id": 0, "y": 1}, {"id": 1, "y": 1}).json()["matched"] == 1
 
         def mixed(turn):
             return [
@@ -155,7 +160,9 @@ def test_any_text_is_kept_in_a_database_of_another_encoding(tmp_path, postgres_u
         assert server.client.get("/models/m/versions/1").json() == made
         model = server.client.get("/models/m").json()
         assert model["versions"][0]["description"] == model["history"][0]["reason"] == words
-        assert server.client.post("/predict?model=m", json={"年齢": 1}).status_code == 200
+        log = Log(server, "m").turn_on()
+        log.predict({"id": words, "年齢": 1})
+        assert log.shown("inputs", id=words) == [{"年齢": 1}]
 
 
 @pytest.mark.usefixtures("postgres")  # For its skip: the one that is frozen here is this test's own.

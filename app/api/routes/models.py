@@ -12,6 +12,7 @@ from app.api.dependencies import (
     Idempotency,
     JobsDep,
     JsonOptions,
+    LogsDep,
     ModelName,
 )
 from app.api.openapi import problems
@@ -39,9 +40,9 @@ async def get_model(name: ModelName, page: Annotated[VersionPage, Query()], data
 @router.delete(
     "/{name}", status_code=204, dependencies=[ADMIN_KEY, EACH_OPTION_ONCE], responses=problems(NotFound, Conflict)
 )
-async def delete_model(name: ModelName, deletion: Annotated[Deletion, Query()], jobs: JobsDep) -> None:
-    """Delete a model with all of its versions. Their numbers are never used again."""
-    await jobs.eraser.delete(versions.delete_model, name, force=deletion.force)
+async def delete_model(name: ModelName, deletion: Annotated[Deletion, Query()], logs: LogsDep) -> None:
+    """Delete a model with all of its versions and its log. Their numbers are never used again."""
+    await logs.delete_model(name, force=deletion.force)
 
 
 @router.put("/{name}/aliases/{alias}", dependencies=[ADMIN_KEY], responses=problems(NotFound, Conflict))

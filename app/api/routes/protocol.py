@@ -8,9 +8,18 @@ from fastapi import APIRouter, Depends, Request
 from starlette.responses import Response
 
 from app.api.access import PREDICT_KEY
-from app.api.dependencies import CacheDep, ClientDep, DatabaseDep, ModelName, RawBody, RecorderDep, VersionPath
+from app.api.dependencies import (
+    CacheDep,
+    ClientDep,
+    DatabaseDep,
+    LogWriterDep,
+    ModelName,
+    RawBody,
+    RecorderDep,
+    VersionPath,
+)
 from app.api.openapi import also_as, problems
-from app.api.scored import deliver
+from app.api.scored import deliver, score_and_log
 from app.errors import NotFound, Unavailable
 from app.media_types import BINARY
 from app.registry import versions
@@ -98,11 +107,19 @@ async def version_ready(reference: VersionPath, cache: CacheDep) -> ModelReadine
     responses=problems(NotFound) | also_as(BINARY),
 )
 async def version_infer(
-    reference: VersionPath, upload: Tensors, request: Request, cache: CacheDep, client: ClientDep, recorder: RecorderDep
+    reference: VersionPath,
+    upload: Tensors,
+    request: Request,
+    cache: CacheDep,
+    client: ClientDep,
+    recorder: RecorderDep,
+    writer: LogWriterDep,
 ) -> Response:
     """Score tensors with a version. Binary tensors are taken and given."""
     served = await cache.get(str(reference))
     tensors = TensorRequest(upload, request.headers.get(HEADER_LENGTH))
+    if served.name in cache.logs:
+        return await score_and_log(tensors, served, client, cache, recorder, writer)
     return deliver(await pipeline.answer(tensors, served, client, cache), served, recorder)
 
 
@@ -120,7 +137,13 @@ async def model_ready(name: ModelName, cache: CacheDep) -> ModelReadiness:
 
 @router.post("/models/{name}/infer", response_model=InferenceResponse, responses=problems(NotFound) | also_as(BINARY))
 async def model_infer(
-    name: ModelName, upload: Tensors, request: Request, cache: CacheDep, client: ClientDep, recorder: RecorderDep
+    name: ModelName,
+    upload: Tensors,
+    request: Request,
+    cache: CacheDep,
+    client: ClientDep,
+    recorder: RecorderDep,
+    writer: LogWriterDep,
 ) -> Response:
     """Score tensors with the production version."""
-    return await version_infer(Reference(name, PRODUCTION), upload, request, cache, client, recorder)
+    return await version_infer(Reference(name, PRODUCTION), upload, request, cache, client, recorder, writer)

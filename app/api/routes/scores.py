@@ -15,13 +15,14 @@ from app.api.dependencies import (
     Idempotency,
     IsJob,
     JobsDep,
+    LogWriterDep,
     RawBody,
     RecorderDep,
 )
 from app.api.model_option import optional_model, required_model
 from app.api.openapi import answer_headers, problems
 from app.api.responses import MODEL_HEADER, accepted, as_answered_before, created, negotiated
-from app.api.scored import deliver
+from app.api.scored import EXPIRED_HEADER, LOGGED_HEADER, deliver, score_and_log
 from app.evaluation.options import EvaluateOptions
 from app.evaluation.schemas import Evaluation
 from app.fitting.options import TrainOptions
@@ -78,6 +79,8 @@ async def train(
         {
             MODEL_HEADER: "The version that scored, such as `churn@3`.",
             SKIPPED_HEADER: "With `on_error=skip`, the number of rows that were not scored.",
+            LOGGED_HEADER: "If the model keeps a log: `true` if the scored rows are durable in it, or else `false`.",
+            EXPIRED_HEADER: "With `time_column`, the number of rows that are older than the log keeps, if any are.",
         }
     ),
 )
@@ -87,11 +90,14 @@ async def predict(
     cache: CacheDep,
     client: ClientDep,
     recorder: RecorderDep,
+    writer: LogWriterDep,
 ) -> Response:
     """Score rows. With `model` in the query, the body may also be one bare row, or any file."""
     request = PredictRequest(upload, media_type)
     name = request.clean.options.model if request.clean else await required_model(upload, PredictOptions)
     served = cache.fresh(name) or await cache.get(name)
+    if served.name in cache.logs:
+        return await score_and_log(request, served, client, cache, recorder, writer)
     return deliver(await pipeline.answer(request, served, client, cache), served, recorder)
 
 

@@ -17,6 +17,7 @@ from app.api.dependencies import (
     Idempotency,
     JobsDep,
     JsonOptions,
+    LogsDep,
     ModelName,
     RawBody,
     StoredWorkDep,
@@ -31,7 +32,7 @@ from app.model.importing import Equation
 from app.model.row_schema import row_schema
 from app.registry import versions
 from app.registry.names import Reference
-from app.registry.schemas import Promotion
+from app.registry.schemas import Promotion, VersionDeletion
 from app.registry.summary import Version
 from app.tables.upload import Upload
 from app.workflows.schemas import CompareOptions, Comparison, ExportOptions, ThresholdOptions, VersionOptions
@@ -80,10 +81,10 @@ async def get_version(
     return negotiated(await client.wait_for(work.with_curves(await work.find(reference), media_type)), media_type)
 
 
-@router.delete(ONE, status_code=204, dependencies=[ADMIN_KEY, NO_QUERY], responses=problems(NotFound, Conflict))
-async def delete_version(reference: VersionPath, jobs: JobsDep) -> None:
+@router.delete(ONE, status_code=204, dependencies=[ADMIN_KEY, EACH_OPTION_ONCE], responses=problems(NotFound, Conflict))
+async def delete_version(reference: VersionPath, deletion: Annotated[VersionDeletion, Query()], logs: LogsDep) -> None:
     """Delete a version that has no alias, with its scores unless another version shares them."""
-    await jobs.eraser.delete(versions.delete_version, reference)
+    await logs.delete_version(reference, force=deletion.force)
 
 
 @router.post(

@@ -1,0 +1,124 @@
+"""Making new rows durable. The requests that arrive during one commit share the next."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from app import logs
+from app.errors import Unavailable
+from app.prediction_log import storage
+from app.prediction_log.chunks import Chunk
+from app.prediction_log.location import LogDatabase
+from app.prediction_log.storage import VersionLog
+from app.registry.database import ping
+
+PATIENCE = 2.0  # Seconds that a small request waits for a commit. Then none waits, until the database answers again.
+PROBE_SECONDS = 0.2
+CHUNKS_PER_COMMIT = 8  # Of one large request, so that small ones get their turn.
+COMMITS_PER_MERGE = 64
+
+
+@dataclass(slots=True)
+class _Waiting:
+    own: VersionLog
+    is_patient: bool
+    is_durable: "asyncio.Future[bool]"
+
+    def settle(self, is_durable: bool) -> None:
+        if not self.is_durable.done():
+            self.is_durable.set_result(is_durable)
+
+
+@dataclass(slots=True)
+class _Commit:
+    chunks: dict[VersionLog, list[Chunk]] = field(default_factory=dict)
+    waiting: list[_Waiting] = field(default_factory=list)
+
+
+class LogWriter:
+    def __init__(self, database: LogDatabase) -> None:
+        self._database, self._thread = database, ThreadPoolExecutor(1, "log-writer")
+        self._next = _Commit()
+        self._committing: asyncio.Task[None] | None = None
+        self._is_stalled = False
+        self._unmerged: Counter[VersionLog] = Counter()  # Commits since the last merge.
+
+    async def write(self, own: VersionLog, chunks: Sequence[Chunk]) -> bool:
+        """Whether all of the rows are durable. If not, some may still be."""
+        if self._is_stalled or not chunks:
+            return False
+        if len(chunks) == 1:
+            return await self._join_next(own, chunks, is_patient=False)
+        for start in range(0, len(chunks), CHUNKS_PER_COMMIT):
+            if not await self._join_next(own, chunks[start : start + CHUNKS_PER_COMMIT], is_patient=True):
+                return False
+        return True
+
+    def _join_next(self, own: VersionLog, chunks: Sequence[Chunk], *, is_patient: bool) -> "asyncio.Future[bool]":
+        waiting = _Waiting(own, is_patient, asyncio.get_running_loop().create_future())
+        self._next.chunks.setdefault(own, []).extend(chunks)
+        self._next.waiting.append(waiting)
+        if self._committing is None:
+            self._committing = asyncio.create_task(self._commit_all())
+        return waiting.is_durable
+
+    async def _commit_all(self) -> None:
+        logs.request_id.set(None)
+        try:
+            while self._next.waiting or self._is_stalled:
+                if self._next.waiting:
+                    commit, self._next = self._next, _Commit()
+                    await self._commit(commit)
+                else:
+                    await self._probe()
+        finally:
+            self._committing = None
+
+    async def _commit(self, commit: _Commit) -> None:
+        loop = asyncio.get_running_loop()
+        timer = loop.call_later(PATIENCE, self._stop_waiting, commit)
+        taken = await loop.run_in_executor(self._thread, self._append, commit.chunks)
+        for waiting in commit.waiting:
+            waiting.settle(waiting.own in taken)
+        self._unmerged.update(taken)
+        if due := next((own for own in taken if self._unmerged[own] >= COMMITS_PER_MERGE), None):
+            del self._unmerged[due]
+            await loop.run_in_executor(self._thread, self._merge, due)
+        timer.cancel()
+        if taken:
+            self._is_stalled = False
+
+    def _stop_waiting(self, commit: _Commit) -> None:
+        self._is_stalled = True
+        for waiting in commit.waiting + self._next.waiting:
+            if not waiting.is_patient:
+                waiting.settle(False)
+
+    async def _probe(self) -> None:
+        try:
+            await asyncio.get_running_loop().run_in_executor(self._thread, lambda: self._database.open().write(ping))
+        except Unavailable:
+            await asyncio.sleep(PROBE_SECONDS)
+        else:
+            self._is_stalled = False
+
+    def _append(self, chunks: dict[VersionLog, list[Chunk]]) -> set[VersionLog]:
+        try:
+            return self._database.open().write(lambda connection: storage.append(connection, chunks))
+        except Unavailable:
+            return set()
+        except Exception as error:  # Whatever keeps rows from the log, they have been scored and are answered.
+            logs.log_crash(error)
+            return set()
+
+    def _merge(self, own: VersionLog) -> None:
+        with suppress(Unavailable):
+            self._database.open().write(lambda connection: storage.merge_small(connection, own))
+
+    def close(self) -> None:
+        if self._committing is not None:
+            self._committing.cancel()
+        self._thread.shutdown(wait=False, cancel_futures=True)

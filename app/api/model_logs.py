@@ -1,6 +1,5 @@
 """The models' prediction logs, as the routes use them. Their terms are in the registry, and their rows elsewhere."""
 
-import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -23,7 +22,7 @@ class ModelLogs:
     def __init__(self, registry: AsyncDatabase, keeper: LogKeeper, eraser: Eraser, pool: Pool, limits: Limits) -> None:
         """The workers of `pool` are on this machine."""
         self._registry, self._keeper, self._eraser = registry, keeper, eraser
-        self._pool, self._limits = pool, limits
+        self.pool, self._limits = pool, limits
 
     async def find(self, name: str) -> ModelLog | None:
         return await self._registry.read(log_settings.log_of, name)
@@ -34,9 +33,12 @@ class ModelLogs:
             raise NotFound(f"{quote(name)} keeps no log. PUT /models/{name}/log turns it on, for later predictions.")
         return log
 
-    async def submit(self, task: Callable[..., R], log: ModelLog, *args: Any) -> "asyncio.Task[R]":
-        """Queue a task that takes the log's `LogAddress`, and then the arguments."""
-        return self._pool.submit(task, LogAddress(await self._keeper.addresses(), log, self._limits), *args)
+    async def address(self, log: ModelLog) -> LogAddress:
+        return LogAddress(await self._keeper.addresses(), log, self._limits)
+
+    async def run(self, task: Callable[..., R], name: str, *args: Any) -> R:
+        """A task that takes the `LogAddress` of the model's log, and then the arguments."""
+        return await self.pool.submit(task, await self.address(await self.require(name)), *args)
 
     async def turn_on(self, name: str, settings: LogSettings) -> ModelLog:
         await self.find(name)  # So that no file is made for a model that does not exist.

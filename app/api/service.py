@@ -93,7 +93,6 @@ class Service:
         self.jobs = Jobs(self.database)
         self._frozen_bytes = 0
         self.recorder = Recorder(self.database)
-        self.watch = Watch(self.database, self.pool, self.recorder, settings.monitor_seconds)
         self.log_keeper = LogKeeper(self.database, LogDatabase(database, settings.database_url))
         self.log_writer = self.log_keeper.writer
         # Dask's workers may have no way to the database, so the log is read here. A slot starts only when it is used.
@@ -101,6 +100,7 @@ class Service:
         if settings.dask_scheduler:
             self._local_pool = Pool(_local_slots(settings, self.scratch.path), settings, lambda _: None)
         self.logs = ModelLogs(self.database, self.log_keeper, self.jobs.eraser, self._local_pool, self.limits)
+        self.watch = Watch(self.database, self.pool, self.recorder, self.logs, settings.monitor_seconds)
         self._upkeep = [asyncio.create_task(self._keep_up()), asyncio.create_task(self._follow_registry())]
 
     def _freeze_new_versions(self) -> None:

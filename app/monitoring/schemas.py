@@ -1,9 +1,9 @@
 """What the monitor answers, for a posted table and for live traffic alike, and the options of each."""
 
 from datetime import date
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from app.errors import InvalidOption
 from app.evaluation.membership import sources
@@ -11,7 +11,7 @@ from app.evaluation.options import OnError, PostedOptions
 from app.evaluation.schemas import Evaluation
 from app.evaluation.thresholds import Rule, probability_threshold
 from app.findings import Finding
-from app.options import Names, Options
+from app.options import Name, Options, split_list
 from app.schema import Estimate, Schema
 from app.tables.times import IsoMoment, TimeOptions, parse_moment
 
@@ -31,7 +31,7 @@ class LiveMonitorOptions(Options):
     """The end of the window, in ISO 8601."""
     period: PeriodLength = "week"
     """The length of each of `periods`. Weeks start on Monday, and days at midnight in UTC."""
-    groups: Names = Field([], max_length=50)
+    groups: Annotated[list[Name], BeforeValidator(split_list)] = Field([], max_length=50)
     """Columns to report by, or intersections such as `race*sex`. By default, those of the version."""
 
     @model_validator(mode="after")

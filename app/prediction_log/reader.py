@@ -29,6 +29,10 @@ from app.tables.outcomes import Target
 ORDER = np.dtype([("at", "i8"), ("serial", "i8"), ("key", "i8")])
 
 
+class TooManyLogged(TooLarge):
+    """The rows that were asked for do not fit in a worker."""
+
+
 class Place(NamedTuple):
     """Where a row stands among all of a log's, which are in this order."""
 
@@ -135,7 +139,7 @@ class LogReader:
 
     def check_memory(self, estimate: float) -> None:
         if estimate > self.limits.memory_bytes:
-            raise TooLarge(
+            raise TooManyLogged(
                 "These logged predictions are too many for a worker's memory (ODDSMITH_WORKER_MEMORY_BYTES). Ask for "
                 "fewer, with `since` and `until`."
             )

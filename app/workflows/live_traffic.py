@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from app.monitoring.schemas import LiveMonitorOptions, Monitoring
+from app.prediction_log.reader import LogAddress
 from app.registry.checks import Check
 from app.registry.records import StoredVersion
 
@@ -13,6 +14,7 @@ class LiveTraffic:
     version: StoredVersion  # With its summary and artifact.
     options: LiveMonitorOptions
     packed_counts: dict[int, bytes]  # By day.
+    log: LogAddress | None  # If the model keeps one.
 
 
 @dataclass(frozen=True)

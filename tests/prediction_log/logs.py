@@ -67,6 +67,9 @@ class Log:
     def frame(self, **options):
         return pl.read_parquet(io.BytesIO(self.export(PARQUET, **options)))
 
+    def monitor(self, **options):
+        return passed(self.client.get(f"{self.path}/monitor", params=options)).json()
+
     def erase(self, row_id):
         passed(self.client.delete(f"{self.path}/predictions", params={"id": row_id}), 204)
 

@@ -71,7 +71,8 @@ def bodies(draw):
 
 def outcome(request, served):
     try:
-        return decode_and_answer(request, served)
+        answer = decode_and_answer(request, served)
+        return answer.encoded, answer.observation, {day: counts.pack() for day, counts in answer.traffic.items()}
     except OddsmithError as error:
         return error.code, error.detail, error.errors
 

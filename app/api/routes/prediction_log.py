@@ -66,7 +66,7 @@ async def list_predictions(
     client: ClientDep,
 ) -> Response:
     """Logged predictions, newest first. CSV and Parquet hold every matching row, as a table that `/train` takes."""
-    reading = await logs.submit(tasks.list_predictions, await logs.require(name), options, media_type)
+    reading = logs.run(tasks.list_predictions, name, options, media_type)
     return negotiated(await client.wait_for(reading), media_type)
 
 
@@ -92,5 +92,5 @@ async def post_outcomes(
         if ticket.earlier:
             return ticket.earlier.answer_as(PostedCounts)
         # It is not stopped if the client leaves, which would store only some of them.
-        counts = await (await logs.submit(tasks.post_outcomes, await logs.require(name), upload, now))
+        counts = await logs.run(tasks.post_outcomes, name, upload, now)
         return counts if key is None else await ticket.commit(lambda _: counts)

@@ -101,5 +101,16 @@ def test_the_api_page_runs(fresh):
     assert "If mended@2 took over" in printed
 
 
+def test_the_page_on_monitoring_leads_from_an_alarm_to_a_successor(fresh):
+    printed = "\n".join(follow("docs/monitoring.md", fresh))
+    shown = "".join(
+        re.findall(r"^```text\n(.*?)^```", (ROOT / "docs/monitoring.md").read_text(), re.DOTALL | re.MULTILINE)
+    )
+
+    assert [line for line in shown.splitlines() if line != "…" and line not in printed] == []
+    assert '"id":"C10777"' in printed
+    assert fresh.client.get("/models/churn").json()["aliases"] == {"production": 2}
+
+
 def test_an_http_error_fails_a_block(server):
     assert run("curl http://127.0.0.1:8000/models/no-such-model | cat\necho next", server).returncode != 0

@@ -67,3 +67,8 @@ def replicas(request, tmp_path_factory):
             yield first, second
     finally:
         second.close()
+
+
+def pytest_make_parametrize_id(val, argname):
+    """A packed file holds the time that it was made, and every process of a run must give a test the same name."""
+    return argname if isinstance(val, bytes) else None

@@ -97,6 +97,27 @@ def test_a_version_without_a_reference_is_not_called_well(client, name, show):
     assert_sound(show(response))
 
 
+@pytest.mark.parametrize(
+    ("table", "period"),
+    [
+        (traffic().assign(hours=np.nan), "week"),
+        (traffic().assign(y=0), "month"),
+        (traffic().assign(y=lambda table: table.y.where(table.y == 1)), "week"),
+        (traffic().assign(y=lambda table: table.y.where(table.risk < 0.5)), "week"),
+        (traffic().head(300).assign(day=pd.date_range("2020-01-01", periods=300, freq="3D")), "day"),
+        (traffic().head(1), "day"),
+    ],
+    ids=["none scored", "no positives", "only positives known", "only the accepted known", "a row a day", "one row"],
+)
+def test_odd_traffic_gives_a_sound_page_that_is_not_called_well(client, model, show, table, period):
+    page = show(monitor(client, model, table, period=period), viewport=NARROW_PHONE)
+    text = monitor(client, model, table, TEXT, period=period).text
+
+    assert_sound(page)
+    assert page.locator("#verdict.clear").count() == 0
+    assert not re.search(r"All is well|\b(None|nan|inf)\b", text)
+
+
 def test_a_broken_feed_is_named_dated_and_opened(client, model, show):
     page = show(monitor(client, model, broken_feed()))
     fact = page.locator("#input_drift p").first.inner_text()
@@ -227,6 +248,26 @@ def test_the_commands_recalibrate_and_compare_as_they_stand(client, name, tmp_pa
     assert states(read(monitor(client, f"{name}@2", recent)))["Probabilities"] == "No alarm"
 
 
+def test_the_commands_lead_live_traffic_from_no_log_to_a_successor(client, name, tmp_path):
+    def follow_the_page():
+        page = read(client.get(f"/models/{name}/monitor", headers=HTML))
+        return [command.text for command in page.select("#steps pre")]
+
+    train(client, name, customers(2000), features="hours,plan")
+    recent = with_odds(traffic(), 3).reset_index(names="id")
+    recent[["id", "y"]].to_csv(tmp_path / "outcomes.csv", index=False)
+    with_odds(traffic(seed=5), 3).to_csv(tmp_path / "newer.csv", index=False)
+    post(client, "/predict", recent.head(5), model=name)
+    turn_log_on, send_outcomes = follow_the_page()
+    run(turn_log_on, tmp_path)
+    post(client, "/predict", recent, model=name, id_column="id", time_column="day")
+    run(send_outcomes, tmp_path)
+    recalibrated, compared = (run(command, tmp_path) for command in follow_the_page())
+
+    assert f"{name}@2" in recalibrated
+    assert f"{name}@2" in compared
+
+
 def test_a_version_without_traffic_has_nothing_to_judge(client, name, show):
     train(client, name, customers())
     page = show(client.get(f"/models/{name}/monitor", headers=HTML))
@@ -254,7 +295,7 @@ def test_the_index_gives_each_state_and_links_to_its_page(tmp_path):
     ]
     assert re.fullmatch(r"Checked \d{4}-\d\d-\d\d \d\d:\d\d UTC, on 4,000 rows\.", quiet.span.text)
     assert page.select_one("#verdict h2").text == broken.a.text
-    assert f"{server.url}/models/broken/outcomes" in page.select_one("#steps pre").text
+    assert f"{server.url}/models/broken/outcomes" in page.select_one("#steps").text
 
 
 def test_a_report_links_to_its_monitoring_only_where_it_is_served(server, name, browser, show):

@@ -49,19 +49,25 @@ def _check_inputs(monitoring: Monitoring) -> Step:
     )
 
 
-def _send_outcomes(monitoring: Monitoring, origin: Origin) -> Step:
+def _send_outcomes(monitoring: Monitoring, origin: Origin) -> list[Step]:
     reason, target = "Only outcomes show whether the scores are right.", quote(monitoring.target)
     if not origin.is_live:
         command = f"curl {AS_TEXT} --data-binary @{RECENT} {origin.url('/monitor', model=_label(monitoring))}"
-        return Step("Add the outcomes", f"{reason} Post the rows again with the column {target}.", (command,))
+        return [Step("Add the outcomes", f"{reason} Post the rows again with the column {target}.", (command,))]
     model = f"/models/{monitoring.model}"
-    post = f"curl --data-binary @outcomes.csv {origin.url(f'{model}/outcomes', id_column='id')}"
-    how = f"post a table of each row's `id` and its {target}"
+    send = Step(
+        "Send the outcomes",
+        f"{reason} As they become known, post a table of each row's `id` and its {target}.",
+        (f"curl --data-binary @outcomes.csv {origin.url(f'{model}/outcomes', id_column='id')}",),
+    )
     if monitoring.outcomes.pending:
-        reason += f" Predictions count once they are older than the log's `horizon_days`. Meanwhile, {how}."
-        return Step("Send the outcomes", reason, (post,))
-    reason += f" Turn the log on, if it is off, and give `/predict` an `id_column`. Later, {how}."
-    return Step("Send the outcomes", reason, (f"curl -X PUT {origin.url(f'{model}/log')} -d '{{}}'", post))
+        return [send._replace(reason=f"{send.reason} They count once their predictions are past `horizon_days`.")]
+    turn_on = Step(
+        "Turn the log on, if it is off",
+        "It keeps each prediction's inputs, so that an outcome can be matched to it. Give `/predict` an `id_column`.",
+        (f"curl -X PUT {origin.url(f'{model}/log')} -d '{{}}'",),
+    )
+    return [turn_on, send]
 
 
 def _label(monitoring: Monitoring) -> str:
@@ -126,7 +132,7 @@ def of(monitoring: Monitoring, origin: Origin) -> list[Step]:
     if "input_drift" in raised:
         steps.append(_check_inputs(monitoring))
     if monitoring.evaluation is None:
-        steps.append(_send_outcomes(monitoring, origin))
+        steps += _send_outcomes(monitoring, origin)
     if mend := _mend(monitoring, origin, raised):
         if "input_drift" in raised:
             mend = mend._replace(title=f"Only if the inputs are sound, {mend.title.lower()}")

@@ -86,8 +86,9 @@ class Timeline:
         observed = [period.observed_rate for period in self.periods]
         values = [*means, *expected, self._training.mean_probability, *(rate.value for rate in observed)]
         highest = max(value or 0 for value in values)
+        title = "Share positive" if any(period.known for period in self.periods) else "Probability"
         widest = min(max(rate.high or 0 for rate in observed), charts.INTERVAL_ROOM * highest)
-        plot = self._plot(axes.shares("Share positive", [highest, widest]), self._training.mean_probability, observed)
+        plot = self._plot(axes.shares(title, [highest, widest]), self._training.mean_probability, observed)
         plot.trace("fitted", zip(self._days, means, strict=True))
         pairs = zip(expected, means, strict=True)
         if any(own is not None and not math.isclose(own, mean or 0) for own, mean in pairs):

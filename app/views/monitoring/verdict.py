@@ -95,7 +95,7 @@ def _checks(monitoring: Monitoring, raised: list[str]) -> list[CheckResult]:
     checks = [
         check("Inputs", "input_drift", _why_not_drift(monitoring, monitoring.n), inputs),
         check("Scores", "score_drift", _why_not_drift(monitoring, monitoring.scored), scores),
-        check("Probabilities", "miscalibrated", _why_not_calibration(monitoring), "Near enough to the outcomes."),
+        check("Probabilities", "miscalibrated", _why_not_calibration(monitoring), "Not clearly off."),
         check("Ranking", "ranking_worse", _why_not_ranking(monitoring), "Not clearly worse than in validation."),
     ]
     if "group_gap" in raised or (monitoring.evaluation and monitoring.evaluation.groups):
@@ -112,16 +112,14 @@ def _alarm_headline(titles: list[str]) -> str:
 
 
 def of_check(check: Check | None) -> Verdict:
-    """For the index. A stored check does not say what could be judged, so its best is "no alarm"."""
+    """For the index. A stored check does not say what could be judged, so it is never shown as clear."""
     if check is None:
         return Verdict("unjudged", "No traffic yet", "", [])
     checked_at = datetime.fromtimestamp(check.checked_at, UTC)
     summary = f"Checked {checked_at:%Y-%m-%d %H:%M} UTC, on {plural(check.n, 'row')}."
     if titles := alarms.titles(check.findings):
         return Verdict("alarm", _alarm_headline(titles), summary, [])
-    if check.n < ENOUGH_ROWS:
-        return Verdict("unjudged", "No alarm, but few rows", summary, [])
-    return Verdict("clear", "No alarm", summary, [])
+    return Verdict("unjudged", "No alarm" if check.n >= ENOUGH_ROWS else "No alarm, but few rows", summary, [])
 
 
 def of(monitoring: Monitoring) -> Verdict:

@@ -29,7 +29,7 @@ IMPORT_IDS = ['{"ImportId":"QID1"}', '{"ImportId":"QID2"}']
 
 
 def short(value):
-    return repr(value)[-30:]
+    return None if isinstance(value, bytes) else repr(value)[-30:]
 
 
 @pytest.mark.parametrize(

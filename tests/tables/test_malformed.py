@@ -47,7 +47,7 @@ BY_X = train(FRAME, target="y", features="x")
         ("[" * 100_000, UnreadableBody, "JSON"),
         ("x,y\n", NoRows, "no rows"),
         ("", NoRows, "empty"),
-        (gzip.compress(ROWS.encode())[:-9], UnreadableBody, "gzip"),
+        (gzip.compress(ROWS.encode(), mtime=0)[:-9], UnreadableBody, "gzip"),
         (WRITERS["parquet polars"](FRAME)[:-20], UnreadableBody, "Parquet"),
         (WRITERS["xlsx"](FRAME)[:-200], UnreadableBody, "xlsx"),
         ("y," + ",".join(f"c{at}" for at in range(20_000)) + "\n1\n", TooLarge, "columns"),

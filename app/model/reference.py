@@ -23,8 +23,8 @@ class Reference(Schema):
 
     rows: float
     """How many unweighted rows they are worth."""
-    design_effect: float = Field(1.0, gt=0)
-    """How many of them, with their weights and clusters, say as much about the outcome as one independent row."""
+    clustering_effect: float = Field(1.0, ge=1)
+    """With `cluster`: how many of them say as much about the outcome as one independent row."""
     score: ReferenceBins
     """Of the stored model's own probabilities."""
     features: list[ReferenceBins]

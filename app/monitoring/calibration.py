@@ -13,13 +13,13 @@ from app.evaluation.summary import CALIBRATION_ODDS
 from app.findings import Cause, Finding, Note, by_cause, percent, plural
 from app.monitoring.days import date_of_moment, opening
 from app.monitoring.known import Known
-from app.monitoring.looks import FALSE_YEARS
 from app.monitoring.odds_shift import ShiftLikelihood, Trials
 from app.monitoring.schemas import CalibrationCheck
 from app.monitoring.training import Training
 from app.numerics.arrays import TINY, Ints
 
 TOLERATED_SHIFT = math.log(CALIBRATION_ODDS)
+LEAST_LIKELIHOOD_RATIO = 20  # For all rows. The levels of the groups share another such chance.
 TRAINING_ERRORS = 2  # Standard errors of the model's own estimate, by which the tolerance is widened.
 MOST_TOLERATED_SHIFT = math.log(1.5)  # However few rows a model was trained on, more than this wants mending.
 STANDS_OUT_ERRORS = 3  # By which a level must lie beyond a shift of all rows to be named beside it.
@@ -37,7 +37,7 @@ def _tolerance(likelihood: ShiftLikelihood, training_information: float) -> floa
 def _check(trials: Trials, design_effect: float, training_information: float, tests: int) -> CalibrationCheck:
     likelihood = ShiftLikelihood(trials, design_effect)
     evidence, start = likelihood.evidence(_tolerance(likelihood, training_information))
-    is_off, since = evidence >= math.log(tests / FALSE_YEARS), None
+    is_off, since = evidence >= math.log(tests * LEAST_LIKELIHOOD_RATIO), None
     if is_off and trials.times is not None:
         first = likelihood.first_shifted_row(start)
         since, trials = date_of_moment(trials.times[first]), trials.take(slice(first, None))

@@ -16,6 +16,7 @@ from app.tables.levels import MISSING, band_names
 
 UNSEEN = "(unseen)"  # A level that training never saw, or text where a number belongs.
 FEWEST_FOR_PASSES = 1000
+SCORE_DIGITS = range(4, 17)
 TOTALS = 4  # The fields of `Counts` that are single numbers.
 LARGEST_SUM = 1e200  # So that sums stay finite, however many are added.
 
@@ -83,7 +84,9 @@ class Binning:
 
     @cached_property
     def score_names(self) -> list[str]:
-        return band_names(self.score_cuts)
+        """With no more digits than tell the cuts apart."""
+        rounded = ([float(f"{cut:.{digits}g}") for cut in self.score_cuts] for digits in SCORE_DIGITS)
+        return band_names(next((cuts for cuts in rounded if len(set(cuts)) == len(cuts)), self.score_cuts))
 
     @cached_property
     def names(self) -> list[list[str]]:

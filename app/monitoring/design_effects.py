@@ -41,12 +41,12 @@ def clustering_effects(binning: Binning, seen: SeenRows, rows: Outcomes) -> list
     return [max(_dispersion(table) / weighting_effect(rows), 1.0) for table in tables]
 
 
-def outcome_effect(scores: Scores) -> float:
-    """That of the weights and the clusters together, on the sum of the outcomes less their probabilities."""
+def outcome_clustering_effect(scores: Scores) -> float | None:
+    """On the sum of the outcomes less their probabilities, beyond that of the weights."""
     if scores.clusters is None:
-        return weighting_effect(scores)
+        return None
     mass = np.ones(len(scores)) if scores.mass is None else scores.mass
     residuals = scores.outcome - scores.score
     residuals -= np.average(residuals, weights=mass)
     clustered = np.square(sum_by(scores.clusters, mass * residuals)).sum()
-    return max(float(clustered / max(mass @ np.square(residuals), TINY)), weighting_effect(scores))
+    return max(float(clustered / max(mass @ np.square(residuals), TINY)) / weighting_effect(scores), 1.0)

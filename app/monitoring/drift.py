@@ -125,6 +125,11 @@ def _change(column: Watched, history: History, first_day: int, alpha: float) -> 
     until = history.date(days.stop - 1) if days.stop < len(history) else None
     if until is not None and column.samples(bins[days.stop :].sum(axis=0, keepdims=True)).psi[0] >= LEAST_PSI:
         days, until = slice(days.start, len(history)), None  # It has eased or changed, but is not over.
+    earlier = bins[: days.start]
+    if days.start and have_drifted(column.samples(earlier.sum(axis=0, keepdims=True)), alpha)[0]:
+        milder = _likeliest_stretch(column.samples(earlier), slice(0, days.start))
+        if milder.stop == days.start:  # It grew out of a milder drift.
+            days = slice(milder.start, days.stop)
     n = round(bins[days].sum())
     return Change(since=history.date(days.start), until=until, n=n, **_figures(column, history, days))
 

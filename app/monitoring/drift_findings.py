@@ -52,7 +52,7 @@ def _what_changed(feature: Feature, cuts: list[float], change: Change) -> str:
         unreadable = "has a level that training never saw" if feature.levels else "is not a number"
         return f"{name} {'is blank' if odd is blank else unreadable} {_against_training(odd.current, odd.reference)}"
     if feature.levels:
-        level = own[int(np.abs(rises).argmax())]
+        level = own[int((rises if len(own) == 2 else np.abs(rises)).argmax())]
         return f"{name} is {quote(level.bin)} {_against_training(level.current, level.reference)}"
     rises_below = np.cumsum(rises)[:-1]
     cut = int(np.abs(rises_below).argmax())

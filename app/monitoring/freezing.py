@@ -8,7 +8,7 @@ from app.model.reference import Reference, ReferenceBins
 from app.model.scorer import Scorer
 from app.model.terms import Inputs
 from app.monitoring.counts import Binning, SeenRows
-from app.monitoring.design_effects import clustering_effects, outcome_effect
+from app.monitoring.design_effects import clustering_effects, outcome_clustering_effect
 from app.numerics.arrays import Floats, sample_rows
 
 DECILES = np.arange(1, 10) / 10
@@ -55,18 +55,16 @@ def freeze_reference(scorer: Scorer, inputs: Inputs, outcomes: Outcomes) -> Refe
     binning = Binning(scorer, decile_cuts(probability, mass), feature_cuts)
     seen = SeenRows(inputs, probability, np.zeros(len(probability), np.bool_))
     counts = binning.count(seen, mass)
-    features = [
-        ReferenceBins(cuts=cuts, shares=(counts.feature_bins[span] / counts.seen).tolist(), mean=total / counts.seen)
-        for cuts, span, total in zip(feature_cuts, binning.spans, counts.contribution_sums.tolist(), strict=True)
-    ]
-    score_shares = (counts.score_bins / counts.seen).tolist()
-    reference = Reference(
-        design_effect=outcome_effect(Scores.of(outcomes, probability)),
+    score_effect, *effects = clustering_effects(binning, seen, outcomes) or [1.0] * (1 + len(feature_cuts))
+
+    def frozen(cuts: list[float], bins: Floats, total: float, effect: float) -> ReferenceBins:
+        shares = (bins / counts.seen).tolist()
+        return ReferenceBins(cuts=cuts, shares=shares, mean=total / counts.seen, clustering_effect=effect)
+
+    feature_bins = [counts.feature_bins[span] for span in binning.spans]
+    return Reference(
         rows=_rows_worth(outcomes, is_sample=is_sample),
-        score=ReferenceBins(cuts=binning.score_cuts, shares=score_shares, mean=counts.probability_sum / counts.seen),
-        features=features,
+        clustering_effect=outcome_clustering_effect(Scores.of(outcomes, probability)) or 1.0,
+        score=frozen(binning.score_cuts, counts.score_bins, counts.probability_sum, score_effect),
+        features=list(map(frozen, feature_cuts, feature_bins, counts.contribution_sums.tolist(), effects)),
     )
-    if effects := clustering_effects(binning, seen, outcomes):
-        for bins, effect in zip([reference.score, *reference.features], effects, strict=True):
-            bins.clustering_effect = effect
-    return reference

@@ -1,5 +1,6 @@
 """Gaps between the error rates of a group's levels that are large, and that weekly looks would not find by chance."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
@@ -18,7 +19,8 @@ from app.schema import Estimate
 
 LEAST_ODDS_RATIO = 1.25
 WIDER_ERRORS = 3  # Standard errors by which a gap must exceed that of training to count as wider.
-OLD_GAP = Cause("group_gap", "info", "That is no wider than in training, whose report compares thresholds by group.")
+MOST_DOUBT = 0.1  # That is allowed for a gap in training, however few its rows were.
+OLD_GAP = Cause("group_gap", "info", "That is not clearly wider than in training. Its report compares thresholds.")
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,14 @@ def _large_gaps(stretch: Stretch, group: int, reference: str, threshold: float, 
 
 
 def _was_in_training(gap: _Gap, own: Estimate, base: Estimate) -> bool:
-    """Whether training's intervals lay apart in the same order, and the gap has not clearly outgrown them."""
-    if own.low is None or own.high is None or base.low is None or base.high is None:
+    """Whether training showed a gap the same way round, which this one has not clearly outgrown."""
+    if own.value is None or base.value is None:
         return False
-    now = difference(gap.own, gap.base, WIDER_ERRORS)
-    if gap.own.value > gap.base.value:
-        return own.low > base.high and (now.low or 0) <= own.high - base.low
-    return own.high < base.low and (now.high or 0) >= own.low - base.high
+    sign, now = math.copysign(1, gap.own.value - gap.base.value), difference(gap.own, gap.base, WIDER_ERRORS)
+    at_least = min(sign * (now.low or 0.0), sign * (now.high or 0.0))
+    doubt = math.hypot(*(((rate.high or 0.0) - (rate.low or 0.0)) / 2 for rate in (own, base)))
+    before = sign * (own.value - base.value)
+    return before > 0 and at_least <= before + min(doubt, MOST_DOUBT)
 
 
 def gap_findings(known: Known, references: list[str], threshold: float, training: Training) -> list[Finding]:

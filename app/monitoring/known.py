@@ -8,7 +8,7 @@ import numpy as np
 
 from app.evaluation.scores import Scores
 from app.monitoring.days import date_of_moment
-from app.monitoring.design_effects import outcome_effect
+from app.monitoring.design_effects import outcome_clustering_effect, weighting_effect
 from app.monitoring.traffic import JoinedOutcomes
 from app.numerics.arrays import Floats, Ints
 
@@ -38,11 +38,13 @@ class Stretch:
 class Known:
     """Some rows whose outcomes are known. There is at least one."""
 
-    def __init__(self, outcomes: JoinedOutcomes) -> None:
+    def __init__(self, outcomes: JoinedOutcomes, usual_clustering: float) -> None:
+        """Unless their clusters are given, the rows are taken to be clustered as those of training were."""
         self.by_time, self.times = outcomes.known, outcomes.times
         self.order = np.argsort(self.by_time.score)
         self.by_score = self.by_time.take(self.order)
-        self.design_effect = outcome_effect(self.by_time)
+        clustering = outcome_clustering_effect(self.by_time) or usual_clustering
+        self.design_effect = clustering * weighting_effect(self.by_time)
 
     @cached_property
     def stretches(self) -> list[Stretch]:

@@ -41,9 +41,10 @@ def training_of(served: Served, summary: Summary, threshold: float) -> Training:
     data, reference = summary.data, served.artifact.reference
     information, design_effect = math.inf, 1.0
     if data is not None:
-        # The weights that `prevalence` gives cost neither the fit nor its AUC anything.
-        if reference is not None and summary.prevalence is None:
-            design_effect = reference.design_effect
+        if reference is not None:
+            # The weights that `prevalence` gives cost neither the fit nor its AUC anything.
+            weighting = 1.0 if summary.prevalence else max(data.observations / reference.rows, 1.0)
+            design_effect = reference.clustering_effect * weighting
         information = data.positives * (1 - data.positives / data.observations) / design_effect
     path = f"/models/{served.name}/versions/{served.version}"
     baseline = _baseline(served, summary, threshold)
@@ -73,7 +74,8 @@ def judge(
     cutoff = Cutoff(threshold, critical_value(confidence), probabilities=True)
     binning, training = Binning.of(served.scorer), training_of(served, summary, threshold)
     history, columns = History.of(traffic.by_day, binning), watched_columns(artifact, binning, traffic)
-    known = Known(outcomes) if outcomes is not None and len(outcomes.known) else None
+    clustering = artifact.reference.clustering_effect if artifact.reference else 1.0
+    known = Known(outcomes, clustering) if outcomes is not None and len(outcomes.known) else None
     scored = float(history.scored.sum())
     answer = Monitoring(
         model=served.name,

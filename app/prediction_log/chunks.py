@@ -1,8 +1,8 @@
 """Logged predictions of one version, held part by part. Two chunks are joined by joining the bytes of each part."""
 
 import struct
-from collections.abc import Sequence
-from hashlib import blake2b
+from collections.abc import Iterable, Sequence
+from hashlib import blake2s
 from typing import Any, Literal, get_args
 
 import msgspec
@@ -19,6 +19,7 @@ KEY_BYTES = 8
 # `serial` orders the rows that have the same time: it is the nanosecond of their request, plus their place in it.
 DECISION = np.dtype([("at", "<i8"), ("serial", "<i8"), ("probability", "<f8"), ("threshold", "<f8")])
 NUMBER = np.dtype("<f8")
+NO_GROUPS = b"{}\n"
 NO_OUTCOME = struct.pack("<d", np.nan)
 
 Part = Literal["keys", "decisions", "outcomes", "groups", "ids", "levels", "numbers"]
@@ -30,9 +31,9 @@ to_lines = msgspec.json.Encoder().encode_lines
 from_lines = msgspec.json.Decoder().decode_lines
 
 
-def key_of(row_id: str) -> bytes:
-    """A hash of an id, by which its rows are searched for."""
-    return blake2b(row_id.encode(), digest_size=KEY_BYTES).digest()
+def keys_of(ids: Iterable[str]) -> bytes:
+    """A hash of each id, by which its rows are searched for."""
+    return b"".join([blake2s(row_id.encode()).digest()[:KEY_BYTES] for row_id in ids])
 
 
 def key_array(keys: bytes) -> NDArray[np.int64]:

@@ -120,7 +120,7 @@ class LogKeeper:
     async def _keep_up(self) -> None:
         next_expiry = 0.0
         while True:
-            with suppress(Unavailable):
+            try:
                 if self._database.may_have_rows:
                     expires = monotonic() >= next_expiry
                     await self._sweep(expires=expires)
@@ -128,6 +128,10 @@ class LogKeeper:
                         next_expiry = monotonic() + EXPIRY_SECONDS
                     if self._has_erased:
                         await self._clear_files()
+            except Unavailable:
+                pass
+            except Exception as error:
+                logs.log_crash(error)
             await asyncio.sleep(SWEEP_SECONDS)
 
     def close(self) -> None:

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TypeVar
+
+from sqlalchemy import Connection
 
 from app import logs
 from app.errors import Unavailable
@@ -15,6 +17,7 @@ from app.prediction_log.location import LogDatabase
 from app.prediction_log.storage import VersionLog
 from app.registry.database import ping
 
+R = TypeVar("R")
 PATIENCE = 2.0  # Seconds that a small request waits for a commit. Then none waits, until the database answers again.
 PROBE_SECONDS = 0.2
 CHUNKS_PER_COMMIT = 8  # Of one large request, so that small ones get their turn.
@@ -38,6 +41,11 @@ class _Commit:
     waiting: list[_Waiting] = field(default_factory=list)
 
 
+def _takes_writes(connection: Connection) -> bool:
+    ping(connection)
+    return True
+
+
 class LogWriter:
     def __init__(self, database: LogDatabase) -> None:
         self._database, self._thread = database, ThreadPoolExecutor(1, "log-writer")
@@ -50,7 +58,7 @@ class LogWriter:
         """Whether all of the rows are durable. If not, some may still be."""
         if self._is_stalled or not chunks:
             return False
-        if len(chunks) == 1:
+        if len(chunks) <= CHUNKS_PER_COMMIT:
             return await self._join_next(own, chunks, is_patient=False)
         for start in range(0, len(chunks), CHUNKS_PER_COMMIT):
             if not await self._join_next(own, chunks[start : start + CHUNKS_PER_COMMIT], is_patient=True):
@@ -78,15 +86,14 @@ class LogWriter:
             self._committing = None
 
     async def _commit(self, commit: _Commit) -> None:
-        loop = asyncio.get_running_loop()
-        timer = loop.call_later(PATIENCE, self._stop_waiting, commit)
-        taken = await loop.run_in_executor(self._thread, self._append, commit.chunks)
+        timer = asyncio.get_running_loop().call_later(PATIENCE, self._stop_waiting, commit)
+        taken = await self._try(lambda connection: storage.append(connection, commit.chunks)) or set()
         for waiting in commit.waiting:
             waiting.settle(waiting.own in taken)
         self._unmerged.update(taken)
         if due := next((own for own in taken if self._unmerged[own] >= COMMITS_PER_MERGE), None):
             del self._unmerged[due]
-            await loop.run_in_executor(self._thread, self._merge, due)
+            await self._try(lambda connection: storage.merge_small(connection, due))
         timer.cancel()
         if taken:
             self._is_stalled = False
@@ -98,25 +105,22 @@ class LogWriter:
                 waiting.settle(False)
 
     async def _probe(self) -> None:
-        try:
-            await asyncio.get_running_loop().run_in_executor(self._thread, lambda: self._database.open().write(ping))
-        except Unavailable:
-            await asyncio.sleep(PROBE_SECONDS)
-        else:
+        if await self._try(_takes_writes):
             self._is_stalled = False
+        else:
+            await asyncio.sleep(PROBE_SECONDS)
 
-    def _append(self, chunks: dict[VersionLog, list[Chunk]]) -> set[VersionLog]:
+    async def _try(self, work: Callable[[Connection], R]) -> R | None:
+        """One transaction; None if it fails. Whatever keeps rows from the log, they are scored and get their answer."""
         try:
-            return self._database.open().write(lambda connection: storage.append(connection, chunks))
+            return await asyncio.get_running_loop().run_in_executor(
+                self._thread, lambda: self._database.open().write(work)
+            )
         except Unavailable:
-            return set()
-        except Exception as error:  # Whatever keeps rows from the log, they have been scored and are answered.
+            return None
+        except Exception as error:
             logs.log_crash(error)
-            return set()
-
-    def _merge(self, own: VersionLog) -> None:
-        with suppress(Unavailable):
-            self._database.open().write(lambda connection: storage.merge_small(connection, own))
+            return None
 
     def close(self) -> None:
         if self._committing is not None:

@@ -15,10 +15,11 @@ from app.prediction_log.chunks import (
     CHUNK_BYTES,
     DAY,
     DECISION,
+    NO_GROUPS,
     NO_OUTCOME,
     NUMBER,
     Chunk,
-    key_of,
+    keys_of,
     pack_decision,
     to_lines,
 )
@@ -85,23 +86,30 @@ class LogEntry(Struct, gc=False):
     def estimated_bytes(self) -> int:
         return COPIES_ON_THE_WAY * self._bytes_per_row * self.batch.rows.height
 
-    def _chunk(self, rows: Sequence[int], decisions: bytes, numbers: bytes) -> Chunk:
-        columns, texts, given = self.batch.served.logged_columns, self.batch.rows.texts, self.batch.rows.ids or []
-        ids = [given[row] or "" for row in rows]
-        levels = [texts[name] for name in columns.levels]
+    def _group_lines(self, rows: Sequence[int]) -> bytes:
+        texts = self.batch.rows.texts
         groups: list[dict[str, str]] = [{} for _ in rows]
-        for name in columns.groups:
+        for name in self.batch.served.logged_columns.groups:
             if (cells := texts.get(name)) is not None:
                 for own, row in zip(groups, rows, strict=True):
                     if (cell := cells[row]) is not None:
                         own[name] = cell
+        return to_lines(groups)
+
+    def _level_lines(self, rows: Sequence[int]) -> bytes:
+        levels = [self.batch.rows.texts[name] for name in self.batch.served.logged_columns.levels]
+        return to_lines([cells[row] for row in rows for cells in levels])
+
+    def _chunk(self, rows: Sequence[int], decisions: bytes, numbers: bytes) -> Chunk:
+        columns, given = self.batch.served.logged_columns, self.batch.rows.ids or []
+        ids = [given[row] or "" for row in rows]
         return Chunk(
-            keys=b"".join(map(key_of, ids)),
+            keys=keys_of(ids),
             decisions=decisions,
             outcomes=NO_OUTCOME * len(rows),
-            groups=to_lines(groups),
+            groups=self._group_lines(rows) if columns.groups else NO_GROUPS * len(rows),
             ids=to_lines(ids),
-            levels=to_lines([cells[row] for row in rows for cells in levels]),
+            levels=self._level_lines(rows) if columns.levels else b"",
             numbers=numbers,
         )
 

@@ -129,7 +129,8 @@ def _answer_for_log(decoded: Decoded, served: Served, stamp: LogStamp, limits: L
         batch.log = LogNote(has_rows=False)
         return _answer(decoded, batch)
     entry = LogEntry(stamp, batch, numbers)
-    limits.check_memory(entry.estimated_bytes)
+    if decoded.rows.height > 1:
+        limits.check_memory(entry.estimated_bytes)
     batch.log = entry.note()
     answer = _answer(decoded, batch)
     if not answer.is_refused:

@@ -13,7 +13,7 @@ from app.model.artifact import Artifact
 from app.monitoring.traffic import JoinedOutcomes
 from app.numerics.arrays import Bools, Floats, Ints
 from app.options import parse_options
-from app.prediction_log.chunks import MICROSECONDS, Chunk, Part, from_lines, key_array, key_of
+from app.prediction_log.chunks import MICROSECONDS, Chunk, Part, from_lines, key_array, keys_of
 from app.prediction_log.matching import PostedOutcomes, store_outcomes
 from app.prediction_log.reader import LogAddress, LogReader, Selection, newest_first, open_reader, places
 from app.prediction_log.schemas import MOST_UNMATCHED_LISTED, OutcomesOptions, PostedCounts
@@ -59,7 +59,7 @@ def _read_posted(
     rows = np.flatnonzero(has_outcome)
     times = np.full(len(rows), now) if moments is None else last_microseconds(moments.take(rows))
     listed = rows.tolist()
-    keys = key_array(b"".join([key_of(ids[row] or "") for row in listed]))
+    keys = key_array(keys_of([ids[row] or "" for row in listed]))
     cells = {name: [texts[row] for row in listed] for name, texts in read_texts(table, groups).items()}
     return PostedOutcomes(artifact.target, keys, times, values[rows], cells), rows
 

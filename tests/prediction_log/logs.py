@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from app.prediction_log import storage
-from app.prediction_log.chunks import NO_OUTCOME, PARTS, Chunk, from_lines, key_of, pack_decision, to_lines
+from app.prediction_log.chunks import NO_GROUPS, NO_OUTCOME, PARTS, Chunk, from_lines, keys_of, pack_decision, to_lines
 from app.prediction_log.storage import VersionLog
 from app.registry.database import Database
 
@@ -101,7 +101,7 @@ def log_database(url):
 
 def chunk_of(*ids, at=0):
     decisions = b"".join(pack_decision(at, serial, 0.5, 0.5) for serial in range(len(ids)))
-    return Chunk(b"".join(map(key_of, ids)), decisions, NO_OUTCOME * len(ids), b"{}\n" * len(ids), to_lines(ids))
+    return Chunk(keys_of(ids), decisions, NO_OUTCOME * len(ids), NO_GROUPS * len(ids), to_lines(ids))
 
 
 def append(database, *chunks, own=OWN):

@@ -184,6 +184,18 @@ def test_the_export_trains_and_evaluates_as_the_rows_themselves_do(trained, acce
     assert fitted(later.head(500).write_csv(), features="x,plan,region") == (columns, estimates.expected, confusion)
 
 
+def test_the_export_recalibrates_and_compares(trained):
+    later = customers(300, seed=2)
+    trained.predict_file(later.drop("y"))
+    passed(trained.client.post(f"{trained.path}/outcomes?id_column=id", content=later.head(250).write_csv()))
+
+    made = passed(trained.client.post(f"{trained.path}/versions/1/recalibrate", content=trained.export()), 201).json()
+    compared = trained.client.post(f"/compare?models={trained.name}@1,{trained.name}@2", content=trained.export())
+
+    assert made["parent"] == 1
+    assert [evaluation["n"] for evaluation in passed(compared).json()["evaluations"]] == [250, 250]
+
+
 def test_an_export_keeps_users_text_as_text_and_their_names_their_own(replicas, name):
     equation = {"coefficients": {"Intercept": 0, "ID": 1, "=x": 1}, "target": "label"}
     log = Log(replicas[0], name).publish(equation=equation).turn_on()

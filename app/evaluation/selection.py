@@ -1,22 +1,38 @@
 """Whether a decision settled which rows got an outcome, as when only accepted loans can default."""
 
+from typing import NamedTuple
+
+from app.evaluation.groups import fisher_p
 from app.findings import percent
 from app.numerics.arrays import Bools, Floats, sum_by
-from app.numerics.intervals import Proportion, critical_value, wilson
 
-FAR_MORE_OFTEN = 2  # Times, between the nearer ends of the two shares' intervals.
-CONFIDENCE = 0.95
+FAR_MORE_OFTEN = 2  # Times.
+ONE_LOOK = 0.01  # The level of the test, where it is made only once.
+
+
+class Side(NamedTuple):
+    """The rows on one side of the threshold."""
+
+    known: int
+    unknown: int
+
+    @property
+    def rows(self) -> int:
+        return self.known + self.unknown
+
+
+def known_selectively(flagged: Side, others: Side, alpha: float) -> str | None:
+    """A sentence that gives both shares, if outcomes are known far more often on one side."""
+    if not flagged.rows or not others.rows:
+        return None
+    of_flagged, of_others = flagged.known / flagged.rows, others.known / others.rows
+    is_large = max(of_flagged, of_others) >= FAR_MORE_OFTEN * min(of_flagged, of_others)
+    if not is_large or fisher_p((flagged.known, others.known), (flagged.rows, others.rows)) >= alpha:
+        return None
+    return f"The outcome is known for {percent(of_flagged)} of the flagged rows, but {percent(of_others)} of the rest."
 
 
 def selective_outcomes(is_flagged: Bools, is_known: Bools, counts: Floats | None) -> str | None:
-    """A sentence that gives both shares, if outcomes are known far more often on one side of the threshold."""
-    unknown, known = sum_by(2 * is_flagged + is_known, counts, 4).reshape(2, 2).T
-    sizes = known + unknown
-    if not sizes.all():
-        return None
-    others, flagged = (Proportion(float(known[side] / sizes[side]), float(sizes[side])) for side in (0, 1))
-    less, more = (wilson(share, critical_value(CONFIDENCE)) for share in sorted([others, flagged]))
-    if (more.low or 0) <= FAR_MORE_OFTEN * (less.high or 0):
-        return None
-    shares = f"{percent(flagged.value)} of the flagged rows, but {percent(others.value)} of the rest"
-    return f"The outcome is known for {shares}."
+    """The same, from the rows of one table."""
+    others, flagged = sum_by(2 * is_flagged + ~is_known, counts, 4).astype(int).reshape(2, 2).tolist()
+    return known_selectively(Side(*flagged), Side(*others), ONE_LOOK)

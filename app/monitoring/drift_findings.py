@@ -68,9 +68,9 @@ def _effect(shift: float | None) -> str:
     if shift is None:
         return ""
     if abs(shift) < LEAST_SHIFT:
-        return ", which barely moves the mean score"
+        return ". As a whole, its change barely moves the mean score"
     factor = math.exp(min(abs(shift), LARGEST_LOG_ODDS))
-    return f", which {'multiplies' if shift > 0 else 'divides'} the typical odds by {factor:.3g}"
+    return f". As a whole, its change {'multiplies' if shift > 0 else 'divides'} the typical odds by {factor:.3g}"
 
 
 def _input_findings(artifact: Artifact, drift: Drift) -> list[Finding]:

@@ -1,13 +1,12 @@
 """Whether the rows whose outcomes are known can stand for the others."""
 
-from app.evaluation.groups import fisher_p
 from app.evaluation.scores import Scores
-from app.findings import Finding, percent, plural, warning
+from app.evaluation.selection import Side, known_selectively
+from app.findings import Finding, plural, warning
 from app.monitoring.looks import alpha_for
 from app.monitoring.traffic import JoinedOutcomes
 from app.numerics.arrays import Bools, Floats
 
-SELECTIVE_RATIO = 2  # Of the shares that are known on the two sides of the threshold.
 FEWEST_MISSED_NEGATIVES = 5
 
 
@@ -31,18 +30,14 @@ def only_positives_known(outcomes: JoinedOutcomes, target: str) -> list[Finding]
 
 def known_on_one_side(outcomes: JoinedOutcomes, threshold: float, target: str) -> list[Finding]:
     known_flagged = round(_rows(outcomes.known, outcomes.known.score >= threshold))
-    known_others = outcomes.known.n - known_flagged
-    flagged = known_flagged + outcomes.unknown_flagged
-    others = known_others + outcomes.unknown - outcomes.unknown_flagged
-    if not flagged or not others:
-        return []
-    of_flagged, of_others = known_flagged / flagged, known_others / others
-    is_large = max(of_flagged, of_others) >= SELECTIVE_RATIO * min(of_flagged, of_others)
-    if not is_large or fisher_p((known_flagged, known_others), (flagged, others)) >= alpha_for(1):
+    flagged = Side(known_flagged, outcomes.unknown_flagged)
+    others = Side(outcomes.known.n - known_flagged, outcomes.unknown - outcomes.unknown_flagged)
+    fact = known_selectively(flagged, others, alpha_for(1))
+    if fact is None:
         return []
     message = (
-        f"The outcome is known for {percent(of_flagged)} of the flagged rows and {percent(of_others)} of the others, "
-        "as when only accepted cases get one. Calibration can still be judged, where there are outcomes. The ranking "
+        f"{fact} That happens when only accepted cases get one. "
+        "Calibration can still be judged, where there are outcomes. The ranking "
         "and the error rates cannot: the evaluation's figures are biased, and raise no alarm. To judge them, get "
         "outcomes for a random sample of the other side."
     )

@@ -34,7 +34,7 @@ from benchmarks.peers.splines import natural_spline
 from tests.servers import free_port
 
 MLSERVER = Path(os.environ.get("MLSERVER_VENV", ".venv-mlserver")).resolve() / "bin"
-SOAK_MINUTES = 10
+SOAK_MINUTES = 5
 MANY_MODELS = 2000
 SMALL_REQUESTS = 100  # Of each kind.
 

@@ -39,6 +39,7 @@ REAL_BODIES = {
     "train": TRAINING,
     "predict": TABLE,
     "evaluate": TABLE,
+    "monitor_table": TABLE,
     "recalibrate": ROWS,
     "compare_on_rows": ROWS,
     "set_threshold": {"threshold": "youden"},

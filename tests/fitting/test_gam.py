@@ -92,11 +92,12 @@ def test_a_row_scores_the_same_alone_and_in_a_batch_and_curves_are_flat_beyond_t
 def test_it_claims_no_p_value_and_survives_an_export(model):
     document = export(model.new.artifact, ExportOptions())
     imported = import_version("copy", upload(document))
+    without_bins = model.served.artifact.model_copy(update={"reference": None})
     shapes = {shape["column"]: shape["curve"] for shape in json.loads(imported.summary)["shapes"]}
 
     assert {(row["p_value"], row["std_error"]) for row in model["coefficients"]} == {(None, None)}
     assert (model["fit"]["aic"], model["fit"]["llr_p_value"]) == (None, None)
-    assert Served("copy", 1, imported.artifact).artifact == model.served.artifact
+    assert Served("copy", 1, imported.artifact).artifact == without_bins
     assert [point["log_odds"]["value"] for point in shapes["u"]] == [p["value"] for p in shape(model, "u").values()]
 
 

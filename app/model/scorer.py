@@ -8,7 +8,7 @@ import numpy as np
 
 from app.model.artifact import Artifact, Term
 from app.model.inputs import InputRules
-from app.model.terms import Curve, Inputs, TermLayout
+from app.model.terms import Curve, Inputs, TermLayout, basis
 from app.model.values import Value, look_up, whole
 from app.numerics.arrays import Floats, logistic
 from app.numerics.intervals import critical_value
@@ -30,16 +30,20 @@ class ScoredTerm:
         self.slopes: list[float] = [table.item(0) for table in self.tables]
         self.mean = sum(coefficient.estimate * coefficient.mean for coefficient in term.coefficients)
         self._curve = Curve(term.factors[0]) if [factor.kind for factor in term.factors] == ["curve"] else None
+        self._lone_number = term.factors[0] if len(term.factors) == 1 and not self.layout.categorical else None
         self._rises = np.diff(self.estimates)
 
     def __call__(self, inputs: Inputs) -> Value:
         if self._curve is not None:  # Quicker than the general way, and a flat stretch stays flat to the last bit.
             stretch, along = self._curve.place(inputs)
             return look_up(self.estimates, stretch) + look_up(self._rises, stretch) * along
-        code = self.layout.combination(inputs)
-        slopes = self.slopes if code is None else [look_up(table, code) for table in self.tables]
+        if self._lone_number is not None:
+            slopes, columns = self.slopes, basis(self._lone_number, inputs)
+        else:
+            code, columns = self.layout.combination(inputs), list(self.layout.columns(inputs))
+            slopes = self.slopes if code is None else [look_up(table, code) for table in self.tables]
         total: Value = None
-        for slope, column in zip(slopes, self.layout.columns(inputs), strict=True):
+        for slope, column in zip(slopes, columns):  # noqa: B905 (the check would take as long as the sum)
             part = slope if column is None else slope * column
             total = part if total is None else total + part
         return total

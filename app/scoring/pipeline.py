@@ -14,6 +14,7 @@ from app.prediction_log.chunks import Chunk
 from app.registry.served import Served
 from app.scoring.batch import LogNote, Observation, ScoredBatch, observe, score
 from app.scoring.log_entries import LogEntry, LogStamp
+from app.scoring.schemas import PredictOptions
 from app.scoring.seen import CountsByDay, count_by_day
 from app.settings import MIB
 from app.tables.limits import Limits
@@ -82,18 +83,7 @@ class Decoded(Protocol):
     """A request whose rows are decoded, and which knows how they are to be answered."""
 
     rows: DecodedRows
-
-    @property
-    def threshold(self) -> float | None: ...
-
-    @property
-    def explain(self) -> bool: ...
-
-    @property
-    def reasons(self) -> int: ...
-
-    @property
-    def record(self) -> bool: ...
+    options: PredictOptions
 
     def encode(self, batch: ScoredBatch, observation: Observation) -> Encoded:
         """Raises if the batch has faults that the request does not allow."""
@@ -119,13 +109,13 @@ def _answer(decoded: Decoded, batch: ScoredBatch) -> Answer:
         outcome = decoded.encode(batch, observation)
     except InvalidRows as refusal:
         outcome = refusal
-    return Answer(outcome, observation, batch if decoded.record else None)
+    return Answer(outcome, observation, batch if decoded.options.record else None)
 
 
 def _answer_for_log(decoded: Decoded, served: Served, stamp: LogStamp, limits: Limits) -> Answer:
     numbers = list(map(decoded.rows.values.__getitem__, served.logged_columns.numbers))
-    batch = score(served, decoded.rows, decoded.threshold)
-    if not decoded.record:
+    batch = score(served, decoded.rows, decoded.options.threshold)
+    if not decoded.options.record:
         batch.log = LogNote(has_rows=False)
         return _answer(decoded, batch)
     entry = LogEntry(stamp, batch, numbers)
@@ -139,9 +129,10 @@ def _answer_for_log(decoded: Decoded, served: Served, stamp: LogStamp, limits: L
 
 
 def _cost_in_rows(decoded: Decoded, served: Served) -> int:
-    height = decoded.rows.height
-    cost = height * (1 + min(decoded.reasons, len(served.artifact.features)))
-    if not decoded.explain:
+    cost = height = decoded.rows.height
+    if decoded.options.reasons:
+        cost += height * min(decoded.options.reasons, len(served.artifact.features))
+    if not decoded.options.explain:
         return cost
     covariance = served.scorer.covariance
     interval = 0 if covariance is None else covariance.size // COVARIANCES_PER_ROW
@@ -153,12 +144,12 @@ def decode_and_answer(
 ) -> Answer | Declined:
     """In a worker."""
     decoded = request.decode(served, () if stamp is None else served.logged_columns.texts)
-    if decoded.explain and served.lacks_covariance:
+    if served.lacks_covariance and decoded.options.explain:
         return Declined.NEEDS_COVARIANCE
     if _cost_in_rows(decoded, served) > most_rows:
         return Declined.TOO_MUCH_WORK
     if stamp is None:
-        answer = _answer(decoded, score(served, decoded.rows, decoded.threshold))
+        answer = _answer(decoded, score(served, decoded.rows, decoded.options.threshold))
     else:
         answer = _answer_for_log(decoded, served, stamp, request.upload.limits)
     if isinstance(answer.traffic, ScoredBatch):
@@ -188,11 +179,11 @@ async def answer(
     """In the first place that it is small enough for: the event loop, the scoring lane, or a worker slot."""
     decoded = request.decode_if_small(served, () if stamp is None else served.logged_columns.texts)
     if decoded is not None:
-        if decoded.explain and served.lacks_covariance:
+        if served.lacks_covariance and decoded.options.explain:
             served = await cache.with_covariance(served)
         if _cost_in_rows(decoded, served) <= INLINE_ROWS:
             if stamp is None:
-                return _answer(decoded, score(served, decoded.rows, decoded.threshold))
+                return _answer(decoded, score(served, decoded.rows, decoded.options.threshold))
             return _answer_for_log(decoded, served, stamp, request.upload.limits)
     outcome = await _try_lane(request, served, workers, stamp)
     if outcome is Declined.TOO_MUCH_WORK:

@@ -35,22 +35,6 @@ class DecodedPrediction(Struct):
     limits: Limits
     table: Table | None = None  # To say so if its header is the likely cause of a fault.
 
-    @property
-    def threshold(self) -> float | None:
-        return self.options.threshold
-
-    @property
-    def explain(self) -> bool:
-        return self.options.explain
-
-    @property
-    def reasons(self) -> int:
-        return self.options.reasons
-
-    @property
-    def record(self) -> bool:
-        return self.options.record
-
     def encode(self, batch: ScoredBatch, observation: Observation) -> Encoded:
         if self.options.reasons and batch.served.artifact.method == "equation":
             raise InvalidOption(NO_AVERAGE)

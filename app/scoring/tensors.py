@@ -2,7 +2,7 @@
 
 import math
 import struct
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from app.options import describe_fault
 from app.registry.served import Served
 from app.scoring.batch import Observation, ScoredBatch
 from app.scoring.pipeline import Encoded, Texts
+from app.scoring.schemas import PredictOptions
 from app.scoring.table_rows import check_odd_cells, decode_table, read_texts
 from app.scoring.tensor_schemas import OUTPUTS, InferenceRequest, InferenceResponse, Tensor
 from app.tables.archives import gunzipped
@@ -168,14 +169,14 @@ def _table(request: InferenceRequest, tail: memoryview, features: list[Feature],
     return Table(columns, len(columns[0]))
 
 
+_NO_OPTIONS = PredictOptions(model="")  # The protocol has none, and its path names the model.
+
+
 @dataclass(slots=True)
 class DecodedTensors:
     rows: DecodedRows
     request: InferenceRequest
-    threshold = None
-    explain = False
-    reasons = 0
-    record = True
+    options: PredictOptions = field(default_factory=lambda: _NO_OPTIONS)
 
     def encode(self, batch: ScoredBatch, observation: Observation) -> Encoded:
         self.rows.faults.raise_any()

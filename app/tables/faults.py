@@ -1,8 +1,9 @@
 """Faults in cells, gathered over a whole table so that one answer can list them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from app.errors import CellCode, CellError, InvalidRows, quote
 from app.findings import plural
@@ -36,11 +37,10 @@ class Fault:
         ]
 
 
-@dataclass
-class Faults:
+class Faults(Struct):
     """The faults found so far in a table."""
 
-    found: list[Fault] = field(default_factory=list)
+    found: list[Fault] = []
 
     def add(self, column: str, code: CellCode, where: Bools, message: str, quoted: Column | None = None) -> None:
         """Record a fault at the marked rows. A cell keeps the first fault found in it."""

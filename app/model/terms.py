@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from app.model.artifact import Factor, Feature, Term
 from app.model.values import Value, clipped, look_up, rank_among
@@ -24,17 +25,21 @@ class Domain(NamedTuple):
 DOMAINS = {"log": Domain(0.0, False), "log1p": Domain(-1.0, False), "sqrt": Domain(0.0, True)}
 
 
-class Inputs(NamedTuple):
+class Inputs(Struct, gc=False):
     """Rows as a model sees them."""
 
     values: dict[str, Value]  # Numbers, with the median where they were missing; or positions among the levels.
     absent: dict[str, Value]  # For each nullable number, 1 where it was missing.
 
+    @property
+    def _parts(self) -> tuple[dict[str, Value], dict[str, Value]]:
+        return self.values, self.absent
+
     def take(self, rows: Any) -> "Inputs":
-        return Inputs(*({name: values[rows] for name, values in part.items()} for part in self))
+        return Inputs(*({name: values[rows] for name, values in part.items()} for part in self._parts))
 
     def as_arrays(self) -> "Inputs":
-        return Inputs(*({name: np.atleast_1d(values) for name, values in part.items()} for part in self))
+        return Inputs(*({name: np.atleast_1d(values) for name, values in part.items()} for part in self._parts))
 
 
 def outside_domain(kind: str, x: Value) -> Value:

@@ -24,7 +24,7 @@ def finite(value: float | np.floating[Any] | None) -> float | None:
 def logistic(log_odds: Any) -> Any:
     """1 / (1 + exp(-x)) for a float or an array, to the same bit for both."""
     if isinstance(log_odds, float):
-        return 1.0 / (1.0 + float(np.exp(min(-log_odds, LARGEST_LOG_ODDS))))
+        return 1.0 / (1.0 + float(np.exp(LARGEST_LOG_ODDS if log_odds < -LARGEST_LOG_ODDS else -log_odds)))
     return 1.0 / (1.0 + np.exp(np.minimum(-log_odds, LARGEST_LOG_ODDS)))
 
 

@@ -12,13 +12,13 @@ from app.api.client import Client
 from app.api.model_logs import ModelLogs
 from app.api.negotiation import preferred
 from app.api.receiving import receive_upload
+from app.api.scored import Scoring
 from app.api.service import Service
 from app.api.stored_work import StoredWork
 from app.errors import InvalidOption, TooLarge, UnreadableBody
 from app.jobs.idempotency import IdempotencyKey, idempotency_key
 from app.jobs.runner import Jobs
 from app.options import parse_options, refuse_unknown
-from app.prediction_log.writer import LogWriter
 from app.recording.recorder import Recorder
 from app.registry.cache import ServingCache
 from app.registry.database import AsyncDatabase
@@ -61,8 +61,8 @@ async def _logs(service: ServiceDep) -> ModelLogs:
     return service.logs
 
 
-async def _log_writer(service: ServiceDep) -> LogWriter:
-    return service.log_writer
+async def _scoring(service: ServiceDep) -> Scoring:
+    return service.scoring
 
 
 async def _stored_work(service: ServiceDep) -> StoredWork:
@@ -79,7 +79,7 @@ CacheDep = Annotated[ServingCache, Depends(_cache)]
 JobsDep = Annotated[Jobs, Depends(_jobs)]
 RecorderDep = Annotated[Recorder, Depends(_recorder)]
 LogsDep = Annotated[ModelLogs, Depends(_logs)]
-LogWriterDep = Annotated[LogWriter, Depends(_log_writer)]
+ScoringDep = Annotated[Scoring, Depends(_scoring)]
 StoredWorkDep = Annotated[StoredWork, Depends(_stored_work)]
 ClientDep = Annotated[Client, Depends(_client)]
 

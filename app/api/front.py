@@ -80,8 +80,7 @@ class Front:
         upload = await receive_upload(service, scope, headers, receive)
         try:
             media_type = preferred(headers.get(b"accept", b""), PREDICTION_TYPES)
-            client = Client(service.pool, service.lane, receive)
-            return await predict(upload, media_type, service.cache, client, service.recorder, service.log_writer)
+            return await predict(upload, media_type, service.scoring, Client(service.pool, service.lane, receive))
         finally:
             upload.discard()
 
@@ -104,8 +103,7 @@ class Front:
                 if status >= 400:
                     await _drain(scope, headers, receive)
                 message["headers"].append((b"x-request-id", request_id))
-                if not is_prediction:
-                    message["headers"].append((b"x-content-type-options", b"nosniff"))
+                message["headers"].append((b"x-content-type-options", b"nosniff"))
             elif len(message.get("body", b"")) > PIECE:
                 return await _send_in_pieces(message, send)
             return await send(message)
@@ -113,7 +111,11 @@ class Front:
         try:
             if is_prediction:
                 response = await self._raw_predict(scope, headers, receive)
-                await response(scope, receive, send_stamped)
+                response.raw_headers.append((b"x-request-id", request_id))
+                status = response.status_code
+                await send({"type": "http.response.start", "status": status, "headers": response.raw_headers})
+                body = {"type": "http.response.body", "body": response.body}
+                await (send(body) if len(response.body) <= PIECE else _send_in_pieces(body, send))
             else:
                 if path.startswith(EXPLORER_PATHS):  # These routes are FastAPI's own, so they cannot name a key.
                     self._access.check(Role.ADMIN, scope, headers)

@@ -1,6 +1,8 @@
 """Prometheus metrics. With PROMETHEUS_MULTIPROC_DIR set, a scrape of any process gives the totals of all."""
 
+import asyncio
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -52,17 +54,41 @@ def _new_version_series(served: Served) -> tuple[Counter, Counter]:
     return _version_series.setdefault(served.label, series)
 
 
-def count_request(method: str, route: str, status: int, seconds: float) -> None:
-    requests, latency = _request_series(method, route, status)
-    requests.inc()
-    latency.observe(seconds)
+class _Pending:
+    """What one turn of the event loop has answered. Each change to a metric takes a lock, so they are made together."""
+
+    def __init__(self) -> None:
+        self._seconds: defaultdict[tuple[str, str, int], list[float]] = defaultdict(list)
+        self._observations: defaultdict[Served, list[Observation]] = defaultdict(list)
+
+    def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
+        if not self._seconds:
+            asyncio.get_running_loop().call_soon(self._add_requests)
+        self._seconds[method, route, status].append(seconds)
+
+    def count_predictions(self, served: Served, observation: Observation) -> None:
+        if not self._observations:
+            asyncio.get_running_loop().call_soon(self._add_predictions)
+        self._observations[served].append(observation)
+
+    def _add_requests(self) -> None:
+        taken, self._seconds = self._seconds, defaultdict(list)
+        for labels, durations in taken.items():
+            requests, latency = _request_series(*labels)
+            requests.inc(len(durations))
+            for seconds in durations:
+                latency.observe(seconds)
+
+    def _add_predictions(self) -> None:
+        taken, self._observations = self._observations, defaultdict(list)
+        for served, observations in taken.items():
+            scored, flagged = _version_series.get(served.label) or _new_version_series(served)
+            scored.inc(sum(observation.scored for observation in observations))
+            flagged.inc(sum(observation.positives for observation in observations))
 
 
-def count_predictions(served: Served, observation: Observation) -> None:
-    scored, flagged = _version_series.get(served.label) or _new_version_series(served)
-    scored.inc(observation.scored)
-    if observation.positives:
-        flagged.inc(observation.positives)
+_pending = _Pending()
+count_request, count_predictions = _pending.count_request, _pending.count_predictions
 
 
 def count_unlogged(rows: int) -> None:

@@ -1,5 +1,7 @@
 """The last step of every route that scores."""
 
+from dataclasses import dataclass
+
 from app.api import metrics
 from app.api.client import Client
 from app.api.responses import PredictionResponse
@@ -20,14 +22,6 @@ _LOGGED_NAME = LOGGED_HEADER.lower().encode()
 _LOGGED, _NOT_LOGGED = b'"logged":true', b'"logged":false'
 
 
-def deliver(answer: Answer, served: Served, recorder: Recorder) -> PredictionResponse:
-    """Count the rows, and then answer or refuse."""
-    recorder.record(served, answer)
-    response = PredictionResponse(answer.encoded, served.label)
-    metrics.count_predictions(served, answer.observation)
-    return response
-
-
 def _take_back_logged(encoded: Encoded) -> None:
     """An answer is written before its rows are committed. Within a JSON string, these quotes would be escaped."""
     if encoded.media_type in (JSON, BINARY):
@@ -36,18 +30,36 @@ def _take_back_logged(encoded: Encoded) -> None:
         encoded.headers[HEADER_LENGTH] += len(_NOT_LOGGED) - len(_LOGGED)
 
 
-async def score_and_log(
-    request: ScoringRequest, served: Served, client: Client, cache: ServingCache, recorder: Recorder, writer: LogWriter
-) -> PredictionResponse:
-    """For a model that is in `cache.logs`. It answers once the rows are durable, or have failed to become so."""
-    stamp = LogStamp.new(cache.logs[served.name])
-    answer = await pipeline.answer(request, served, client, cache, stamp)
-    is_logged = await writer.write(VersionLog(stamp.log.token, served.version), answer.chunks)
-    if answer.chunks and not is_logged:
-        _take_back_logged(answer.encoded)
-        metrics.count_unlogged(answer.observation.scored)
-    if answer.expired:
-        answer.encoded.headers[EXPIRED_HEADER] = answer.expired
-    response = deliver(answer, served, recorder)
-    response.raw_headers.append((_LOGGED_NAME, b"true" if is_logged else b"false"))
-    return response
+@dataclass(frozen=True)
+class Scoring:
+    """Scores a request, logs and counts its rows, and answers."""
+
+    cache: ServingCache
+    recorder: Recorder
+    writer: LogWriter
+
+    async def respond(self, request: ScoringRequest, served: Served, client: Client) -> PredictionResponse:
+        if served.name in self.cache.logs:
+            return await self._respond_and_log(request, served, client)
+        return self._deliver(await pipeline.answer(request, served, client, self.cache), served)
+
+    def _deliver(self, answer: Answer, served: Served) -> PredictionResponse:
+        """Count the rows, and then answer or refuse."""
+        self.recorder.record(served, answer)
+        response = PredictionResponse(answer.encoded, served.label)
+        metrics.count_predictions(served, answer.observation)
+        return response
+
+    async def _respond_and_log(self, request: ScoringRequest, served: Served, client: Client) -> PredictionResponse:
+        """It answers once the rows are durable, or have failed to become so."""
+        stamp = LogStamp.new(self.cache.logs[served.name])
+        answer = await pipeline.answer(request, served, client, self.cache, stamp)
+        is_logged = await self.writer.write(VersionLog(stamp.log.token, served.version), answer.chunks)
+        if answer.chunks and not is_logged:
+            _take_back_logged(answer.encoded)
+            metrics.count_unlogged(answer.observation.scored)
+        if answer.expired:
+            answer.encoded.headers[EXPIRED_HEADER] = answer.expired
+        response = self._deliver(answer, served)
+        response.raw_headers.append((_LOGGED_NAME, b"true" if is_logged else b"false"))
+        return response

@@ -15,6 +15,7 @@ from app import logs, tasks
 from app.api import metrics
 from app.api.folders import Scratch
 from app.api.model_logs import ModelLogs
+from app.api.scored import Scoring
 from app.api.shared_answers import SharedAnswers
 from app.errors import Unavailable
 from app.jobs.runner import Jobs
@@ -94,7 +95,7 @@ class Service:
         self._frozen_bytes = 0
         self.recorder = Recorder(self.database)
         self.log_keeper = LogKeeper(self.database, LogDatabase(database, settings.database_url))
-        self.log_writer = self.log_keeper.writer
+        self.scoring = Scoring(self.cache, self.recorder, self.log_keeper.writer)
         # Dask's workers may have no way to the database, so the log is read here. A slot starts only when it is used.
         self._local_pool = self.pool
         if settings.dask_scheduler:

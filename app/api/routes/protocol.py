@@ -12,21 +12,18 @@ from app.api.dependencies import (
     CacheDep,
     ClientDep,
     DatabaseDep,
-    LogWriterDep,
     ModelName,
     RawBody,
-    RecorderDep,
+    ScoringDep,
     VersionPath,
 )
 from app.api.openapi import also_as, problems
-from app.api.scored import deliver, score_and_log
 from app.errors import NotFound, Unavailable
 from app.media_types import BINARY
 from app.registry import versions
 from app.registry.names import PRODUCTION, Reference
 from app.registry.schemas import VersionPage
 from app.schema import Schema
-from app.scoring import pipeline
 from app.scoring.tensor_schemas import OUTPUTS, InferenceRequest, InferenceResponse, Tensor
 from app.scoring.tensors import HEADER_LENGTH, TensorRequest
 from app.tables.upload import Upload
@@ -110,17 +107,12 @@ async def version_infer(
     reference: VersionPath,
     upload: Tensors,
     request: Request,
-    cache: CacheDep,
+    scoring: ScoringDep,
     client: ClientDep,
-    recorder: RecorderDep,
-    writer: LogWriterDep,
 ) -> Response:
     """Score tensors with a version. Binary tensors are taken and given."""
-    served = await cache.get(str(reference))
-    tensors = TensorRequest(upload, request.headers.get(HEADER_LENGTH))
-    if served.name in cache.logs:
-        return await score_and_log(tensors, served, client, cache, recorder, writer)
-    return deliver(await pipeline.answer(tensors, served, client, cache), served, recorder)
+    served = await scoring.cache.get(str(reference))
+    return await scoring.respond(TensorRequest(upload, request.headers.get(HEADER_LENGTH)), served, client)
 
 
 @router.get("/models/{name}", responses=problems(NotFound))
@@ -140,10 +132,8 @@ async def model_infer(
     name: ModelName,
     upload: Tensors,
     request: Request,
-    cache: CacheDep,
+    scoring: ScoringDep,
     client: ClientDep,
-    recorder: RecorderDep,
-    writer: LogWriterDep,
 ) -> Response:
     """Score tensors with the production version."""
-    return await version_infer(Reference(name, PRODUCTION), upload, request, cache, client, recorder, writer)
+    return await version_infer(Reference(name, PRODUCTION), upload, request, scoring, client)

@@ -15,14 +15,13 @@ from app.api.dependencies import (
     Idempotency,
     IsJob,
     JobsDep,
-    LogWriterDep,
     RawBody,
-    RecorderDep,
+    ScoringDep,
 )
 from app.api.model_option import optional_model, required_model
 from app.api.openapi import answer_headers, problems
 from app.api.responses import MODEL_HEADER, accepted, as_answered_before, created, negotiated
-from app.api.scored import EXPIRED_HEADER, LOGGED_HEADER, deliver, score_and_log
+from app.api.scored import EXPIRED_HEADER, LOGGED_HEADER
 from app.evaluation.options import EvaluateOptions
 from app.evaluation.schemas import Evaluation
 from app.fitting.options import TrainOptions
@@ -31,7 +30,6 @@ from app.media_types import CSV, HTML, JSON, NDJSON, PARQUET, TEXT
 from app.registry.names import model_name
 from app.registry.production import production_of
 from app.registry.summary import Version
-from app.scoring import pipeline
 from app.scoring.predict import SKIPPED_HEADER, PredictRequest
 from app.scoring.schemas import Predictions, PredictOptions
 from app.tables.upload import Upload
@@ -87,18 +85,14 @@ async def train(
 async def predict(
     upload: Annotated[Upload, Depends(RawBody(table=PredictOptions))],
     media_type: Annotated[str, Depends(Accept(*PREDICTION_TYPES))],
-    cache: CacheDep,
+    scoring: ScoringDep,
     client: ClientDep,
-    recorder: RecorderDep,
-    writer: LogWriterDep,
 ) -> Response:
     """Score rows. With `model` in the query, the body may also be one bare row, or any file."""
     request = PredictRequest(upload, media_type)
     name = request.clean.options.model if request.clean else await required_model(upload, PredictOptions)
-    served = cache.fresh(name) or await cache.get(name)
-    if served.name in cache.logs:
-        return await score_and_log(request, served, client, cache, recorder, writer)
-    return deliver(await pipeline.answer(request, served, client, cache), served, recorder)
+    served = scoring.cache.fresh(name) or await scoring.cache.get(name)
+    return await scoring.respond(request, served, client)
 
 
 @router.post(

@@ -38,8 +38,8 @@ def _add_version(connection: Connection, new: NewVersion) -> Version:
 class Ticket:
     """One change. It is recorded only for a job or a request with a key. As a context, it records a failure."""
 
-    def __init__(self, database: AsyncDatabase, stages: dict[str, str | None]) -> None:
-        self._database, self._stages = database, stages
+    def __init__(self, database: AsyncDatabase, stages: dict[str, str | None], *, is_job: bool) -> None:
+        self._database, self._stages, self.is_job = database, stages, is_job
         self.id, self.created_at = uuid.uuid4().hex, time.time()
         self.earlier: tickets.StoredTicket | None = None  # If the request is a retry: the first one's ticket.
 
@@ -104,7 +104,7 @@ class Jobs:
                     await self._database.write(tickets.renew, self._stages.copy())
 
     async def open_ticket(self, key: IdempotencyKey | None, *, is_job: bool = False) -> Ticket:
-        ticket = Ticket(self._database, self._stages)
+        ticket = Ticket(self._database, self._stages, is_job=is_job)
         if key is None and not is_job:
             return ticket
         ticket.earlier = await self._database.write(

@@ -18,8 +18,9 @@ from app.api.dependencies import (
     VersionPath,
 )
 from app.api.model_option import compared_models
+from app.api.new_versions import store_or_accept
 from app.api.openapi import problems
-from app.api.responses import accepted, as_answered_before, created, negotiated
+from app.api.responses import as_answered_before, negotiated
 from app.api.routes.versions import ONE, JsonOrText
 from app.jobs.schemas import Job
 from app.registry.names import Reference
@@ -57,10 +58,7 @@ async def recalibrate(
         parent = await work.find(reference)
         production = await database.read(production_of, parent.model)
         recalibrating = work.recalibrate(parent, upload, production, ticket.report)
-        if is_job:
-            return accepted(jobs.accept(ticket, recalibrating, upload))
-        version = await ticket.store(await client.wait_for(recalibrating))
-    return await created(version, media_type)
+        return await store_or_accept(recalibrating, ticket, upload, jobs, client, media_type)
 
 
 @router.post(

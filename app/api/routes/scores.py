@@ -19,8 +19,9 @@ from app.api.dependencies import (
     ScoringDep,
 )
 from app.api.model_option import optional_model, required_model
+from app.api.new_versions import store_or_accept
 from app.api.openapi import answer_headers, problems
-from app.api.responses import MODEL_HEADER, accepted, as_answered_before, created, negotiated
+from app.api.responses import MODEL_HEADER, as_answered_before, negotiated
 from app.api.scored import EXPIRED_HEADER, LOGGED_HEADER
 from app.evaluation.options import EvaluateOptions
 from app.evaluation.schemas import Evaluation
@@ -62,10 +63,7 @@ async def train(
         production = await database.read(production_of, model_name(await required_model(upload, TrainOptions)))
         training = client.pool.submit(tasks.train, upload, production, training=True, report=ticket.report)
         client.lane.keep_warm()  # By the time that the first version can score.
-        if is_job:
-            return accepted(jobs.accept(ticket, training, upload))
-        version = await ticket.store(await client.wait_for(training))
-    return await created(version, media_type)
+        return await store_or_accept(training, ticket, upload, jobs, client, media_type)
 
 
 @router.post(

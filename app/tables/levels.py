@@ -35,7 +35,7 @@ def band_names(cuts: Sequence[float]) -> list[str]:
     """Of the bands that rising cuts make. A band holds its lower end."""
     edges = [cells.number_text(cut) for cut in cuts]
     if not edges:
-        return ["any"]
+        return ["(any number)"]
     return [f"<{edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">={edges[-1]}"]
 
 

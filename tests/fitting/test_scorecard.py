@@ -51,7 +51,7 @@ def holds(name, value):
     if name.startswith("["):
         low, high = map(float, name[1:-1].split(", "))
         return low <= value < high
-    return name == "any" or (value < float(name[1:]) if name.startswith("<") else value >= float(name[2:]))
+    return name == "(any number)" or (value < float(name[1:]) if name.startswith("<") else value >= float(name[2:]))
 
 
 def members(table, column, name):
@@ -422,3 +422,13 @@ def test_a_column_with_a_colon_in_its_name_can_be_monotone(table):
     named = table.rename(columns={table.select_dtypes("float").columns[0]: "a:b"})
 
     assert scorecard(named, monotone="a:b:up", validation="none")["monotone"] == {"a:b": "up"}
+
+
+def test_a_number_that_counts_only_by_being_blank_has_a_bin_that_says_so():
+    row = np.arange(2000)
+    is_blank = row < 600
+    rows = pd.DataFrame({"x": np.where(is_blank, np.nan, row // 10 % 20), "y": row % 10 < 2})
+
+    card = train(rows.assign(y=rows.y ^ is_blank), target="y", method="scorecard")["scorecard"]
+
+    assert [line["bin"] for line in card["features"][0]["bins"]] == ["(any number)", "(missing)"]

@@ -31,6 +31,7 @@ class FitMethod:
     estimator: str = ""  # For `LINEAR`: the module whose `estimate` fits all rows, and whose `refit` fits a fold.
     l1_ratio: float | None = None  # The lasso's share of its penalty, if the method fixes that.
     learns_terms: bool = False  # From the outcome. Levels then have no baseline, and rare ones do no harm.
+    removes_terms: bool = False  # Its penalty can make a coefficient exactly 0.
     refits_intercept: bool = False  # So that the mean probability equals the observed rate.
 
     # Which options apply.
@@ -80,6 +81,7 @@ LASSO = FitMethod(
     LINEAR,
     "app.fitting.linear.penalised",
     l1_ratio=1.0,
+    removes_terms=True,
     own_options=_PENALTY_OPTIONS,
     is_penalised=True,
 )
@@ -87,6 +89,7 @@ ELASTIC_NET = FitMethod(
     "elastic_net",
     LINEAR,
     "app.fitting.linear.penalised",
+    removes_terms=True,
     own_options=(*_PENALTY_OPTIONS, "l1_ratio"),
     is_penalised=True,
 )

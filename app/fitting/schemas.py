@@ -184,3 +184,7 @@ class Recalibration(Schema):
     """The score test of a slope of 1, by which `auto` chooses; null if the rows all have one score."""
     of_version: int
     """That other version. It is the `parent`, unless this one has since been given another threshold."""
+
+    @property
+    def moves_slope(self) -> bool:
+        return self.method == "slope"

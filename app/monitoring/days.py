@@ -5,16 +5,15 @@ from datetime import date, timedelta
 import numpy as np
 
 from app.monitoring.schemas import PeriodLength
-from app.monitoring.traffic import SECONDS_PER_DAY
 from app.numerics.arrays import Floats, Ints
-from app.tables.times import EPOCH_WEEKDAY
+from app.tables.times import DAY, EPOCH_WEEKDAY
 
 EPOCH = date(1970, 1, 1)
 DAYS_A_WEEK = 7
 
 
 def days_of(seconds: Floats) -> Ints:
-    return np.floor(seconds / SECONDS_PER_DAY).astype(np.int64)
+    return np.floor(seconds / DAY).astype(np.int64)
 
 
 def date_of_day(day: int) -> date:
@@ -22,7 +21,7 @@ def date_of_day(day: int) -> date:
 
 
 def date_of_moment(seconds: float) -> date:
-    return date_of_day(int(seconds // SECONDS_PER_DAY))
+    return date_of_day(int(seconds // DAY))
 
 
 def period_starts(days: Ints, period: PeriodLength) -> Ints:

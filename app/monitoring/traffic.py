@@ -8,8 +8,6 @@ from app.monitoring.counts import Counts
 from app.numerics.arrays import Floats
 from app.tables.outcomes import Target
 
-SECONDS_PER_DAY = 86_400
-
 
 @dataclass(frozen=True)
 class JoinedOutcomes:

@@ -13,7 +13,6 @@ import numpy as np
 from app import logs
 from app.errors import Unavailable
 from app.monitoring.counts import Counts
-from app.monitoring.traffic import SECONDS_PER_DAY
 from app.recording.waiting import WaitingRows
 from app.registry.daily_counts import VersionDay, add_counts
 from app.registry.database import AsyncDatabase
@@ -21,6 +20,7 @@ from app.registry.served import Served
 from app.scoring.batch import ScoredBatch
 from app.scoring.pipeline import Answer
 from app.scoring.seen import CountsByDay, count_by_day
+from app.tables.times import DAY
 
 STORING_SECONDS = 1.0
 SECONDS_PER_VERSION = 0.001  # Past a thousand busy versions the pause grows, or storing would crowd out the scoring.
@@ -30,7 +30,7 @@ COARSE_DIGITS = 2
 
 
 def _today() -> int:
-    return int(time.time() // SECONDS_PER_DAY)
+    return int(time.time() // DAY)
 
 
 def _coarsened(counts: Counts) -> Counts:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from app.monitoring.counts import Binning, Counts, SeenRows
-from app.monitoring.traffic import SECONDS_PER_DAY
 from app.numerics.arrays import Bools, Floats
 from app.scoring.batch import ScoredBatch
+from app.tables.times import DAY
 
 BLANK_FAULTS = ("missing_value", "missing_column")
 UNSEEN_FAULTS = ("unknown_level", "not_a_number")
@@ -39,7 +39,7 @@ def count_seen(binning: Binning, seen: SeenRows, times: Floats | None, mass: Flo
     if times is None:
         return {None: _count(binning, seen, mass)}
     order = np.argsort(times)[: np.count_nonzero(~np.isnan(times))]
-    days, starts = np.unique(times[order] // SECONDS_PER_DAY, return_index=True)
+    days, starts = np.unique(times[order] // DAY, return_index=True)
     return {
         int(day): _count(binning, seen.take(rows), None if mass is None else mass[rows])
         for day, rows in zip(days, np.split(order, starts)[1:], strict=True)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from app.evaluation.schemas import FEWEST_ROWS, Evaluation, Group, NetBenefitPoint
 from app.findings import Finding, plural
+from app.fitting import methods
 from app.fitting.schemas import CoefficientRow
 from app.numerics.arrays import LARGEST_LOG_ODDS
 from app.registry.summary import Version
@@ -74,11 +75,9 @@ def subject(evaluation: Evaluation) -> str:
 def origin(version: Version) -> str:
     if version.data is None:
         return "Imported, so there are no training rows or measures of performance"
-    method, rows = METHODS.get(version.method, version.method), plural(version.data.observations, "row")
-    fitted = f"Fitted by {method} to {rows}"
-    if version.recalibration is not None:
-        first = "An imported equation" if version.method == "equation" else f"Fitted by {method}"
-        fitted = f"{first}, then recalibrated on {rows}"
+    first = f"Fitted by {METHODS[version.method]}" if version.method in METHODS else "An imported equation"
+    rows = plural(version.data.observations, "row")
+    fitted = f"{first} to {rows}" if version.recalibration is None else f"{first}, then recalibrated on {rows}"
     if version.data.test_from is not None:
         fitted += f" dated before {version.data.test_from}, with the rest held out"
     if version.monotone:
@@ -96,7 +95,7 @@ def recalibration(version: Version) -> str:
         return ""
     old, p_value = f"version {line.of_version}", figures.p_value(line.slope_p_value)
     test = "" if line.slope_p_value is None else f" (against a slope of 1, p{'' if '<' in p_value else ' ='} {p_value})"
-    if line.method == "intercept":
+    if not line.moves_slope:
         sentences = [
             f"Recalibrated from {old}: every row's odds are multiplied by {figures.odds_ratio(_odds(line.intercept))}, "
             f"which adds {figures.number(line.intercept)} to its log-odds. The slope stays at 1{test}."
@@ -108,20 +107,24 @@ def recalibration(version: Version) -> str:
             f"{figures.number(line.slope)} times that version's. That slope {pull}{test}."
         ]
     if version.scorecard is not None:
-        moved = (
-            "Only the base has moved." if line.method == "intercept" else "The points were scaled and rounded again."
-        )
+        moved = "The points were scaled and rounded again." if line.moves_slope else "Only the base has moved."
         return " ".join([*sentences, moved, "The bins' rows and event rates are those of the recalibration."])
     sentences.append("Rows rank as before.")
     if has_intervals(version):
         sentences.append("The effects and their intervals are those of the first fit.")
-    elif line.method == "slope":
+    elif line.moves_slope:
         sentences.append("Every effect is scaled by the slope, and has no interval.")
     return " ".join(sentences)
 
 
 def _odds(log_odds: float) -> float | None:
     return math.exp(log_odds) if abs(log_odds) < LARGEST_LOG_ODDS else None
+
+
+def is_removed(row: CoefficientRow, version: Version) -> bool:
+    """Whether a penalty took the term out. An imported equation has no entry in the table of methods."""
+    method = methods.METHODS.get(version.method)
+    return row.estimate == 0 and method is not None and method.removes_terms
 
 
 def has_intervals(version: Version) -> bool:

@@ -57,14 +57,14 @@ def _on_the_line(summary: Summary) -> list[Finding]:
     assert line is not None
     assert data is not None
     findings, rarer = [], min(data.positives, data.observations - data.positives)
-    if rarer < EVENTS_PER_ESTIMATE * (2 if line.method == "slope" else 1):
-        remedy = "Send more rows, or use method=intercept" if line.method == "slope" else "Send more rows"
+    if rarer < EVENTS_PER_ESTIMATE * (2 if line.moves_slope else 1):
+        remedy = "Send more rows, or use method=intercept" if line.moves_slope else "Send more rows"
         message = (
             f"With {plural(rarer, 'row')} of the rarer outcome, the recalibration may follow chance. {remedy}, and "
             "check it on later rows with POST /compare before promoting it."
         )
         findings.append(warning("few_events", message, column))
-    if line.method == "intercept" and speaks_against_slope(line.slope_p_value):
+    if not line.moves_slope and speaks_against_slope(line.slope_p_value):
         message = (
             f"These rows speak against a slope of 1 (p = {line.slope_p_value:.2g}), so the probabilities are right on "
             "average, but not at the ends. Leave out `method` to have the slope moved too."

@@ -11,8 +11,9 @@ from app.evaluation.outcomes import Membership
 from app.evaluation.scores import Scores
 from app.model.terms import Inputs
 from app.monitoring.counts import Binning, SeenRows
-from app.monitoring.traffic import SECONDS_PER_DAY, JoinedOutcomes
+from app.monitoring.traffic import JoinedOutcomes
 from app.registry.summary import read_record
+from app.tables.times import DAY
 from app.workflows.posted_monitor import monitor_posted
 from tests.direct import train, upload
 
@@ -79,4 +80,4 @@ class Deployed:
     def joined(self, rows, days=None):
         regions = Membership("region", REGIONS, rows["region"].astype(np.uint16), None, ["region"])
         known = Scores(rows["y"], groups=(regions,), score=self.seen(rows).probability)
-        return JoinedOutcomes(known, None if days is None else (FIRST_DAY + days) * float(SECONDS_PER_DAY))
+        return JoinedOutcomes(known, None if days is None else (FIRST_DAY + days) * float(DAY))

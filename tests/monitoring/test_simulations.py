@@ -17,7 +17,8 @@ from app.monitoring.drift import judge_drift, watched_columns
 from app.monitoring.history import History
 from app.monitoring.known import Known
 from app.monitoring.ranking import check_ranking
-from app.monitoring.traffic import SECONDS_PER_DAY, JoinedOutcomes, Traffic
+from app.monitoring.traffic import JoinedOutcomes, Traffic
+from app.tables.times import DAY
 from app.workflows.monitor import training_of
 from tests.monitoring.population import FIRST_DAY, REGIONS, Deployed, draw
 
@@ -53,7 +54,7 @@ def joined(weeks, *, is_dated):
     regions = Membership("region", REGIONS, region.astype(np.uint16), None, ["region"])
     days = FIRST_DAY + 7.0 * np.repeat(np.arange(len(weeks)), [week.shape[1] for week in weeks])
     known = Scores(outcome == 1, counts, groups=(regions,), score=probability)
-    return JoinedOutcomes(known, days * SECONDS_PER_DAY if is_dated else None)
+    return JoinedOutcomes(known, days * DAY if is_dated else None)
 
 
 def false_alarms(year, weekly_rows):

@@ -1,21 +1,27 @@
-"""What the server hands to a worker. Each task imports its own code, so that the server never loads it."""
+"""What the server hands to a worker.
+
+Each task imports its own code, so that the server never loads it, and a worker loads the database's libraries and the
+views only for a task that needs them.
+"""
+
+from __future__ import annotations
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from app.media_types import HTML, TEXT
-from app.monitoring.schemas import Monitoring
-from app.prediction_log.reader import LogAddress
-from app.prediction_log.schemas import PostedCounts
-from app.registry.production import Production
-from app.registry.records import NewVersion, StoredVersion
-from app.registry.served import Served
-from app.registry.summary import Version
-from app.tables.upload import Upload
-from app.views import pages, paired_text, text
-from app.views.monitoring.steps import Origin
-from app.workflows.live_traffic import LiveTraffic, Verdict
-from app.workflows.log_schemas import ListingOptions
-from app.workflows.schemas import ExportOptions, ThresholdOptions
+
+if TYPE_CHECKING:
+    from app.monitoring.schemas import Monitoring
+    from app.prediction_log.reader import LogAddress
+    from app.prediction_log.schemas import PostedCounts
+    from app.registry.production import Production
+    from app.registry.records import NewVersion, StoredVersion
+    from app.registry.served import Served
+    from app.tables.upload import Upload
+    from app.workflows.live_traffic import LiveTraffic, Verdict
+    from app.workflows.log_schemas import ListingOptions
+    from app.workflows.schemas import ExportOptions, ThresholdOptions
 
 # A worker imports these as it starts.
 PRELOADED = (
@@ -36,6 +42,7 @@ def train(upload: Upload, production: Production | None = None) -> NewVersion:
 
 
 def evaluate(upload: Upload, served: Served | None, media_type: str) -> str:
+    from app.views import pages, text
     from app.workflows.evaluate import evaluate
 
     evaluation = evaluate(upload, served, curves=media_type == HTML)
@@ -44,7 +51,11 @@ def evaluate(upload: Upload, served: Served | None, media_type: str) -> str:
     return text.of_evaluation(evaluation) if media_type == TEXT else evaluation.model_dump_json()
 
 
-def _monitoring_answer(monitoring: Monitoring, media_type: str, origin: Origin) -> str:
+def _monitoring_answer(monitoring: Monitoring, media_type: str, base_url: str, *, is_live: bool) -> str:
+    from app.views import pages, text
+    from app.views.monitoring.steps import Origin
+
+    origin = Origin(base_url, is_live=is_live)
     if media_type == HTML:
         return pages.monitoring_report(monitoring, origin)
     return text.of_monitoring(monitoring, origin) if media_type == TEXT else monitoring.model_dump_json()
@@ -54,17 +65,19 @@ def monitor_posted(version: StoredVersion, upload: Upload, media_type: str, base
     from app.workflows.posted_monitor import monitor_posted
 
     monitoring = monitor_posted(version, upload, curves=media_type == HTML)
-    return _monitoring_answer(monitoring, media_type, Origin(base_url, is_live=False))
+    return _monitoring_answer(monitoring, media_type, base_url, is_live=False)
 
 
 def monitor_live(live: LiveTraffic, media_type: str, base_url: str) -> Verdict:
     from app.workflows.live_monitor import monitor_live
+    from app.workflows.live_traffic import Verdict
 
     monitoring = monitor_live(live, curves=media_type == HTML)
-    return Verdict.of(monitoring, _monitoring_answer(monitoring, media_type, Origin(base_url, is_live=True)))
+    return Verdict.of(monitoring, _monitoring_answer(monitoring, media_type, base_url, is_live=True))
 
 
 def compare(versions: list[StoredVersion], media_type: str) -> str:
+    from app.views import text
     from app.workflows.compare import compare
 
     comparison = compare(versions)
@@ -88,6 +101,7 @@ def recalibrate(upload: Upload, parent: StoredVersion, production: Production | 
 
 
 def compare_on_rows(upload: Upload, versions: list[StoredVersion], media_type: str) -> str:
+    from app.views import paired_text
     from app.workflows.paired import compare_on_rows
 
     comparison = compare_on_rows(upload, versions)
@@ -107,6 +121,9 @@ def add_curves(stored: StoredVersion, scores: Upload) -> str:
 
 
 def render_version(document: str, aliases: list[str], media_type: str) -> str:
+    from app.registry.summary import Version
+    from app.views import pages, text
+
     version = Version.model_validate_json(document)
     version.aliases = aliases
     if media_type == HTML:

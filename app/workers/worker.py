@@ -82,9 +82,11 @@ def guarded(
 def serve(pipe: "Connection[Any, Any]", scratch: str, preloaded: Sequence[str], is_urgent: bool) -> None:
     """A local worker's life: one task after another, until the server kills it or dies."""
     _start(scratch, is_urgent)
+    gc.disable()  # Importing makes many objects and little garbage.
     for module in preloaded:
         import_module(module)
     gc.freeze()
+    gc.enable()
     with suppress(EOFError, OSError):
         while True:
             pipe.send(guarded(lambda name: pipe.send(Stage(name)), *pipe.recv()))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from app.evaluation.scores import Scores, VersionScores
 from app.evaluation.thresholds import Rule
@@ -18,7 +19,6 @@ from app.monitoring.freezing import freeze_reference
 from app.numerics.threads import beside
 from app.options import parse_options
 from app.registry.names import model_name
-from app.registry.production import Production
 from app.registry.records import NewVersion
 from app.registry.schemas import Promotion
 from app.registry.summary import DataSummary, Provenance, Summary
@@ -104,10 +104,11 @@ def _fit(data: TrainingData, options: TrainOptions, digest: str, limits: Limits)
 
     stage("validating")
     with beside(partial(_describe, data, options, model, ranked, digest), len(data.fitted)) as described:
-        validated, fold_findings = _validate(data, options, model)
-        stage("diagnosing")
+        # Freezing takes one core, so it goes while the description has the other. The folds can use both.
         sample = data.fitted.weighted_to(options.prevalence)
         reference = freeze_reference(model.scorer, sample.inputs, sample.outcomes)
+        validated, fold_findings = _validate(data, options, model)
+        stage("diagnosing")
         summary, fitted = described()
     summary.findings = data.findings + summary.findings + fold_findings
     provenance = Provenance(cluster=options.cluster)
@@ -118,7 +119,7 @@ def _fit(data: TrainingData, options: TrainOptions, digest: str, limits: Limits)
 
 
 def _threshold(
-    options: TrainOptions, production: Production | None, target: Target, fitted: Scores
+    options: TrainOptions, production: "Production | None", target: Target, fitted: Scores
 ) -> tuple[float | Rule, list[Finding]]:
     """As asked; or else as production decides, so that retraining does not change whom a model flags."""
     if options.threshold is not None or production is None or not production.decision.target.is_same_outcome(target):
@@ -144,7 +145,7 @@ def _quality(draft: Draft, ranked: list[str], options: TrainOptions) -> list[Fin
     )
 
 
-def train(upload: Upload, production: Production | None) -> NewVersion:
+def train(upload: Upload, production: "Production | None") -> NewVersion:
     """Read, fit, validate, choose the threshold and evaluate.
 
     `production` is that of the model which the options name, as it stood when the request came.

@@ -98,3 +98,12 @@ def test_a_bad_setting_is_named_without_a_trace(tmp_path):
 
     assert done.returncode == 2
     assert done.stderr.startswith("ODDSMITH_MAX_BODY_BYTES: ")
+
+
+def test_a_worker_starts_without_the_database_or_the_views():
+    script = "import sys, app.tasks; [*map(__import__, app.tasks.PRELOADED)]; print(*sys.modules)"
+
+    modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+    assert "polars" in modules
+    assert modules & {"sqlalchemy", "alembic", "app.views", "sklearn", "statsmodels"} == set()

@@ -51,6 +51,14 @@ def _ends_and_some_between(values: Floats) -> Floats:
     return np.union1d(glance, values[~np.isnan(values)])
 
 
+def _has_wide_gap(distinct: Floats) -> bool:
+    """Whether any value could lie far from the others. Most columns are cleared by this alone."""
+    if len(distinct) <= 2 * MOST_CODES:
+        return True
+    least_extent = distinct[-1 - MOST_CODES] - distinct[MOST_CODES]
+    return bool(np.diff(distinct).max() >= FAR_FOR_USUAL_CODE * least_extent)
+
+
 def _lies_far(value: float, others: Floats) -> bool:
     gap, extent = max(others[0] - value, value - others[-1]), others[-1] - others[0]
     if USUAL_CODE.fullmatch(cells.number_text(value)):
@@ -65,6 +73,8 @@ def _rows_at(code: float, values: Floats, counts: Floats | None) -> float:
 def suspect_codes(name: str, values: Floats, counts: Floats | None) -> list[Note]:
     """Repeated values far from all others, as 8888 is among ages. There may be several, at either end."""
     distinct = _ends_and_some_between(values)
+    if not _has_wide_gap(distinct):
+        return []
     found: dict[float, float] = {}
     for below, above in product(range(MOST_CODES + 1), repeat=2):
         end = len(distinct) - above

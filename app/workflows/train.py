@@ -30,6 +30,9 @@ from app.workers.progress import stage
 from app.workflows.compare import fingerprint
 from app.workflows.versions import Draft, inherited_threshold, new_version, with_threshold
 
+if TYPE_CHECKING:  # It imports SQLAlchemy.
+    from app.registry.production import Production
+
 
 def _read(upload: Upload) -> tuple[TrainOptions, TrainingData, str]:
     """The body and the table do not outlive this function, which keeps the peak of memory down."""

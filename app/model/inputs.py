@@ -138,7 +138,9 @@ class InputRules:
             inputs.absent[name] = 1.0 * blank
         else:
             rows.faults.add(name, "missing_value", blank, NOT_IMPUTED)
-        inputs.values[name] = values = np.where(blank, feature.median or 0.0, values)
+        if blank.any():  # In a large batch most columns come here only for their range, and need no copy.
+            values = np.where(blank, feature.median or 0.0, values)
+        inputs.values[name] = values
         for kind in self._transforms(name):
             check_domain(name, kind, values, rows.faults)
         if feature.minimum is None or feature.maximum is None:

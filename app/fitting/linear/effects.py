@@ -45,6 +45,14 @@ class _Effect(NamedTuple):
     at_mean: Floats
 
 
+class EffectVectors(NamedTuple):
+    """All the effects, before their intervals."""
+
+    terms: list[str]
+    vectors: Floats  # For each term: the average effect, and that at the mean.
+    sampled: list[str]  # The columns whose average is of some of the rows.
+
+
 class _IndexedTerms:
     """The scorer's terms, indexed by the input columns that they use."""
 
@@ -229,17 +237,7 @@ def _contrasts(feature: Feature, average: _AverageEffects, at_mean: _EffectsAtMe
         yield _Effect(name, means[:, at] - means[:, base], typical[:, at] - typical[:, base])
 
 
-def _estimates(effects: list[Floats], scorer: Scorer) -> list[Estimate]:
-    vectors = np.array(effects).reshape(len(effects), 2 + len(scorer.means))
-    values, gradients = vectors[:, 0], vectors[:, 1:]
-    errors: list[float | None] = [None] * len(effects)
-    if scorer.covariance is not None:
-        errors = np.sqrt(np.maximum(((gradients @ scorer.covariance) * gradients).sum(axis=1), 0)).tolist()
-    z = critical_value(scorer.artifact.confidence)
-    return [wald(value, error, z) for value, error in zip(values.tolist(), errors, strict=True)]
-
-
-def marginal_effects(scorer: Scorer, design: Design, sample: Sample, log_odds: Floats) -> MarginalEffects:
+def effect_vectors(scorer: Scorer, design: Design, sample: Sample, log_odds: Floats) -> EffectVectors:
     model, mass = _IndexedTerms(scorer), sample.outcomes.mass
     shares = np.full(len(sample), 1 / len(sample)) if mass is None else mass / mass.sum()
     average = _AverageEffects(model, design, design.matrix, sample.inputs, log_odds, shares)
@@ -260,12 +258,30 @@ def marginal_effects(scorer: Scorer, design: Design, sample: Sample, log_odds: F
             effects.append(
                 _Effect(column, average.derivative(column) * (np.nan if is_infinite else 1), at_mean.derivative(column))
             )
-    averaged = _estimates([effect.average for effect in effects], scorer)
-    typical = _estimates([effect.at_mean for effect in effects], scorer)
-    table = [
-        MarginalEffect(term=effect.term, average=averaged[at], at_mean=typical[at]) for at, effect in enumerate(effects)
-    ]
+    vectors = np.array([[effect.average, effect.at_mean] for effect in effects])
+    return EffectVectors([effect.term for effect in effects], vectors.reshape(-1, 2, 2 + len(scorer.means)), sampled)
+
+
+def _estimates(vectors: Floats, covariance: Floats | None, confidence: float) -> list[Estimate]:
+    values, gradients = vectors[:, 0], vectors[:, 1:]
+    errors: list[float | None] = [None] * len(values)
+    if covariance is not None:
+        errors = np.sqrt(np.maximum(((gradients @ covariance) * gradients).sum(axis=1), 0)).tolist()
+    z = critical_value(confidence)
+    return [wald(value, error, z) for value, error in zip(values.tolist(), errors, strict=True)]
+
+
+def effects_table(effects: EffectVectors, covariance: Floats | None, confidence: float) -> MarginalEffects:
+    """`covariance` is that of the parameters which the vectors have gradients for."""
+    terms, vectors, sampled = effects
+    averaged, typical = (_estimates(vectors[:, kind], covariance, confidence) for kind in range(2))
+    table = [MarginalEffect(term=term, average=averaged[at], at_mean=typical[at]) for at, term in enumerate(terms)]
     message = (
         f"The average marginal effects of {listing(sampled)} are of a seeded sample of {LEAST_ROWS:,} rows or more."
     )
     return MarginalEffects(table, [info("sampled", message, sampled)] if sampled else [])
+
+
+def marginal_effects(scorer: Scorer, design: Design, sample: Sample, log_odds: Floats) -> MarginalEffects:
+    effects = effect_vectors(scorer, design, sample, log_odds)
+    return effects_table(effects, scorer.covariance, scorer.artifact.confidence)

@@ -95,7 +95,8 @@ def refit_unpenalised(
     return solve_fold(likelihood, WarmStart(start, solver(information)))
 
 
-def _fallback_findings(data: TrainingData, fallbacks: list[FitMethod | None]) -> list[Finding]:
+def fallback_findings(data: TrainingData, fallbacks: list[FitMethod | None], why_mle: str) -> list[Finding]:
+    """`why_mle` says how the method that allows for clusters fails in a fold."""
     findings = []
     if count := fallbacks.count(FLIC):
         message = (
@@ -106,8 +107,8 @@ def _fallback_findings(data: TrainingData, fallbacks: list[FitMethod | None]) ->
         findings.append(info("separated_folds", message, columns))
     if count := fallbacks.count(MLE):
         message = (
-            f"In {plural(count, 'fold')} GEE found no valid correlation within a cluster, so mle was used there. The "
-            "stored model is not affected, but compare it with method=mle."
+            f"In {plural(count, 'fold')} {why_mle}, so mle was used there. The stored model is not affected, but "
+            "compare it with method=mle."
         )
         findings.append(info("uncorrelated_folds", message, [data.target.column]))
     return findings
@@ -131,4 +132,5 @@ def out_of_fold(problem: FitProblem, estimator: Estimator, full: Fit) -> OutOfFo
             fallbacks = list(threads.map(score, numbers))
     else:
         fallbacks = [score(fold) for fold in numbers]
-    return OutOfFold(scores, _fallback_findings(problem.data, fallbacks))
+    why_mle = "GEE found no valid correlation within a cluster"
+    return OutOfFold(scores, fallback_findings(problem.data, fallbacks, why_mle))

@@ -1,5 +1,7 @@
 """The estimator of `mle`: maximum likelihood, with sandwich errors for weights and clusters."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from app.errors import InvalidOption, Separated
@@ -28,7 +30,8 @@ def _covariance(problem: FitProblem, beta: Floats, information: Floats) -> Float
     return bread @ matrix.clustered_gram(residuals, outcomes.clusters) @ bread * count / (count - 1)
 
 
-def estimate(problem: FitProblem, method: FitMethod) -> Fit:
+def estimate_without_errors(problem: FitProblem, method: FitMethod) -> Fit:
+    """Or the refusal that names what separates the outcome."""
     found = problem.maximum_likelihood
     if isinstance(found, Separation):
         if problem.outcomes.are_independent_and_unweighted:
@@ -38,7 +41,12 @@ def estimate(problem: FitProblem, method: FitMethod) -> Fit:
         raise Separated(f"{describe_separation(problem, found).sentence} {remedy}, or pool or remove what is named.")
     beta, information = converged(found), found.point.curvature
     assert information is not None
-    return Fit(method, beta, information, optimum=beta, covariance=_covariance(problem, beta, information))
+    return Fit(method, beta, information, optimum=beta)
+
+
+def estimate(problem: FitProblem, method: FitMethod) -> Fit:
+    fit = estimate_without_errors(problem, method)
+    return replace(fit, covariance=_covariance(problem, fit.beta, fit.information))
 
 
 def solve_fold(likelihood: Likelihood, start: WarmStart) -> FoldFit:

@@ -5,8 +5,9 @@ import warnings
 import numpy as np
 
 from app.numerics.arrays import Floats
-from app.numerics.likelihood import PILOT_ROWS_PER_COLUMN, Likelihood
+from app.numerics.likelihood import Likelihood
 from app.numerics.newton import LONG_STEP, MOST_HALVINGS, ROUNDING_LOSS, Optimum, Point, step_size
+from app.numerics.pilot import ROWS_PER_COLUMN
 
 MOST_SIGN_GUESSES = 5
 TOLERANCE = 1e-8
@@ -78,7 +79,7 @@ def fit_lasso(
 ) -> Optimum:
     """Maximise the likelihood less `penalties @ abs(beta)`. Coefficients that the penalty removes are exactly zero."""
     beta = likelihood.null_start() if start is None else start
-    if start is None and likelihood.matrix.height > 2 * PILOT_STRIDE * PILOT_ROWS_PER_COLUMN * len(beta):
+    if start is None and likelihood.matrix.height > 2 * PILOT_STRIDE * ROWS_PER_COLUMN * len(beta):
         # Every k-th row, counted k times over, comes near the answer for a small part of the work.
         some = likelihood.take(np.arange(0, likelihood.matrix.height, PILOT_STRIDE))
         pilot = fit_lasso(

@@ -10,16 +10,8 @@ from app.numerics.arrays import LARGEST_LOG_ODDS, Bools, Floats, Rows, totals
 from app.numerics.linear_algebra import Solver
 from app.numerics.matrix import EXTREME, Matrix
 from app.numerics.newton import LONG_STEP, MOST_STEPS, TOLERANCE, Optimum, Point, WarmStart, maximise
+from app.numerics.pilot import INVERSE_RIDGE, pilot_rows, pilot_size, pilot_start
 
-# A large problem starts from a pilot fit to some of its rows.
-PILOT_SHARE = 16  # One row in so many.
-PILOT_ROWS_PER_COLUMN = 100
-PILOT_ROWS_PER_LEVEL = 20
-LEAST_PILOT_ROWS = 4000
-WORTH_A_PILOT = 4  # Rows for each of the pilot's.
-PILOT_INVERSE_RIDGE = 20
-PILOT_TOLERANCE = 0.02
-PILOT_STEPS = 25
 COSTLY_CELLS = 100_000  # From here on, curvature costs enough to be reused over short steps.
 COSTLY_COLUMNS = 100  # And from here on over long ones, if a ridge makes that safe.
 
@@ -122,27 +114,28 @@ class Likelihood:
 
 
 def _pilot(likelihood: Likelihood, start: Floats, size: int) -> WarmStart:
-    """A start and a curvature from every k-th row of each outcome, so that rare events are all kept."""
-    sides = [np.flatnonzero(side) for side in (likelihood.signs > 0, likelihood.signs < 0)]
-    strides = [max(1, 2 * len(side) // size) for side in sides]
-    rows = np.sort(np.concatenate([side[::stride] for side, stride in zip(sides, strides, strict=True)]))
+    rows, strides = pilot_rows([np.flatnonzero(side) for side in (likelihood.signs > 0, likelihood.signs < 0)], size)
     pilot = likelihood.take(rows)
-    pilot = pilot.weighted(np.where(pilot.signs > 0, *map(float, strides)))
-    # A light penalty keeps the pilot finite where its few rows are separated.
-    steadying = np.full(len(start), pilot.frequencies.mean() / PILOT_INVERSE_RIDGE)
+    pilot = pilot.weighted(np.where(pilot.signs > 0, strides[0], strides[1]))
+    steadying = np.full(len(start), pilot.frequencies.mean() / INVERSE_RIDGE)
     if pilot.ridge is not None and pilot.ridge.ndim == 2:
         steadying = np.diag(steadying)
     pilot = replace(pilot, ridge=steadying if pilot.ridge is None else pilot.ridge + steadying)
-    found = maximise(pilot, start, tolerance=PILOT_TOLERANCE, most_steps=PILOT_STEPS)
-    if not found.converged:
-        return WarmStart(start)
-    return WarmStart(found.beta, None if likelihood.matrix.coded else found.solve)  # It misjudges rare levels.
+    return pilot_start(pilot, start, likelihood.matrix)
 
 
 def _has_wall(likelihood: Likelihood) -> bool:
     """Whether some cell is extreme, in a column whose coefficient no ridge holds down to match."""
     ridge = likelihood.ridge if likelihood.ridge is not None and likelihood.ridge.ndim == 1 else 0.0
     return likelihood.matrix.has_extremes and bool(np.any(likelihood.matrix.reach > EXTREME * np.sqrt(1 + ridge)))
+
+
+def steps_up_a_wall(matrix: Matrix) -> int:
+    """An extreme row is a wall that curvature shows only from close by, so a climb must start at its foot.
+
+    Each step adds about 1 to that row's log-odds, until it no longer outweighs the others.
+    """
+    return 2 * int(np.log(np.max(matrix.reach)))
 
 
 def fit(
@@ -158,19 +151,10 @@ def fit(
     matrix = likelihood.matrix
     climb = partial(maximise, likelihood, final_curvature=final_curvature, reach=matrix.reach, tolerance=tolerance)
     if _has_wall(likelihood):
-        # An extreme row is a wall that curvature shows only from close by, so the climb starts at its foot. Each step
-        # adds about 1 to that row's log-odds, until it no longer outweighs the others.
-        more_steps = 2 * int(np.log(np.max(matrix.reach)))
-        return climb(likelihood.null_start(), most_steps=most_steps + more_steps)
-    size = max(
-        matrix.height // PILOT_SHARE,
-        PILOT_ROWS_PER_COLUMN * len(matrix.dense),
-        PILOT_ROWS_PER_LEVEL * matrix.width,
-        LEAST_PILOT_ROWS,
-    )
+        return climb(likelihood.null_start(), most_steps=most_steps + steps_up_a_wall(matrix))
     if start is None:
         start = likelihood.null_start()
-        if matrix.height >= WORTH_A_PILOT * size:
+        if size := pilot_size(matrix, matrix.width):
             start, solve = _pilot(likelihood, start, size)
     if matrix.height * matrix.width <= COSTLY_CELLS:
         return climb(start, most_steps=most_steps)

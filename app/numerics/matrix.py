@@ -148,6 +148,13 @@ class Matrix:
             product += part.scaled(np.append(beta[span], 0.0).take(part.codes))
         return product
 
+    def times_many(self, betas: Floats) -> Floats:
+        """betas @ X.T."""
+        product = betas[:, : len(self.dense)] @ self.dense
+        for span, part in self.parts():
+            product += part.scaled(np.pad(betas[:, span], [(0, 0), (0, 1)]).take(part.codes, axis=1))
+        return product
+
     def sums(self, vector: Floats) -> Floats:
         """X.T @ vector."""
         if self._is_sparse:

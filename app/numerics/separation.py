@@ -4,21 +4,21 @@ A converged Newton fit proves that there is none, so the linear program runs onl
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from app.numerics.arrays import Bools, Floats, Ints, evenly_spaced, sum_by
 from app.numerics.likelihood import Likelihood, fit
 from app.numerics.linear_algebra import Solver, null_space
+from app.numerics.margins import simplest_direction, some_separated
+from app.numerics.matrix import Matrix
 from app.numerics.newton import TOLERANCE, Optimum
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 STEPS_BEFORE_SUSPICION = 25  # Newton steps that a fit gets before separation is looked for.
-SLACK = 1e-9  # Of a margin, for coefficients of at most 1 on standardised columns.
-SEPARATED_MARGIN = 1e-6
-ROWS_ADDED = 400  # To the linear program at a time, or if that is more:
-ROWS_ADDED_PER_COLUMN = 4
-INTERCEPT_COST = 1e-6  # Beside a cost of 1 for each slope.
 REST_TOLERANCE = 1e-4  # Of the fit to the rows that are not separated.
 GLANCE_ROWS = 300
 FEW_SEPARATED = 0.1  # With so few separated rows for each other one, the fit to the others is a good start for Firth's.
@@ -91,64 +91,30 @@ def by_single_columns(likelihood: Likelihood) -> tuple[Bools, Bools]:
     return rows, columns
 
 
-def _linear_program(
-    likelihood: Likelihood, used: Bools, gain: Floats | None, floor: Floats, guess: Floats
-) -> Floats | None:
-    """A direction whose margins reach `floor` on the used rows: with the most `gain`, or else with the least L1 norm.
+@dataclass(frozen=True)
+class SignedRows:
+    """The `Margins` of yes/no outcomes."""
 
-    The program starts from the rows that `guess` fits worst, and takes in those that its answer violates.
-    """
-    from scipy.optimize import linprog
+    matrix: Matrix
+    signs: Floats
+    intercepts: int = 1
 
-    matrix, signs = likelihood.matrix.tamed, likelihood.signs
-    working, slack = np.zeros(matrix.height, np.bool_), signs * matrix.times(guess)
-    while True:
-        waiting = np.flatnonzero(used & ~working & ((slack < -SLACK) | (not working.any())))
-        if not len(waiting):
-            return guess
-        working[waiting[np.argsort(slack[waiting])[: max(ROWS_ADDED, ROWS_ADDED_PER_COLUMN * matrix.width)]]] = True
-        sides = -(matrix.take(working).to_dense() * signs[working]).T
-        options: Any = {"primal_feasibility_tolerance": SLACK / 10}
-        if gain is None:
-            cost = np.tile(np.arange(matrix.width) > 0, 2) + INTERCEPT_COST
-            answer = linprog(cost, np.hstack([sides, -sides]), -floor[working], options=options)
-        else:
-            answer = linprog(-gain, sides, -floor[working], bounds=(-1, 1), options=options)
-        if not answer.success:
-            return None
-        found = np.asarray(answer.x)
-        guess = found if gain is not None else found[: matrix.width] - found[matrix.width :]
-        slack = signs * matrix.times(guess) - floor
+    def along(self, direction: Floats) -> Floats:
+        return self.signs * self.matrix.tamed.times(direction)
 
+    def rows(self, chosen: Bools) -> "csr_array":
+        return self.matrix.tamed.take(chosen).to_sparse().multiply(self.signs[chosen, None]).tocsr()
 
-def _simplest(likelihood: Likelihood, used: Bools, floor: Floats, guess: Floats) -> Floats:
-    """A separating direction with few columns.
+    def total(self, chosen: Bools) -> Floats:
+        return self.matrix.tamed.sums(self.signs * chosen)
 
-    The least L1 norm still leans on bystanders to widen the margin, so its smallest entries go, by bisection.
-    """
-    best = _linear_program(likelihood, used, None, floor, guess)
-    if best is None:
-        return guess
-    ranks = np.concatenate([[0], 1 + np.argsort(np.argsort(-np.abs(best[1:])))])
-    too_few, enough = 0, int(np.count_nonzero(best[1:]))
-    while enough - too_few > 1:
-        kept = ranks <= (count := (too_few + enough) // 2)
-        found = _linear_program(replace(likelihood, matrix=likelihood.matrix.keep(kept)), used, None, floor, best[kept])
-        if found is None:
-            too_few = count
-        else:
-            best, enough = np.zeros(len(kept)), count
-            best[kept] = found
-    return best
+    def keep(self, columns: Bools) -> "SignedRows":
+        return replace(self, matrix=self.matrix.keep(columns))
 
 
 def _more_separated(likelihood: Likelihood, rest: Bools, attempt: Floats) -> Bools:
     """Some of the remaining rows that a combination of columns predicts perfectly, if any are."""
-    matrix, signs = likelihood.matrix.tamed, likelihood.signs
-    if (signs * matrix.times(attempt))[rest].min() > SEPARATED_MARGIN:
-        return rest
-    direction = _linear_program(likelihood, rest, matrix.sums(signs * rest), np.zeros(matrix.height), attempt)
-    return rest & (False if direction is None else signs * matrix.times(direction) > SEPARATED_MARGIN)
+    return some_separated(SignedRows(likelihood.matrix, likelihood.signs), rest, attempt)
 
 
 def _within_rounding(likelihood: Likelihood, beta: Floats) -> Separation | None:
@@ -214,7 +180,8 @@ def fit_unless_separated(
         rest, undetermined, last = _peel(likelihood, rest)
         separated, attempt = used & ~rest, last or attempt
         if attempt is not None and (combined := separated & ~obvious).any():
-            simplest = _simplest(likelihood, used & ~obvious, combined.astype(np.float64), attempt.beta)
+            margins = SignedRows(likelihood.matrix, likelihood.signs)
+            simplest = simplest_direction(margins, used & ~obvious, combined, attempt.beta)
             directions = np.column_stack([directions, simplest])
     if not rest.any():
         return Separation(separated, True, directions, np.eye(width))

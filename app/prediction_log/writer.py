@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -22,6 +23,8 @@ PATIENCE = 2.0  # Seconds that a small request waits for a commit. Then none wai
 PROBE_SECONDS = 0.2
 CHUNKS_PER_COMMIT = 8  # Of one large request, so that small ones get their turn.
 COMMITS_PER_MERGE = 64
+QUIET_TURNS = 5  # Of the event loop. That many take it from the end of one commit to the same callers' next rows.
+GATHERING_SECONDS = 0.01
 
 
 @dataclass(slots=True)
@@ -78,12 +81,24 @@ class LogWriter:
         try:
             while self._next.waiting or self._is_stalled:
                 if self._next.waiting:
+                    await self._gather()
                     commit, self._next = self._next, _Commit()
                     await self._commit(commit)
                 else:
                     await self._probe()
         finally:
             self._committing = None
+
+    async def _gather(self) -> None:
+        """Let the requests that have already arrived join, since a commit costs as much as twenty of them.
+
+        This never waits for the network: on an idle loop, the turns take microseconds.
+        """
+        deadline, quiet_turns = monotonic() + GATHERING_SECONDS, 0
+        while quiet_turns < QUIET_TURNS and monotonic() < deadline:
+            before = len(self._next.waiting)
+            await asyncio.sleep(0)
+            quiet_turns = quiet_turns + 1 if len(self._next.waiting) == before else 0
 
     async def _commit(self, commit: _Commit) -> None:
         timer = asyncio.get_running_loop().call_later(PATIENCE, self._stop_waiting, commit)

@@ -41,25 +41,28 @@ class Scoring:
     async def respond(self, request: ScoringRequest, served: Served, client: Client) -> PredictionResponse:
         if served.name in self.cache.logs:
             return await self._respond_and_log(request, served, client)
-        return self._deliver(await pipeline.answer(request, served, client, self.cache), served)
+        answer = await pipeline.answer(request, served, client, self.cache)
+        return PredictionResponse(self._count(answer, served), served.label)
 
-    def _deliver(self, answer: Answer, served: Served) -> PredictionResponse:
-        """Count the rows, and then answer or refuse."""
+    def _count(self, answer: Answer, served: Served) -> Encoded:
+        """Count the rows, and then give the answer or raise the refusal."""
         self.recorder.record(served, answer)
-        response = PredictionResponse(answer.encoded, served.label)
+        encoded = answer.encoded
         metrics.count_predictions(served, answer.observation)
-        return response
+        return encoded
 
     async def _respond_and_log(self, request: ScoringRequest, served: Served, client: Client) -> PredictionResponse:
         """It answers once the rows are durable, or have failed to become so."""
         stamp = LogStamp.new(self.cache.logs[served.name])
         answer = await pipeline.answer(request, served, client, self.cache, stamp)
+        encoded = self._count(answer, served)
+        answer.traffic = None  # Freed now, the next request gets its memory while that is in the processor's cache.
         is_logged = await self.writer.write(VersionLog(stamp.log.token, served.version), answer.chunks)
         if answer.chunks and not is_logged:
-            _take_back_logged(answer.encoded)
+            _take_back_logged(encoded)
             metrics.count_unlogged(answer.observation.scored)
         if answer.expired:
-            answer.encoded.headers[EXPIRED_HEADER] = answer.expired
-        response = self._deliver(answer, served)
+            encoded.headers[EXPIRED_HEADER] = answer.expired
+        response = PredictionResponse(encoded, served.label)
         response.raw_headers.append((_LOGGED_NAME, b"true" if is_logged else b"false"))
         return response

@@ -31,9 +31,13 @@ to_lines = msgspec.json.Encoder().encode_lines
 from_lines = msgspec.json.Decoder().decode_lines
 
 
+def key_of(row_id: str) -> bytes:
+    """A hash of the id, by which its rows are searched for."""
+    return blake2s(row_id.encode()).digest()[:KEY_BYTES]
+
+
 def keys_of(ids: Iterable[str]) -> bytes:
-    """A hash of each id, by which its rows are searched for."""
-    return b"".join([blake2s(row_id.encode()).digest()[:KEY_BYTES] for row_id in ids])
+    return b"".join(map(key_of, ids))
 
 
 def key_array(keys: bytes) -> NDArray[np.int64]:

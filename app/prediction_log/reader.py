@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from app.errors import TooLarge
 from app.numerics.arrays import Bools, Floats
 from app.prediction_log import storage
-from app.prediction_log.chunks import DAY, PARTS, Chunk, Part, key_array, keys_of
+from app.prediction_log.chunks import DAY, PARTS, Chunk, Part, key_array, key_of
 from app.prediction_log.location import Addresses
 from app.prediction_log.spans import Span, earliest_kept, now
 from app.prediction_log.storage import EVERY_VERSION, ChunkHead, Condition, VersionLog
@@ -113,7 +113,7 @@ class LogReader:
         """Of the chunks that may hold such rows."""
         own = [VersionLog(self.log.token, selection.version).condition, storage.during(*self.kept(selection.span))]
         if selection.row_id is not None:
-            own.append(storage.holding(connection.dialect, keys_of([selection.row_id])))
+            own.append(storage.holding(connection.dialect, key_of(selection.row_id)))
         return [head for head in storage.heads(connection, *own, *conditions) if head.version in self._versions]
 
     def _wanted(self, chunk: Chunk, selection: Selection) -> Bools:

@@ -7,7 +7,7 @@ from functools import partial
 from sqlalchemy import Connection
 
 from app.prediction_log import storage
-from app.prediction_log.chunks import PARTS, Chunk, Part, keys_of
+from app.prediction_log.chunks import PARTS, Chunk, Part, key_of
 from app.prediction_log.storage import EVERY_VERSION, Condition, VersionLog
 from app.registry.database import Database
 from app.registry.tables import log_chunks
@@ -67,7 +67,7 @@ def erase_id(database: Database, log: str, row_id: str) -> None:
     def without_id(connection: Connection, number: int, chunk: Chunk) -> None:
         storage.keep_only(connection, number, chunk.only(~chunk.has_id(row_id)))
 
-    _erase_rows(database, log, storage.holding(database.engine.dialect, keys_of([row_id])), without_id)
+    _erase_rows(database, log, storage.holding(database.engine.dialect, key_of(row_id)), without_id)
 
 
 def erase_before(database: Database, log: str, earliest: int) -> None:

@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from app import logs
 from app.errors import Unavailable
 from app.prediction_log import storage
+from app.prediction_log.chunk_file import ChunkFile
 from app.prediction_log.chunks import Chunk
 from app.prediction_log.location import LogDatabase
 from app.prediction_log.storage import VersionLog
@@ -44,6 +45,16 @@ class _Commit:
     waiting: list[_Waiting] = field(default_factory=list)
 
 
+async def _some_of(chunks: Sequence[Chunk] | ChunkFile, start: int, stop: int) -> Sequence[Chunk]:
+    """None of them, if their file has been removed."""
+    if not isinstance(chunks, ChunkFile):
+        return chunks[start:stop]
+    try:
+        return await asyncio.to_thread(chunks.read, start, stop)
+    except OSError:
+        return ()
+
+
 def _takes_writes(connection: Connection) -> bool:
     ping(connection)
     return True
@@ -57,14 +68,15 @@ class LogWriter:
         self._is_stalled = False
         self._unmerged: Counter[VersionLog] = Counter()  # Commits since the last merge.
 
-    async def write(self, own: VersionLog, chunks: Sequence[Chunk]) -> bool:
+    async def write(self, own: VersionLog, chunks: Sequence[Chunk] | ChunkFile) -> bool:
         """Whether all of the rows are durable. If not, some may still be."""
         if self._is_stalled or not chunks:
             return False
-        if len(chunks) <= CHUNKS_PER_COMMIT:
+        if not isinstance(chunks, ChunkFile) and len(chunks) <= CHUNKS_PER_COMMIT:
             return await self._join_next(own, chunks, is_patient=False)
         for start in range(0, len(chunks), CHUNKS_PER_COMMIT):
-            if not await self._join_next(own, chunks[start : start + CHUNKS_PER_COMMIT], is_patient=True):
+            some = await _some_of(chunks, start, start + CHUNKS_PER_COMMIT)
+            if not some or not await self._join_next(own, some, is_patient=True):
                 return False
         return True
 

@@ -2,8 +2,12 @@
 
 import struct
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
 from random import getrandbits
+from typing import TypeVar, cast
 
 import numpy as np
 from msgspec import Struct
@@ -11,6 +15,7 @@ from msgspec import Struct
 from app.model.inputs import DecodedRows
 from app.model.values import Value
 from app.numerics.arrays import Ints
+from app.prediction_log.chunk_file import ChunkFile
 from app.prediction_log.chunks import (
     CHUNK_BYTES,
     DAY,
@@ -19,6 +24,7 @@ from app.prediction_log.chunks import (
     NO_OUTCOME,
     NUMBER,
     Chunk,
+    key_of,
     keys_of,
     pack_decision,
     to_lines,
@@ -27,10 +33,22 @@ from app.prediction_log.spans import microseconds
 from app.registry.logged import OpenLog
 from app.scoring.batch import LogNote, ScoredBatch
 
+T = TypeVar("T")
 BYTES_PER_ROW = 75  # Without its inputs and groups, and with an id of the usual length.
 BYTES_PER_TEXT = 16
 COPIES_ON_THE_WAY = 3  # As chunks, as they are sent to the server, and as Python's objects before that.
 _last_serial = 0
+
+
+def _take(cells: list[T], rows: Ints) -> list[T]:
+    """Rows without times mostly follow one another."""
+    if (np.diff(rows) == 1).all():
+        return cells[rows[0] : rows[-1] + 1]
+    return [cells[row] for row in rows.tolist()]
+
+
+def _group_line(cells: Mapping[str, str | None]) -> bytes:
+    return to_lines([{name: cell for name, cell in cells.items() if cell is not None}])
 
 
 class LogStamp(Struct, gc=False):
@@ -69,14 +87,19 @@ class LogEntry(Struct, gc=False):
             return LogNote(True, 0, prefix)
         self.rows = scored = np.flatnonzero(~np.isnan(np.atleast_1d(batch.probability)))
         rows.ids = ids = rows.ids or [None] * rows.height
-        for row in scored.tolist():
-            if not (given := ids[row]) or given.isspace():
-                ids[row] = f"{prefix}{row}"
+        is_blank = np.array([not given or given.isspace() for given in ids], np.bool_)
+        for row in scored[is_blank[scored]].tolist():
+            ids[row] = f"{prefix}{row}"
         if rows.times is not None:
             at = microseconds(rows.times[scored])
             order = np.argsort(at, kind="stable")
             self.rows = scored[order[at[order] >= self.stamp.at - self.stamp.log.retain_days * DAY]]
         return LogNote(len(self.rows) > 0, len(scored) - len(self.rows), prefix)
+
+    @property
+    def ids(self) -> list[str]:
+        """Once `note` has given one to each scored row."""
+        return cast("list[str]", self.batch.rows.ids)
 
     @property
     def _bytes_per_row(self) -> int:
@@ -86,44 +109,56 @@ class LogEntry(Struct, gc=False):
     def estimated_bytes(self) -> int:
         return COPIES_ON_THE_WAY * self._bytes_per_row * self.batch.rows.height
 
-    def _group_lines(self, rows: Sequence[int]) -> bytes:
-        texts = self.batch.rows.texts
-        groups: list[dict[str, str]] = [{} for _ in rows]
-        for name in self.batch.served.logged_columns.groups:
-            if (cells := texts.get(name)) is not None:
-                for own, row in zip(groups, rows, strict=True):
-                    if (cell := cells[row]) is not None:
-                        own[name] = cell
-        return to_lines(groups)
-
-    def _level_lines(self, rows: Sequence[int]) -> bytes:
-        levels = [self.batch.rows.texts[name] for name in self.batch.served.logged_columns.levels]
-        return to_lines([cells[row] for row in rows for cells in levels])
-
-    def _chunk(self, rows: Sequence[int], decisions: bytes, numbers: bytes) -> Chunk:
-        columns, given = self.batch.served.logged_columns, self.batch.rows.ids or []
-        ids = [given[row] or "" for row in rows]
+    def _chunk_of_one_row(self) -> Chunk:
+        batch, stamp, texts = self.batch, self.stamp, self.batch.rows.texts
+        columns = batch.served.logged_columns
+        groups = {name: texts[name][0] for name in columns.groups if name in texts} if texts else None
         return Chunk(
-            keys=keys_of(ids),
-            decisions=decisions,
-            outcomes=NO_OUTCOME * len(rows),
-            groups=self._group_lines(rows) if columns.groups else NO_GROUPS * len(rows),
-            ids=to_lines(ids),
-            levels=self._level_lines(rows) if columns.levels else b"",
-            numbers=numbers,
+            key_of(self.ids[0]),
+            pack_decision(stamp.at, stamp.serial, batch.probability, batch.threshold),
+            NO_OUTCOME,
+            _group_line(groups) if groups else NO_GROUPS,
+            to_lines(self.ids),
+            to_lines([texts[name][0] for name in columns.levels]) if texts else b"",
+            struct.pack(f"<{len(self.numbers)}d", *self.numbers),
         )
 
-    def _chunk_of_arrays(self, rows: Ints) -> Chunk:
+    def _group_lines(self, rows: Ints) -> bytes:
+        texts = self.batch.rows.texts
+        names = [name for name in self.batch.served.logged_columns.groups if name in texts]
+        if not names:
+            return NO_GROUPS * len(rows)
+        cells = list(zip(*(_take(texts[name], rows) for name in names), strict=True))
+        lines = {row: _group_line(dict(zip(names, row, strict=True))) for row in set(cells)}
+        return b"".join(map(lines.__getitem__, cells))
+
+    def _chunk(self, rows: Ints) -> Chunk:
         batch, decisions = self.batch, np.empty(len(rows), DECISION)
         decisions["at"] = self.stamp.at if batch.rows.times is None else microseconds(batch.rows.times[rows])
         decisions["serial"] = self.stamp.serial + rows
         decisions["probability"], decisions["threshold"] = np.atleast_1d(batch.probability)[rows], batch.threshold
         numbers = np.array([np.atleast_1d(column)[rows] for column in self.numbers], NUMBER)
-        return self._chunk(rows.tolist(), decisions.tobytes(), numbers.T.tobytes())
+        levels = [_take(batch.rows.texts[name], rows) for name in batch.served.logged_columns.levels]
+        ids = _take(self.ids, rows)
+        return Chunk(
+            keys=keys_of(ids),
+            decisions=decisions.tobytes(),
+            outcomes=NO_OUTCOME * len(rows),
+            groups=self._group_lines(rows),
+            ids=to_lines(ids),
+            levels=to_lines(chain.from_iterable(zip(*levels, strict=True))),
+            numbers=numbers.T.tobytes(),
+        )
 
-    def chunks(self) -> list[Chunk]:
-        if self.rows is None:
-            decision = pack_decision(self.stamp.at, self.stamp.serial, self.batch.probability, self.batch.threshold)
-            return [self._chunk((0,), decision, struct.pack(f"<{len(self.numbers)}d", *self.numbers))]
+    def _each_chunk(self, rows: Ints) -> Iterator[Chunk]:
         step = max(1, CHUNK_BYTES // self._bytes_per_row)
-        return [self._chunk_of_arrays(self.rows[start : start + step]) for start in range(0, len(self.rows), step)]
+        return (self._chunk(rows[start : start + step]) for start in range(0, len(rows), step))
+
+    def chunks(self, spare_file: Path | None = None) -> list[Chunk] | ChunkFile:
+        """In the file, if one is given and its disk has room for them."""
+        if self.rows is None:
+            return [self._chunk_of_one_row()]
+        if spare_file is not None:
+            with suppress(OSError):
+                return ChunkFile.written_over(spare_file, self._each_chunk(self.rows))
+        return list(self._each_chunk(self.rows))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from app.errors import InvalidRows, TooLarge
 from app.model.inputs import DecodedRows
+from app.prediction_log.chunk_file import ChunkFile
 from app.prediction_log.chunks import Chunk
 from app.registry.served import Served
 from app.scoring.batch import LogNote, Observation, ScoredBatch, observe, score
@@ -45,7 +47,7 @@ class Answer(Struct):
     outcome: Encoded | InvalidRows
     observation: Observation
     traffic: ScoredBatch | CountsByDay | None  # A worker sends back counts. None for a what-if.
-    chunks: Sequence[Chunk] = ()  # For the log. The answer says that they are in it.
+    chunks: Sequence[Chunk] | ChunkFile = ()  # For the log. The answer says that they are in it.
     expired: int = 0
 
     @property
@@ -112,7 +114,12 @@ def _answer(decoded: Decoded, batch: ScoredBatch) -> Answer:
     return Answer(outcome, observation, batch if decoded.options.record else None)
 
 
-def _answer_for_log(decoded: Decoded, served: Served, stamp: LogStamp, limits: Limits) -> Answer:
+def _spare_file(upload: Upload) -> Path | None:
+    """A body that is too large for the lane is not read again once it is scored, so its file may be written over."""
+    return upload.content if isinstance(upload.content, Path) and upload.size > LANE_BYTES else None
+
+
+def _answer_for_log(decoded: Decoded, served: Served, stamp: LogStamp, upload: Upload) -> Answer:
     numbers = list(map(decoded.rows.values.__getitem__, served.logged_columns.numbers))
     batch = score(served, decoded.rows, decoded.options.threshold)
     if not decoded.options.record:
@@ -120,11 +127,11 @@ def _answer_for_log(decoded: Decoded, served: Served, stamp: LogStamp, limits: L
         return _answer(decoded, batch)
     entry = LogEntry(stamp, batch, numbers)
     if decoded.rows.height > 1:
-        limits.check_memory(entry.estimated_bytes)
+        upload.limits.check_memory(entry.estimated_bytes)
     batch.log = entry.note()
     answer = _answer(decoded, batch)
     if not answer.is_refused:
-        answer.chunks, answer.expired = entry.chunks(), batch.log.expired
+        answer.chunks, answer.expired = entry.chunks(_spare_file(upload)), batch.log.expired
     return answer
 
 
@@ -151,7 +158,7 @@ def decode_and_answer(
     if stamp is None:
         answer = _answer(decoded, score(served, decoded.rows, decoded.options.threshold))
     else:
-        answer = _answer_for_log(decoded, served, stamp, request.upload.limits)
+        answer = _answer_for_log(decoded, served, stamp, request.upload)
     if isinstance(answer.traffic, ScoredBatch):
         answer.traffic = count_by_day(answer.traffic, is_refused=answer.is_refused)
     return answer
@@ -184,7 +191,7 @@ async def answer(
         if _cost_in_rows(decoded, served) <= INLINE_ROWS:
             if stamp is None:
                 return _answer(decoded, score(served, decoded.rows, decoded.options.threshold))
-            return _answer_for_log(decoded, served, stamp, request.upload.limits)
+            return _answer_for_log(decoded, served, stamp, request.upload)
     outcome = await _try_lane(request, served, workers, stamp)
     if outcome is Declined.TOO_MUCH_WORK:
         outcome = await workers.run_in_worker(decode_and_answer, request, served, math.inf, stamp)

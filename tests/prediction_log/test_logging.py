@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 import pytest
 
+from app.scoring.pipeline import LANE_BYTES
 from tests.operations.calls import problem
 from tests.prediction_log.logs import PARQUET, Log, customers, passed
 
@@ -252,3 +253,14 @@ def test_ids_stay_out_of_the_servers_own_log(log):
     events = [json.loads(line) for line in log.server.log.read_text().splitlines() if line.startswith("{")]
     assert any(event.get("route") == "/models/{name}/predictions" for event in events)
     assert "secret-id" not in log.server.log.read_text()
+
+
+def test_a_file_too_large_for_the_lane_is_logged_whole_and_leaves_no_file(trained):
+    frame = customers(90_000, seed=4).with_columns(region=pl.when(pl.col("x") < 1).then("region"))
+    assert len(frame.write_csv()) > LANE_BYTES
+
+    assert trained.predict_file(frame).headers["oddsmith-logged"] == "true"
+
+    assert trained.frame().reverse().select("id", "x", "plan", "region").equals(frame.drop("note", "y"))
+    files = [file for file in trained.server.folder.glob("*/**/*") if file.is_file()]
+    assert not any(frame["id"][-1].encode() in file.read_bytes() for file in files)

@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from app.errors import NotFound, quote
+from sqlalchemy import Connection
+
+from app.errors import Conflict, NotFound, quote
 from app.jobs.erasing import Eraser
 from app.prediction_log.keeper import LogKeeper
 from app.prediction_log.reader import LogAddress
-from app.registry import log_settings, versions
+from app.prediction_log.storage import EVERY_VERSION
+from app.registry import census, log_settings, versions
+from app.registry.aliases import lock_model
 from app.registry.cache import outlast_leases
 from app.registry.database import AsyncDatabase
 from app.registry.log_settings import LogSettings, ModelLog
@@ -16,6 +20,14 @@ from app.tables.limits import Limits
 from app.workers.pool import Pool
 
 R = TypeVar("R")
+
+
+def _delete_version(connection: Connection, reference: Reference, *, force: bool, is_logged: bool) -> None:
+    """A model ends with its last version, and a later one of the same name has not asked for a log."""
+    lock_model(connection, reference.model)
+    if len(census.version_labels(connection, [reference.model])) == 1:
+        log_settings.turn_off(connection, reference.model)
+    versions.delete_version(connection, reference, force=force, is_logged=is_logged)
 
 
 class ModelLogs:
@@ -59,6 +71,8 @@ class ModelLogs:
 
     async def delete_model(self, name: str, *, force: bool) -> None:
         log = await self.find(name)
+        if log and not force and await self._keeper.has_predictions(log.as_open(), EVERY_VERSION):
+            raise Conflict(f"{quote(name)} has logged predictions, which would be erased with it. Send force=true.")
         await self._eraser.delete(versions.delete_model, name, force=force)
         if log:
             await self._keeper.erase(log.token)
@@ -68,6 +82,6 @@ class ModelLogs:
         name, number = reference.model, await self._registry.read(versions.resolve, reference)
         log = await self.find(name)
         is_logged = log is not None and not force and await self._keeper.has_predictions(log.as_open(), number)
-        await self._eraser.delete(versions.delete_version, Reference(name, number), force=force, is_logged=is_logged)
+        await self._eraser.delete(_delete_version, Reference(name, number), force=force, is_logged=is_logged)
         if log:
             await self._keeper.erase(log.token, number)

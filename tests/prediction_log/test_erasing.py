@@ -123,3 +123,25 @@ def test_no_copy_of_an_erased_id_is_left_where_sqlite_has_moved_rows(tmp_path):
 
     content = content_of(tmp_path)
     assert [each for each in erased if each.encode() in content] == []
+
+
+def test_a_model_with_logged_predictions_needs_force(log):
+    passed(log.client.delete(f"{log.path}/aliases/production"), 204)
+    log.predict({"id": "one", "x": 0}, model=f"{log.name}@1")
+
+    assert "logged predictions" in passed(log.client.delete(log.path), 409).json()["detail"]
+
+    assert log.shown("id") == ["one"]
+    log.erase("one")
+    passed(log.client.delete(log.path), 204)
+
+
+def test_the_log_ends_with_the_models_last_version(log):
+    passed(log.client.delete(f"{log.path}/versions/1"), 409)
+    assert log.predict({"id": f"{log.name}-row", "x": 0})["logged"]
+    passed(log.client.delete(f"{log.path}/aliases/production"), 204)
+
+    passed(log.client.delete(f"{log.path}/versions/1?force=true"), 204)
+
+    assert f"{log.name}-row".encode() not in held(log)
+    assert "logged" not in log.publish(promote=True).predict({"x": 0})

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from app.numerics.arrays import Bools, Floats, Ints
 from app.registry.logged import LoggedColumns
+from app.tables.cells import normalised
 
 CHUNK_BYTES = 2**19  # About the most that one holds. To erase a row is to write its chunk again.
 MICROSECONDS = 10**6  # In a second. The log's times are whole microseconds since 1970 UTC.
@@ -50,7 +51,7 @@ class Chunk(msgspec.Struct, gc=False):
     keys: bytes
     decisions: bytes = b""
     outcomes: bytes = b""  # 1 or 0, or the number itself under `positive_above`; NaN where none was posted.
-    groups: bytes = b""  # JSON Lines: an object for each row, with the group columns that it came with.
+    groups: bytes = b""  # JSON Lines: an object for each row, with its group columns, and some outcomes' text.
     ids: bytes = b""  # JSON Lines.
     levels: bytes = b""  # JSON Lines: the text of each categorical feature, row after row.
     numbers: bytes = b""  # Each numeric feature, row after row; NaN for a blank.
@@ -84,6 +85,18 @@ class Chunk(msgspec.Struct, gc=False):
     def levels_by_name(self, columns: LoggedColumns) -> dict[str, Any]:
         flat, names = from_lines(self.levels), columns.levels
         return {name: flat[at :: len(names)] for at, name in enumerate(names)}
+
+    def groups_by_name(self) -> dict[str, list[str | None]]:
+        """The columns that some row has. Postings may have spelt a name differently, but a row has it only once."""
+        rows = from_lines(self.groups)
+        found: dict[str, list[str | None]] = {}
+        spellings: dict[str, str] = {}
+        for name in sorted(set().union(*rows)):
+            cells, first = [row.get(name) for row in rows], spellings.setdefault(normalised(name), name)
+            found[first] = (
+                cells if first == name else [own or other for own, other in zip(found[first], cells, strict=True)]
+            )
+        return found
 
     def has_id(self, row_id: str) -> Bools:
         return np.array([own == row_id for own in from_lines(self.ids)], np.bool_)

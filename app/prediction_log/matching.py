@@ -14,6 +14,7 @@ from app.prediction_log.chunks import DAY, NUMBER, Chunk, Part, from_lines, key_
 from app.prediction_log.reader import LogReader, Selection
 from app.prediction_log.revising import Revision
 from app.prediction_log.spans import Span
+from app.tables.cells import normalised
 from app.tables.outcomes import Target
 
 Int64s = NDArray[np.int64]
@@ -29,7 +30,7 @@ class PostedOutcomes:
     keys: Int64s  # Of the ids.
     times: Int64s  # The last microsecond at which a prediction is in time for it.
     values: Floats  # As a chunk holds them.
-    groups: dict[str, list[str | None]]
+    groups: dict[str, list[str | None]]  # And the target's own cells, if its two sides do not tell them.
 
 
 class _Candidates(NamedTuple):
@@ -122,12 +123,16 @@ def _predicting(reader: LogReader, versions: Collection[int], target: Target) ->
 
 
 def _with_groups(chunk: Chunk, rows: Ints, outcome_rows: Ints, posted: PostedOutcomes) -> bytes:
-    """A posted cell replaces the one that was logged, unless it is blank."""
+    """A posted cell replaces the one that was logged, however its column was spelt, unless it is blank."""
     groups = from_lines(chunk.groups)
+    names = set().union(*groups)
     for name, cells in posted.groups.items():
+        other_spellings = [other for other in names if other != name and normalised(other) == normalised(name)]
         for row, outcome_row in zip(rows.tolist(), outcome_rows.tolist(), strict=True):
-            if cells[outcome_row] is not None:
-                groups[row][name] = cells[outcome_row]
+            if (cell := cells[outcome_row]) and not cell.isspace():
+                groups[row][name] = cell
+                for other in other_spellings:
+                    groups[row].pop(other, None)
     return to_lines(groups)
 
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ import polars as pl
 
 from app.errors import InvalidOption
 from app.media_types import CSV, JSON
+from app.model.artifact import Feature
 from app.model.inputs import DecodedRows
 from app.numerics.arrays import Floats
 from app.prediction_log.chunks import PARTS, Chunk, from_lines
@@ -23,8 +25,11 @@ from app.scoring.batch import ScoredBatch, score
 from app.scoring.predict import NO_AVERAGE
 from app.scoring.schemas import PredictOptions
 from app.tables import writing
-from app.tables.cells import normalised
-from app.tables.columns import OWN_PREFIX
+from app.tables.cells import key, normalised
+from app.tables.columns import OWN_PREFIX, Table
+from app.tables.faults import Faults
+from app.tables.frames import SeriesColumn
+from app.tables.numbers import learn_style, read_numbers
 from app.tables.outcomes import THE_REST, Target
 from app.tables.times import Window
 from app.workflows.log_schemas import ListingOptions
@@ -62,13 +67,14 @@ class _VersionRows:
     def as_objects(self, options: ListingOptions) -> list[dict[str, Any]]:
         inputs = {name: cells if isinstance(cells, list) else cells.tolist() for name, cells in self.inputs.items()}
         ids, groups = from_lines(self.chunk.ids), from_lines(self.chunk.groups)
+        target = normalised(self.served.artifact.target.column)
         return [
             {
                 "id": ids[row],
                 "at": EPOCH + timedelta(microseconds=int(self.decisions["at"][row])),
                 "version": self.served.version,
                 "inputs": {name: cells[row] for name, cells in inputs.items()},
-                "groups": groups[row],
+                "groups": {name: cell for name, cell in groups[row].items() if normalised(name) != target},
                 "threshold": float(self.decisions["threshold"][row]),
                 **prediction,
                 "outcome": int(self.states.is_positive[row]) if self.states.is_known[row] else None,
@@ -77,20 +83,50 @@ class _VersionRows:
             for row, prediction in enumerate(encoders.as_objects(*self.rescored(options)))
         ]
 
-    def _target_cells(self, target: Target) -> Any:
+    def _target_cells(self, target: Target, texts: list[str | None] | None) -> Any:
         """As the version reads them. A silence that counts as negative is the highest number that is negative."""
+        is_known, is_positive = self.states.is_known, self.states.is_positive
         if target.positive_above is not None:
             posted: Floats = self.chunk.outcome_array()
-            return np.where(self.states.is_known, np.where(np.isnan(posted), target.positive_above, posted), np.nan)
+            return np.where(is_known, np.where(np.isnan(posted), target.positive_above, posted), np.nan)
         negative = next((value for value in target.negative_values if value != THE_REST), target.negative)
-        return np.where(self.states.is_known, self.states.is_positive, 2), [negative, target.positive_values[0], None]
+        sides = [negative, target.positive_values[0], None]
+        if texts is None:
+            return np.where(is_known, is_positive, 2), sides
+        # A text is out of date if a version that keeps none has since corrected the outcome to the other side.
+        positives = set(map(key, target.positive_values))
+        side_of = {text: key(text) in positives for text in set(texts) if text}
+        return [
+            (text if side_of.get(text or "") == side else sides[side]) if known else None
+            for text, side, known in zip(texts, is_positive.tolist(), is_known.tolist(), strict=True)
+        ]
 
-    def given_columns(self) -> dict[str, Any]:
-        """The inputs, the groups and the target."""
-        groups, target = from_lines(self.chunk.groups), self.served.artifact.target
-        names = dict.fromkeys([*self._columns.groups, *sorted(set().union(*groups))])
-        cells = {name: [row.get(name) for row in groups] for name in names}
-        return self.inputs | cells | {target.column: self._target_cells(target)}
+    def _input_cells(self, feature: Feature) -> Any:
+        """Percentages keep their sign, or a version that is trained on them would refuse the feed's."""
+        cells = self.inputs[feature.column]
+        if feature.unit != "%":
+            return cells
+        return (writing.as_series(cells).cast(pl.String) + "%").to_list()
+
+    def _group_cells(self, name: str, texts: list[str | None]) -> Any:
+        """Scoring takes any cell in a group column. In one that is cut into bands, all but numbers are blank."""
+        artifact = self.served.artifact
+        if normalised(name) not in map(normalised, artifact.grouping.cuts):
+            return texts
+        column = SeriesColumn(name, writing.as_series(texts))
+        style = learn_style(column, Table([column], len(texts)), None)
+        return read_numbers(column, style, Faults(), artifact.missing_codes.keys_in(name)).values
+
+    def given_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The inputs and the groups, and then the target."""
+        artifact, logged = self.served.artifact, self.chunk.groups_by_name()
+        texts = {normalised(name): cells for name, cells in logged.items()}
+        columns = {feature.column: self._input_cells(feature) for feature in artifact.features}
+        own = set(map(normalised, [*columns, *self._columns.groups, artifact.target.column]))
+        for name in [*self._columns.groups, *(name for name in logged if normalised(name) not in own)]:
+            columns[name] = self._group_cells(name, texts.get(normalised(name), [None] * self.chunk.height))
+        target = artifact.target
+        return columns, {target.column: self._target_cells(target, texts.get(normalised(target.column)))}
 
     def own_columns(self, reader: LogReader, options: ListingOptions) -> dict[str, Any]:
         """What the service made of them."""
@@ -134,30 +170,42 @@ def _page(reader: LogReader, selection: Selection, options: ListingOptions) -> b
 
 def _frame(reader: LogReader, versions: Sequence[_VersionRows], options: ListingOptions) -> pl.DataFrame:
     """A column that some version lacks is blank in its rows. Names that differ only in case are one column."""
-    given = [rows.given_columns() for rows in versions]
-    spellings = {normalised(name): name for columns in reversed(given) for name in columns}
+    inputs, targets = zip(*(rows.given_columns() for rows in versions), strict=True)
+    spellings: dict[str, str] = {}  # As the newest version has them, and in the export's order.
+    for name in chain(*inputs, *targets):
+        spellings.setdefault(normalised(name), name)
 
     def unused(name: str) -> str:
         return unused(OWN_PREFIX + name) if normalised(name) in spellings else name
 
     frames = []
-    for rows, cells in zip(versions, given, strict=True):
+    for rows, cells, target in zip(versions, inputs, targets, strict=True):
         columns = {unused("id"): from_lines(rows.chunk.ids)}
-        columns |= {spellings[normalised(name)]: values for name, values in cells.items()}
+        columns |= {spellings[normalised(name)]: values for name, values in (cells | target).items()}
         columns |= {unused(OWN_PREFIX + name): values for name, values in rows.own_columns(reader, options).items()}
         frames.append(pl.DataFrame({name: writing.as_series(values) for name, values in columns.items()}))
+    frame = pl.concat(frames, how="diagonal_relaxed")
+    names = dict.fromkeys([unused("id"), *spellings.values(), *frame.columns])
     order = newest_first(np.concatenate([places(rows.chunk) for rows in versions]))
-    return pl.concat(frames, how="diagonal_relaxed")[np.ascontiguousarray(order)]
+    return pl.DataFrame([frame.get_column(name) for name in names])[np.ascontiguousarray(order)]
+
+
+def _without_nul(column: pl.Series) -> pl.Series:
+    """JSON can send that character in any cell, and a CSV file that holds one is not taken for text."""
+    return column.str.replace_all("\0", "\ufffd", literal=True) if column.dtype == pl.String else column
 
 
 def _export(reader: LogReader, selection: Selection, options: ListingOptions, media_type: str) -> bytes:
     options.refuse("has no effect on CSV and Parquet, which hold every matching row", "limit", "after")
     versions = _decoded(reader, reader.read_all(selection, PARTS, COPIES_IN_AN_EXPORT))
-    frame = _frame(reader, versions or [_VersionRows(reader, reader.usual_version(), Chunk(b""))], options)
+    if not versions:
+        served = reader.served(options.version) if options.version else reader.usual_version()
+        versions = [_VersionRows(reader, served, Chunk(b""))]
+    frame = _frame(reader, versions, options)
     del versions
     out = io.BytesIO()
     if media_type == CSV:
-        writing.defused_frame(frame).write_csv(out, datetime_format=ISO_TIME)
+        writing.defused_frame(pl.DataFrame(list(map(_without_nul, frame)))).write_csv(out, datetime_format=ISO_TIME)
     else:
         frame.write_parquet(out)
     return out.getvalue()
@@ -168,6 +216,8 @@ def list_predictions(address: LogAddress, options: ListingOptions, media_type: s
         Span.of(Window.of(options.since, options.until)), options.version or EVERY_VERSION, options.id
     )
     with open_reader(address) as reader:
+        if options.version:
+            reader.served(options.version)  # Raises if there is none.
         if media_type == JSON:
             return _page(reader, selection, options)
         return _export(reader, selection, options, media_type)

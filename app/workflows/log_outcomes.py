@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from app.errors import InvalidOption, UnknownColumn, listing, quote
+from app.errors import InvalidOption, TooLarge, UnknownColumn, listing, quote
 from app.evaluation.membership import GroupReader, sources
 from app.evaluation.outcomes import Membership
 from app.evaluation.scores import Scores
@@ -13,7 +13,7 @@ from app.model.artifact import Artifact
 from app.monitoring.traffic import JoinedOutcomes
 from app.numerics.arrays import Bools, Floats, Ints
 from app.options import parse_options
-from app.prediction_log.chunks import MICROSECONDS, Chunk, Part, from_lines, key_array, keys_of
+from app.prediction_log.chunks import MICROSECONDS, Chunk, Part, key_array, keys_of
 from app.prediction_log.matching import PostedOutcomes, store_outcomes
 from app.prediction_log.reader import LogAddress, LogReader, Selection, newest_first, open_reader, places
 from app.prediction_log.schemas import MOST_UNMATCHED_LISTED, OutcomesOptions, PostedCounts
@@ -26,7 +26,7 @@ from app.tables.faults import Faults
 from app.tables.frames import SeriesColumn
 from app.tables.hints import likely_causes
 from app.tables.numbers import learn_style, numbers_only
-from app.tables.outcomes import read_outcomes
+from app.tables.outcomes import THE_REST, Target, read_outcomes
 from app.tables.times import read_times
 from app.tables.upload import Upload
 from app.tables.writing import as_series
@@ -41,6 +41,11 @@ def _outcome_values(table: Table, artifact: Artifact, options: OutcomesOptions, 
     if target.positive_above is not None:
         return numbers_only(column, learn_style(column, table, options.decimal), faults, missing)
     return read_outcomes(table, target, faults, missing, options.decimal)[0]
+
+
+def _has_several_values(target: Target) -> bool:
+    """On one side. A later version may part them otherwise, so the log keeps the one that was posted."""
+    return len(target.positive_values) > 1 or len(target.negative_values) > 1 or THE_REST in target.negative_values
 
 
 def _read_posted(
@@ -60,7 +65,8 @@ def _read_posted(
     times = np.full(len(rows), now) if moments is None else last_microseconds(moments.take(rows))
     listed = rows.tolist()
     keys = key_array(keys_of([ids[row] or "" for row in listed]))
-    cells = {name: [texts[row] for row in listed] for name, texts in read_texts(table, groups).items()}
+    kept = [*groups, artifact.target.column] if _has_several_values(artifact.target) else groups
+    cells = {name: [texts[row] for row in listed] for name, texts in read_texts(table, kept).items()}
     return PostedOutcomes(artifact.target, keys, times, values[rows], cells), rows
 
 
@@ -99,24 +105,19 @@ def _parts_with(columns: LoggedColumns, wanted: set[str]) -> list[Part]:
     return [part for part, names in holders.items() if wanted & names]
 
 
-def _group_cells(chunk: Chunk, wanted: set[str]) -> dict[str, list[str | None]]:
-    """Of the columns that some row has. Postings may have spelt a name differently."""
-    rows = from_lines(chunk.groups)
-    found: dict[str, list[str | None]] = {}
-    spellings: dict[str, str] = {}
-    for name in sorted(set().union(*rows)):
-        if (key := normalised(name)) in wanted:
-            cells, first = [row.get(name) for row in rows], spellings.setdefault(key, name)
-            found[first] = (
-                cells if first == name else [own or other for own, other in zip(found[first], cells, strict=True)]
-            )
-    return found
-
-
 def _group_table(columns: LoggedColumns, chunk: Chunk, wanted: set[str], rows: Ints) -> Table:
-    found = _group_cells(chunk, wanted) | chunk.numbers_by_name(columns) | chunk.levels_by_name(columns)
+    found = chunk.groups_by_name() | chunk.numbers_by_name(columns) | chunk.levels_by_name(columns)
     kept = {name: as_series(cells) for name, cells in found.items() if normalised(name) in wanted}
     return Table([SeriesColumn(name, series.gather(rows)) for name, series in kept.items()], len(rows))
+
+
+def _has_too_many_levels(reader: GroupReader, group: str) -> bool:
+    """Scoring takes any cell in a group column, and a broken feed is no reason for the monitor to fail."""
+    try:
+        reader.read(group, None, None)
+    except TooLarge:
+        return True
+    return False
 
 
 def _memberships(
@@ -137,6 +138,12 @@ def _memberships(
         findings.append(info("group_absent", message, absent))
     usual = artifact.grouping
     reader = GroupReader(table, Faults(), usual.cuts, artifact.missing_codes, categorical=usual.categorical)
+    if not are_asked_for and (crowded := [group for group in present if _has_too_many_levels(reader, group)]):
+        present = [group for group in present if group not in crowded]
+        message = (
+            f"The logged rows have too many different values of {listing(crowded)} to report by. Check their feed."
+        )
+        findings.append(info("group_absent", message, crowded))
     members = reader.read_all(present, {}, usual.reference)
     return members, findings + reader.findings
 

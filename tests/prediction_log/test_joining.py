@@ -52,3 +52,16 @@ def test_the_monitor_says_what_it_cannot_judge(replicas, name):
 
     assert {"log_off", "group_absent"} & set(codes(log.monitor())) == {"group_absent"}
     assert problem(log.client.get(f"{log.path}/monitor?groups=sex")) == (422, "unknown_column")
+
+
+def test_a_group_whose_feed_is_broken_is_left_out(server, name):
+    log, frame = Log(server, name), customers(600)
+    log.train(frame, features="x", groups="region,plan")
+    log.turn_on().predict_file(frame.with_columns(region="code-" + pl.col("id")))
+    passed(log.client.post(f"{log.path}/outcomes?id_column=id", content=frame.select("id", "y").write_csv()))
+
+    answer = log.monitor()
+
+    assert [group["column"] for group in answer["evaluation"]["groups"]] == ["plan"]
+    assert [finding["columns"] for finding in answer["findings"] if finding["code"] == "group_absent"] == [["region"]]
+    passed(log.client.get(f"{log.path}/monitor?groups=region"), 413)

@@ -197,7 +197,8 @@ class Matrix:
         root = np.sqrt(weights)
         scaled = self.dense * root
         # BLAS's symmetric product halves the work, but is slow to start on very few columns.
-        dense = scaled @ scaled.T if len(scaled) > FEW_COLUMNS else np.array([scaled @ column for column in scaled])
+        # np.dot lets other threads run. The @ operator does so only for a result of over 500 cells.
+        dense = np.dot(scaled, scaled.T) if len(scaled) > FEW_COLUMNS else np.array([np.dot(scaled, c) for c in scaled])
         if not self.coded:
             return dense
         from scipy.sparse import csc_array

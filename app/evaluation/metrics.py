@@ -126,7 +126,7 @@ def log_losses(probabilities: Floats, outcome: Bools) -> Floats:
     return np.asarray(-np.log(np.abs(np.clip(probabilities, EPSILON, 1 - EPSILON) - ~outcome)))
 
 
-def _probability_metrics(scores: Scores, z: float) -> dict[str, Estimate]:
+def probability_metrics(scores: Scores, z: float) -> dict[str, Estimate]:
     p = np.clip(scores.score, EPSILON, 1 - EPSILON)
     missed = scores.score - scores.outcome
     signs = 2.0 * scores.outcome - 1
@@ -190,7 +190,7 @@ def performance(scores: Scores, counts: ConfusionCounts, cutoff: Cutoff) -> Perf
     measures |= {name: Estimate(value=finite(value)) for name, value in _from_counts(counts).items()}
     measures |= ranking_metrics(scores, cutoff.z)
     if cutoff.probabilities:
-        measures |= _probability_metrics(scores, cutoff.z) | _against_expected(scores, measures["prevalence"])
+        measures |= probability_metrics(scores, cutoff.z) | _against_expected(scores, measures["prevalence"])
     classes, averages = _class_report(counts)
     return Performance(
         n=scores.n,

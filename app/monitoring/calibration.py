@@ -1,34 +1,36 @@
-"""Whether the probabilities still match the outcomes, overall and in each level of each group."""
+"""Whether the probabilities still match the outcomes: overall, in each level of each group, and at their two ends."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from app.errors import quote
+from app.evaluation.metrics import probability_metrics
 from app.evaluation.outcomes import Membership
 from app.evaluation.schemas import FEWEST_ROWS
 from app.evaluation.summary import CALIBRATION_ODDS
-from app.findings import Cause, Finding, Note, by_cause, percent, plural
-from app.monitoring.days import date_of_moment, opening
+from app.monitoring.days import date_of_moment
 from app.monitoring.known import Known
-from app.monitoring.odds_shift import ShiftLikelihood, Trials
-from app.monitoring.schemas import CalibrationCheck
+from app.monitoring.odds_shift import ShiftLikelihood
+from app.monitoring.odds_slope import TiltLikelihood
+from app.monitoring.schemas import CalibrationCheck, Half, WrongSlope
 from app.monitoring.training import Training
+from app.monitoring.trials import Trials
 from app.numerics.arrays import TINY, Ints
+from app.numerics.intervals import critical_value
+from app.schema import Estimate
 
 TOLERATED_SHIFT = math.log(CALIBRATION_ODDS)
 LEAST_LIKELIHOOD_RATIO = 20  # For all rows. The levels of the groups share another such chance.
+LEAST_SLOPE_RATIO = 100  # Higher, since a shift is fitted beside the slope, and the ratio then has no exact bound.
 TRAINING_ERRORS = 2  # Standard errors of the model's own estimate, by which the tolerance is widened.
 MOST_TOLERATED_SHIFT = math.log(1.5)  # However few rows a model was trained on, more than this wants mending.
-STANDS_OUT_ERRORS = 3  # By which a level must lie beyond a shift of all rows to be named beside it.
 
 
 def _tolerance(likelihood: ShiftLikelihood, training_information: float) -> float:
     """A model that was estimated from finite rows is a little off from its first day, which is no news."""
-    trials = likelihood.trials
-    mean = float(np.average(trials.probability, weights=trials.mass))
+    mean = likelihood.trials.mean_probability
     left_by_model = likelihood.information / max(mean * (1 - mean), TINY)
     std_error = 1 / math.sqrt(max(training_information * max(left_by_model, TINY), TINY))
     return min(math.hypot(TOLERATED_SHIFT, TRAINING_ERRORS * std_error), MOST_TOLERATED_SHIFT)
@@ -42,12 +44,12 @@ def _check(trials: Trials, design_effect: float, training_information: float, te
         first = likelihood.first_shifted_row(start)
         since, trials = date_of_moment(trials.times[first]), trials.take(slice(first, None))
         likelihood = ShiftLikelihood(trials, design_effect) if first else likelihood
-    observed = float(trials.positive.sum() / trials.mass.sum())
+    observed = trials.observed_rate
     return CalibrationCheck(
         miscalibrated=is_off,
         since=since,
         n=trials.n,
-        mean_probability=float(np.average(trials.probability, weights=trials.mass)),
+        mean_probability=trials.mean_probability,
         observed_rate=observed,
         odds_ratio=float(f"{math.exp(likelihood.best_shift()):.4g}") if 0 < observed < 1 else None,
     )
@@ -59,11 +61,15 @@ def _rows_by_level(members: Membership) -> Iterator[tuple[str, Ints]]:
     return zip(members.levels, np.split(order, ends[:-1]), strict=True)
 
 
-def check_calibration(known: Known, training: Training) -> list[CalibrationCheck]:
-    """Overall first. A tiny level is left out, since its figures would be those of its members."""
+def _trials(known: Known) -> Trials:
     scores = known.by_time
     mass = np.ones(len(scores)) if scores.mass is None else scores.mass
-    trials = Trials(scores.score, mass * scores.outcome, mass, scores.counts, known.times)
+    return Trials(scores.score, mass * scores.outcome, mass, scores.counts, known.times)
+
+
+def check_calibration(known: Known, training: Training) -> list[CalibrationCheck]:
+    """Overall first. A tiny level is left out, since its figures would be those of its members."""
+    scores, trials = known.by_time, _trials(known)
     checks = [_check(trials, known.design_effect, training.information, 1)]
     tests = sum(len(members.levels) for members in scores.groups)
     for members in scores.groups:
@@ -76,64 +82,23 @@ def check_calibration(known: Known, training: Training) -> list[CalibrationCheck
     return checks
 
 
-@dataclass(frozen=True)
-class _Shift:
-    """A check's shift of the log-odds, roughly, and its standard error."""
-
-    value: float
-    std_error: float
-
-    @classmethod
-    def of(cls, check: CalibrationCheck) -> "_Shift":
-        observed = (check.observed_rate * check.n + 0.5) / (check.n + 1)
-        predicted = min(max(check.mean_probability, TINY), 1 - 1e-12)
-        rough = observed * (1 - predicted) / (predicted * (1 - observed))
-        return cls(math.log(check.odds_ratio or rough), 1 / math.sqrt(check.n * observed * (1 - observed)))
+def _half(trials: Trials) -> Half:
+    return Half(n=trials.n, mean_probability=trials.mean_probability, observed_rate=trials.observed_rate)
 
 
-def _stands_out(level: CalibrationCheck, overall: CalibrationCheck) -> bool:
-    """When all rows are off, so is every level, and only one that is further off is news."""
-    if not overall.miscalibrated:
-        return True
-    own, common = _Shift.of(level), _Shift.of(overall)
-    beyond = math.copysign(1, own.value) * (own.value - common.value)
-    return beyond > max(TOLERATED_SHIFT, STANDS_OUT_ERRORS * own.std_error)
-
-
-def _fact(check: CalibrationCheck, training: Training) -> str:
-    is_low = check.observed_rate > check.mean_probability
-    where = "" if check.column is None else f" where {quote(check.column)} is {quote(check.level)}"
-    fact = (
-        f"the probabilities are too {'low' if is_low else 'high'}{where}: they average "
-        f"{percent(check.mean_probability)}, but {percent(check.observed_rate)} of {plural(check.n, 'outcome')} are "
-        "positive"
+def check_slope(known: Known, training: Training) -> WrongSlope | None:
+    trials = _trials(known)
+    tolerance = _tolerance(ShiftLikelihood(replace(trials, times=None), known.design_effect), training.information)
+    first = TiltLikelihood(trials, known.design_effect).first_tilted_row(tolerance, math.log(LEAST_SLOPE_RATIO))
+    if first is None:
+        return None
+    trials, scores = trials.take(slice(first, None)), known.by_score.take(known.order >= first)
+    is_higher = trials.probability > trials.mean_probability
+    if is_higher.all() or not is_higher.any():
+        return None
+    return WrongSlope(
+        since=None if trials.times is None else date_of_moment(trials.times[0]),
+        slope=probability_metrics(scores, critical_value(0.95)).get("calibration_slope", Estimate()).value,
+        lower=_half(trials.take(~is_higher)),
+        higher=_half(trials.take(is_higher)),
     )
-    if check.odds_ratio is not None:
-        fact += f", which is {check.odds_ratio:.3g} times the odds"
-    if check.column and (level := training.level(check.column, check.level or "")):
-        ratio = level.metrics.observed_expected
-        if (ratio.low or 0) > 1 if is_low else (ratio.high or 1) < 1:
-            fact += " (they erred that way in training too)"
-    return opening(check.since, f"{fact}.")
-
-
-def calibration_findings(checks: list[CalibrationCheck], known: Known, training: Training) -> list[Finding]:
-    overall, *levels = checks
-    off = [check for check in levels if check.miscalibrated and _stands_out(check, overall)]
-    advice = (
-        f"If the inputs and outcomes are sound, post recent rows to {training.path}/recalibrate, and judge the new "
-        "version against this one with POST /compare."
-    )
-    if off:
-        advice = (
-            "Recalibrating moves every row alike, so it cannot mend one group. Check that group's inputs and outcomes, "
-            "train on recent rows, and judge the new version against this one with POST /compare."
-        )
-    cause, target = Cause("miscalibrated", "warning", advice), training.target
-    sources = {members.column: members.sources for members in known.by_time.groups}
-    notes = [
-        Note(cause, sources[check.column or ""], _fact(check, training), abs(_Shift.of(check).value)) for check in off
-    ]
-    if overall.miscalibrated:
-        notes.insert(0, Note(cause, [target], _fact(overall, training), math.inf))
-    return by_cause(notes)

@@ -18,6 +18,8 @@ from app.numerics.arrays import Bools, Floats, finite
 LEAST_PSI = 0.1
 ROWS_WITHOUT_REFERENCE = 1000  # That a version without bins is taken to have been trained on.
 ENDED_EVIDENCE = 7.0  # The log of the likelihood ratio by which later days must side with training.
+# A feed looks broken when its share of blank or unseen cells rises by this much, and to these times the odds.
+BROKEN_RISE, BROKEN_ODDS = 0.02, 2
 BLANK_BIN, UNSEEN_BIN = -2, -1  # Of a feature's bins.
 
 
@@ -114,6 +116,17 @@ def _likeliest_stretch(daily: Samples, known: slice) -> slice:
     return slice(start, stop if has_ended else len(daily.current))
 
 
+def unread_rises(feature: Feature, bins: list[DriftBin]) -> list[DriftBin]:
+    """Its `(missing)` and `(unseen)`, where they have risen. Without bins, training's share of blanks is unknown."""
+    blank, unseen = bins[BLANK_BIN], bins[UNSEEN_BIN]
+    judged = [unseen] if blank.reference is None and feature.nullable else [blank, unseen]
+
+    def has_risen(now: float, before: float) -> bool:
+        return now - before >= BROKEN_RISE and now * (1 - before) >= BROKEN_ODDS * before * (1 - now)
+
+    return [part for part in judged if has_risen(part.current or 0.0, part.reference or 0.0)]
+
+
 def _change(column: Watched, history: History, first_day: int, alpha: float) -> Change:
     """`first_day` starts the shortest of the latest stretches that drifted."""
     bins = column.bins(history)
@@ -125,13 +138,23 @@ def _change(column: Watched, history: History, first_day: int, alpha: float) -> 
     until = history.date(days.stop - 1) if days.stop < len(history) else None
     if until is not None and column.samples(bins[days.stop :].sum(axis=0, keepdims=True)).psi[0] >= LEAST_PSI:
         days, until = slice(days.start, len(history)), None  # It has eased or changed, but is not over.
-    earlier = bins[: days.start]
-    if days.start and have_drifted(column.samples(earlier.sum(axis=0, keepdims=True)), alpha)[0]:
-        milder = _likeliest_stretch(column.samples(earlier), slice(0, days.start))
+
+    def drifted_before(day: int) -> bool:
+        return bool(day and have_drifted(column.samples(bins[:day].sum(axis=0, keepdims=True)), alpha)[0])
+
+    if drifted_before(days.start):
+        milder = _likeliest_stretch(column.samples(bins[: days.start]), slice(0, days.start))
         if milder.stop == days.start:  # It grew out of a milder drift.
             days = slice(milder.start, days.stop)
-    n = round(bins[days].sum())
-    return Change(since=history.date(days.start), until=until, n=n, **_figures(column, history, days))
+    figures = _figures(column, history, days)
+    return Change(
+        since=history.date(days.start),
+        until=until,
+        n=round(bins[days].sum()),
+        broken_feed=column.feature is not None and bool(unread_rises(column.feature, figures["bins"])),
+        drifted_before=drifted_before(days.start),
+        **figures,
+    )
 
 
 def _stability(column: Watched, history: History, columns: int) -> dict[str, Any]:

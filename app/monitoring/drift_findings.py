@@ -8,10 +8,11 @@ from app.errors import listing, quote
 from app.findings import Cause, Finding, Note, by_cause, info, percent, plural
 from app.model.artifact import Artifact, Feature
 from app.monitoring.days import opening
-from app.monitoring.drift import BLANK_BIN, UNSEEN_BIN
+from app.monitoring.drift import BLANK_BIN, UNSEEN_BIN, unread_rises
 from app.monitoring.history import History
 from app.monitoring.schemas import Baseline, Change, Drift, DriftBin
 from app.numerics.arrays import LARGEST_LOG_ODDS
+from app.tables.levels import MISSING
 
 LEAST_SHIFT = 0.02  # Of the log-odds, that is worth a mention.
 LEAST_NEW_SHARE = 0.01  # The rise in blank or unseen cells that is worth one.
@@ -23,10 +24,12 @@ IT_IS_OVER = "Later rows look like training's again. Review the decisions of tho
 
 
 def _when(change: Change, fact: str) -> str:
-    if change.until is None:
-        return opening(change.since, fact)
+    if change.since is None:
+        return opening(None, fact)
     days = f"On {change.since}" if change.since == change.until else f"From {change.since} to {change.until}"
-    return f"{days}, {fact}"
+    if change.until is None:
+        days = f"Since {change.since}"
+    return f"{days}{' (after earlier drift)' if change.drifted_before else ''}, {fact}"
 
 
 def _rise(share: DriftBin) -> float:
@@ -38,22 +41,20 @@ def _against_training(now: float | None, before: float | None) -> str:
     return share if before is None else f"{share}, against {percent(before) if before else 'none'} in training"
 
 
-def _what_changed(feature: Feature, cuts: list[float], change: Change) -> str:
-    """The plainest difference: cells that cannot be read, or else the level or cut where the shares part most."""
-    name, own = quote(feature.column), change.bins[:BLANK_BIN]
-    blank, unseen = change.bins[BLANK_BIN], change.bins[UNSEEN_BIN]
-    is_blank_usual = blank.reference is None and feature.nullable
-    odd = unseen if is_blank_usual or abs(_rise(unseen)) > abs(_rise(blank)) else blank
+def _unread(feature: Feature, part: DriftBin) -> str:
+    unseen = "has a level that training never saw" if feature.levels else "is not a number"
+    fact = f"{'is blank' if part.bin == MISSING else unseen} {_against_training(part.current, part.reference)}"
+    is_taken = feature.nullable if part.bin == MISSING else feature.pooled
+    return fact if is_taken or _rise(part) <= 0 else f"{fact} (those rows get no score)"
+
+
+def _among_values(feature: Feature, cuts: list[float], own: list[DriftBin]) -> str:
+    """The level or cut where the shares part most. A level's move counts for more, the rarer it is."""
     rises = np.array([_rise(share) for share in own])
-    # Blanks take rows from every other bin, so only a move the other way is a change among the values.
-    among_values = rises.clip(min=0).sum() if _rise(odd) > 0 else -rises.clip(max=0).sum()
-    is_odd_plainest = abs(_rise(odd)) >= max(among_values / 2, LEAST_NEW_SHARE)
-    if odd.reference is None or is_odd_plainest or len(own) == 1:
-        unreadable = "has a level that training never saw" if feature.levels else "is not a number"
-        return f"{name} {'is blank' if odd is blank else unreadable} {_against_training(odd.current, odd.reference)}"
     if feature.levels:
-        level = own[int((rises if len(own) == 2 else np.abs(rises)).argmax())]
-        return f"{name} is {quote(level.bin)} {_against_training(level.current, level.reference)}"
+        sizes = np.array([abs(math.sqrt(share.current or 0.0) - math.sqrt(share.reference or 0.0)) for share in own])
+        level = own[int((rises if len(own) == 2 else np.abs(rises) * sizes).argmax())]
+        return f"is {quote(level.bin)} {_against_training(level.current, level.reference)}"
     rises_below = np.cumsum(rises)[:-1]
     cut = int(np.abs(rises_below).argmax())
     side, shares = ("under", own[: cut + 1]) if rises_below[cut] > 0 else ("at least", own[cut + 1 :])
@@ -61,16 +62,33 @@ def _what_changed(feature: Feature, cuts: list[float], change: Change) -> str:
     if feature.binary:
         values = "0" if side == "under" else "1"
     now, before = sum(share.current or 0.0 for share in shares), sum(share.reference or 0.0 for share in shares)
-    return f"{name} is {values} {_against_training(min(now, 1.0), min(before, 1.0))}"
+    return f"is {values} {_against_training(min(now, 1.0), min(before, 1.0))}"
+
+
+def _what_changed(feature: Feature, cuts: list[float], change: Change) -> str:
+    """Every rise in cells that cannot be read, and the change among the values if that is much larger."""
+    own, blank, unseen = change.bins[:BLANK_BIN], change.bins[BLANK_BIN], change.bins[UNSEEN_BIN]
+    is_blank_usual = blank.reference is None and feature.nullable
+    odd = unseen if is_blank_usual or abs(_rise(unseen)) > abs(_rise(blank)) else blank
+    rises = np.array([_rise(share) for share in own])
+    # Blanks take rows from every other bin, so only a move the other way is a change among the values.
+    among_values = rises.clip(min=0).sum() if _rise(odd) > 0 else -rises.clip(max=0).sum()
+    is_odd_plainest = abs(_rise(odd)) >= max(among_values / 2, LEAST_NEW_SHARE)
+    unread = unread_rises(feature, change.bins)
+    if odd.reference is None or is_odd_plainest or len(own) == 1:
+        facts = [_unread(feature, part) for part in [odd, *(part for part in unread if part is not odd)]]
+    else:
+        facts = [_among_values(feature, cuts, own), *(_unread(feature, part) for part in unread)]
+    return f"{quote(feature.column)} {', and '.join(facts)}"
 
 
 def _effect(shift: float | None) -> str:
     if shift is None:
         return ""
     if abs(shift) < LEAST_SHIFT:
-        return ". As a whole, its change barely moves the mean score"
+        return "; as a whole, its change barely moves the mean score"
     factor = math.exp(min(abs(shift), LARGEST_LOG_ODDS))
-    return f". As a whole, its change {'multiplies' if shift > 0 else 'divides'} the typical odds by {factor:.3g}"
+    return f"; as a whole, its change {'multiplies' if shift > 0 else 'divides'} the typical odds by {factor:.3g}"
 
 
 def _input_findings(artifact: Artifact, drift: Drift) -> list[Finding]:
@@ -83,13 +101,16 @@ def _input_findings(artifact: Artifact, drift: Drift) -> list[Finding]:
             cuts = artifact.reference.features[at].cuts if artifact.reference else []
             fact = _when(change, f"{_what_changed(feature, cuts, change)}{_effect(change.log_odds_shift)}.")
             refused = 0.0 if feature.nullable else change.bins[BLANK_BIN].current or 0.0
-            notes.append(Note(cause, [feature.column], fact, abs(change.log_odds_shift or 0.0) + refused))
+            refused += 0.0 if feature.pooled else change.bins[UNSEEN_BIN].current or 0.0
+            size = abs(change.log_odds_shift or 0.0) + refused
+            # What lasts is spelt out before what is over.
+            notes.append(Note(cause, [feature.column], fact, size if change.until is None else -1 / (1 + size)))
     return by_cause(sorted(notes, key=lambda note: -note.size))
 
 
-def _score_findings(drift: Drift, history: History, training: Baseline) -> list[Finding]:
+def _score_findings(artifact: Artifact, drift: Drift, history: History, training: Baseline) -> list[Finding]:
     change = drift.score.change
-    if change is None:
+    if change is None or artifact.reference is None:
         return []
     dates = [history.date(row) for row in range(len(history))]
     days = slice(dates.index(change.since), None if change.until is None else dates.index(change.until) + 1)
@@ -99,18 +120,19 @@ def _score_findings(drift: Drift, history: History, training: Baseline) -> list[
         f"{percent(history.probability_sum[days].sum() / scored)}, against {percent(training.mean_probability or 0)} "
         f"in training, and {percent(min(history.flagged[days].sum() / scored, 1))} of rows are flagged"
     )
-    fact += "." if training.selection_rate is None else f", against {percent(training.selection_rate)}."
-    shifts = {feature.column: (feature.change or feature).log_odds_shift or 0.0 for feature in drift.features}
+    fact += "" if training.selection_rate is None else f", against {percent(training.selection_rate)}"
+    moved = history.contribution_sums[days].sum(axis=0) / scored - [bins.mean for bins in artifact.reference.features]
+    shifts = dict(zip(artifact.by_column, moved.tolist(), strict=True))
     direction = math.copysign(1, change.log_odds_shift or 0.0)
     strongest = max(shifts, key=lambda column: direction * shifts[column])
     causes = [strongest] if direction * shifts[strongest] >= LEAST_SHIFT else []
     if causes:
-        fact += f" The input that moves them most is {quote(strongest)}."
+        fact += f"; the input that moves them most is {quote(strongest)}"
     cause = Cause("score_drift", "info", IT_IS_OVER)
     if change.until is None:
         advice = "If the inputs are sound, check that the threshold still flags as many rows as you can act on."
         cause = Cause("score_drift", "warning", advice)
-    return by_cause([Note(cause, causes, _when(change, fact))])
+    return by_cause([Note(cause, causes, _when(change, f"{fact}."))])
 
 
 def _unscored(artifact: Artifact, drift: Drift, history: History) -> list[Finding]:
@@ -143,5 +165,5 @@ def _no_reference(artifact: Artifact) -> list[Finding]:
 
 
 def drift_findings(artifact: Artifact, drift: Drift, history: History, training: Baseline) -> list[Finding]:
-    findings = _input_findings(artifact, drift) + _score_findings(drift, history, training)
+    findings = _input_findings(artifact, drift) + _score_findings(artifact, drift, history, training)
     return findings + _unscored(artifact, drift, history) + _no_reference(artifact)

@@ -43,8 +43,8 @@ class Known:
         self.by_time, self.times = outcomes.known, outcomes.times
         self.order = np.argsort(self.by_time.score)
         self.by_score = self.by_time.take(self.order)
-        clustering = outcome_clustering_effect(self.by_time) or usual_clustering
-        self.design_effect = clustering * weighting_effect(self.by_time)
+        self.clustering_effect = outcome_clustering_effect(self.by_time) or usual_clustering
+        self.design_effect = self.clustering_effect * weighting_effect(self.by_time)
 
     @cached_property
     def stretches(self) -> list[Stretch]:

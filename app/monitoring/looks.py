@@ -2,6 +2,7 @@
 
 LOOKS_A_YEAR = 52
 FALSE_YEARS = 0.01  # For each kind of alarm: the share of quiet years in which it may be raised.
+ENOUGH_OUTCOMES = 750  # With fewer, a doubling of the odds could well raise no alarm.
 
 
 def alpha_for(tests: int) -> float:

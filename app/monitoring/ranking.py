@@ -9,6 +9,7 @@ from app.evaluation.metrics import FEWEST_TO_RANK, auc
 from app.evaluation.scores import Runs, Scores
 from app.findings import Finding, plural, warning
 from app.monitoring.days import opening
+from app.monitoring.feeds import Feeds
 from app.monitoring.known import Known, Stretch
 from app.monitoring.looks import alpha_for
 from app.monitoring.schemas import RankingCheck
@@ -45,7 +46,7 @@ def _expected_auc(scores: Scores) -> float | None:
     return auc(Runs(runs.score, mass * runs.score, mass * (1 - runs.score)))
 
 
-def _finding(stretch: Stretch, area: float, validated: float, target: str) -> Finding:
+def _finding(stretch: Stretch, area: float, validated: float, target: str, feeds: Feeds) -> Finding:
     fact = f"the AUC is {area:.3f} on {plural(stretch.scores.n, 'outcome')}, against {validated:.3f} in validation."
     advice = (
         "Recalibrating cannot mend a ranking. Check the inputs and how outcomes are recorded, then train on recent "
@@ -57,10 +58,10 @@ def _finding(stretch: Stretch, area: float, validated: float, target: str) -> Fi
             f"These rows are more alike than those of training: even right probabilities would give {expected:.3f}. "
             "Check for an input that has stopped varying. Otherwise only new features are likely to help."
         )
-    return warning("ranking_worse", f"{opening(stretch.since, fact)} {advice}", [target])
+    return warning("ranking_worse", f"{opening(stretch.since, fact)} {feeds.advice(advice, stretch.since)}", [target])
 
 
-def check_ranking(known: Known, training: Training) -> tuple[RankingCheck | None, list[Finding]]:
+def check_ranking(known: Known, training: Training, feeds: Feeds) -> tuple[RankingCheck | None, list[Finding]]:
     validated, whole = training.baseline.auc.value, auc(known.by_score.runs)
     if validated is None or whole is None:
         return None, []
@@ -71,4 +72,4 @@ def check_ranking(known: Known, training: Training) -> tuple[RankingCheck | None
     clearest = stretches[int(np.argmax(falls))]
     area = auc(clearest.scores.runs) or 0.0
     check = RankingCheck(worse=True, since=clearest.since, n=clearest.scores.n, auc=area)
-    return check, [_finding(clearest, area, validated, training.target)]
+    return check, [_finding(clearest, area, validated, training.target, feeds)]

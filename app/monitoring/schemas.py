@@ -13,6 +13,7 @@ from app.evaluation.thresholds import Rule, probability_threshold
 from app.findings import Finding
 from app.options import Name, Options, split_list
 from app.schema import Estimate, Schema
+from app.tables.outcomes import Target
 from app.tables.times import IsoMoment, TimeOptions, parse_moment
 
 PeriodLength = Literal["day", "week", "month"]
@@ -96,6 +97,10 @@ class Change(BinComparison):
     """Its last day, if later rows look like training's again; null while it lasts."""
     n: int
     """Its rows."""
+    broken_feed: bool = False
+    """Whether blanks or unknown values have risen, which points to the feed and not to the people."""
+    drifted_before: bool = False
+    """Whether the window's earlier rows, taken together, had drifted too."""
 
 
 class Stability(BinComparison):
@@ -153,6 +158,41 @@ class CalibrationCheck(Schema):
     """Their share of positives."""
     odds_ratio: float | None
     """The factor on every row's odds that fits the outcomes best; ideally 1. Null if all have one outcome."""
+
+
+class Half(Schema):
+    """The rows on one side of their mean probability."""
+
+    n: int
+    """Rows with a known outcome."""
+    mean_probability: float
+    """Their mean probability."""
+    observed_rate: float
+    """Their share of positives."""
+
+
+class WrongSlope(Schema):
+    """Probabilities that are too extreme or too close together, even if their mean is right."""
+
+    since: date | None
+    """The likeliest first day; the figures below are of the rows from there on. Null without times."""
+    slope: float | None
+    """The calibration slope, which is under 1 if they are too extreme. Null if they part the outcomes perfectly."""
+    lower: Half
+    """The rows up to the mean probability."""
+    higher: Half
+    """The others."""
+
+    @property
+    def is_reversed(self) -> bool:
+        """Whether a higher score means no higher risk, so that a recalibration would be refused."""
+        return self.higher.observed_rate <= self.lower.observed_rate if self.slope is None else self.slope <= 0
+
+
+def first_day_off(checks: list[CalibrationCheck], wrong_slope: WrongSlope | None) -> date | None:
+    """Of the probabilities. An error of all rows goes before that of a level."""
+    overall, levels = [check.since for check in checks[:1]], [check.since for check in checks[1:]]
+    return next(filter(None, [*overall, wrong_slope.since if wrong_slope else None, *levels]), None)
 
 
 class RankingCheck(Schema):
@@ -217,6 +257,8 @@ class Monitoring(Schema):
     """The outcome column."""
     positive: str
     """The outcome that has the label 1."""
+    outcome: Target
+    """Which cells of that column count as positive and as negative."""
     threshold: float
     """A row is flagged when its probability is at least this."""
     since: date | None = None
@@ -243,6 +285,8 @@ class Monitoring(Schema):
     """As `/evaluate` gives it, on the rows with a known outcome; null if there are none."""
     calibration: list[CalibrationCheck] = []
     """Overall, and then in each level of each group. Empty without known outcomes."""
+    wrong_slope: WrongSlope | None = None
+    """Null unless the calibration slope is off by more than is tolerated, which also raises `miscalibrated`."""
     ranking: RankingCheck | None = None
     """Null without both outcomes or a validated AUC, or if outcomes are known selectively."""
     periods: list[Period]

@@ -4,19 +4,17 @@ import math
 
 from app.evaluation.metrics import Cutoff
 from app.evaluation.summary import evaluate_scores, with_curves
-from app.findings import Finding, weightiest_first
-from app.monitoring.calibration import calibration_findings, check_calibration
+from app.findings import weightiest_first
 from app.monitoring.counts import Binning
 from app.monitoring.drift import judge_drift, watched_columns
 from app.monitoring.drift_findings import drift_findings
-from app.monitoring.gaps import gap_findings
+from app.monitoring.feeds import Feeds
 from app.monitoring.history import History
 from app.monitoring.known import Known
+from app.monitoring.outcome_checks import OutcomeChecker
 from app.monitoring.periods import describe_periods
-from app.monitoring.ranking import check_ranking
 from app.monitoring.schemas import Baseline, Monitoring, OutcomeCounts, PeriodLength
-from app.monitoring.selection import known_on_one_side, only_positives_known
-from app.monitoring.traffic import JoinedOutcomes, Traffic
+from app.monitoring.traffic import Traffic
 from app.monitoring.training import Training
 from app.numerics.intervals import critical_value
 from app.registry.served import Served
@@ -51,19 +49,6 @@ def training_of(served: Served, summary: Summary, threshold: float) -> Training:
     return Training(path, summary.target.column, summary.evaluation, baseline, information, design_effect)
 
 
-def _judge_outcomes(answer: Monitoring, outcomes: JoinedOutcomes, known: Known, training: Training) -> list[Finding]:
-    """Adds to the answer the checks that these outcomes allow."""
-    if one_outcome := only_positives_known(outcomes, answer.target):
-        return one_outcome
-    answer.calibration = check_calibration(known, training)
-    findings = calibration_findings(answer.calibration, known, training)
-    if one_side := known_on_one_side(outcomes, answer.threshold, answer.target):
-        return findings + one_side
-    answer.ranking, ranks_worse = check_ranking(known, training)
-    references = [group.reference for group in answer.evaluation.groups] if answer.evaluation else []
-    return findings + ranks_worse + gap_findings(known, references, answer.threshold, training)
-
-
 def judge(
     served: Served, summary: Summary, traffic: Traffic, period: PeriodLength = "week", *, curves: bool = False
 ) -> Monitoring:
@@ -82,6 +67,7 @@ def judge(
         version=served.version,
         target=target.column,
         positive=target.positive,
+        outcome=target,
         threshold=threshold,
         since=history.date(0),
         until=history.date(-1),
@@ -105,6 +91,10 @@ def judge(
         evaluation = evaluate_scores(known.by_score, target, "posted", cutoff, confidence, cluster)
         evaluation.model, evaluation.findings = served.label, weightiest_first(evaluation.findings)
         answer.evaluation = with_curves(evaluation, known.by_score, cutoff) if curves else evaluation
-        findings += _judge_outcomes(answer, outcomes, known, training)
+        references = [group.reference for group in evaluation.groups]
+        checked = OutcomeChecker(training, Feeds.of(answer.drift), threshold, references).check(outcomes, known)
+        answer.calibration, answer.wrong_slope = checked.calibration, checked.wrong_slope
+        answer.ranking = checked.ranking
+        findings += checked.findings
     answer.findings = weightiest_first(findings)
     return answer

@@ -29,6 +29,7 @@ from app.registry.schemas import Promotion
 from app.registry.served import Served
 from app.registry.summary import DataSummary, Provenance, Summary, tables_seen
 from app.scoring.batch import score
+from app.scoring.seen import seen_rows
 from app.scoring.table_rows import decode_table
 from app.tables.columns import Table
 from app.tables.faults import Faults
@@ -83,6 +84,7 @@ def _rows(table: Table, sha256: str, parent: Served, options: RecalibrateOptions
     scored = everyone.take(is_scored)
     scored = replace(scored, weights=with_mean_one(scored.weights, scored.counts))
     findings = table.findings + seen.findings + dropped + grouped.findings
+    findings += findings_on.changed_inputs(parent, seen_rows(batch).take(is_scored), scored)
     return PostedRows(
         target=artifact.target if target.is_same_outcome(artifact.target) and not options.negative else target,
         grouping=grouped.grouping,

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from app.errors import quote
+from app.errors import listing, quote
+from app.evaluation.outcomes import Outcomes
 from app.findings import Finding, info, percent, plural, warning
 from app.fitting.calibration_line import speaks_against_slope
 from app.fitting.data import Sample
@@ -12,8 +13,16 @@ from app.fitting.diagnostics import WEAK_AUC
 from app.fitting.recalibration import Recalibrated
 from app.model.artifact import Artifact
 from app.model.scorer import Scorer
+from app.monitoring.counts import SeenRows
+from app.monitoring.design_effects import weighting_effect
+from app.monitoring.drift import judge_drift, watched_columns
+from app.monitoring.feeds import Feeds
+from app.monitoring.history import History
+from app.monitoring.traffic import Traffic
 from app.numerics.arrays import logistic
+from app.registry.served import Served
 from app.registry.summary import Summary
+from app.scoring.seen import count_seen
 from app.workflows.versions import Draft
 
 # Findings on the features and their coefficients, which no recalibration mends. The rest were about the training
@@ -42,6 +51,24 @@ def change_in_flags(parent: Artifact, found: Recalibrated, rows: Sample) -> str:
         f" It now flags {after} of the posted rows, where the parent flags {before}; {same:.4g} would flag about the "
         "same rows as the parent."
     )
+
+
+def changed_inputs(parent: Served, seen: SeenRows, rows: Outcomes) -> list[Finding]:
+    """The new version gets its bins from these rows, so its monitor would take a fault in them as normal."""
+    binning = parent.binning
+    traffic = Traffic(count_seen(binning, seen, None, rows.mass), weighting_effect=weighting_effect(rows))
+    columns = watched_columns(parent.artifact, binning, traffic)
+    feeds = Feeds.of(judge_drift(columns, History.of(traffic.by_day, binning)))
+    if not feeds.lasting:
+        return []
+    fact = f"These rows differ in {listing(feeds.lasting)} from those that {parent.label} was fitted to."
+    if feeds.broken:
+        fact = f"These rows have more blanks or unknown values in {listing(feeds.broken)} than {parent.label} had."
+    message = (
+        f"{fact} The new version takes that as normal, and its monitor will raise no alarm on it. If it is a fault in "
+        "the feed, mend that and recalibrate on sound rows. POST /monitor shows the change."
+    )
+    return [(warning if feeds.broken else info)("input_drift", message, feeds.lasting)]
 
 
 def _lasting(summary: Summary, parent: Summary) -> list[Finding]:

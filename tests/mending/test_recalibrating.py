@@ -268,3 +268,14 @@ def test_another_outcome_is_that_of_the_new_version(plain):
     assert (child["target"]["column"], child.served.outcomes) == ("left", ("stay", "go"))
     assert "outcome_redefined" in codes(child)
     assert json.loads(child.new.overview)["target"] == "left"
+
+
+def test_rows_from_a_changed_feed_are_not_taken_as_normal_in_silence():
+    parent = train(BEFORE.assign(x=BEFORE.x.mask(BEFORE.index < 30)), **FEATURES)
+
+    blank = recalibrate(parent, SHIFTED.assign(x=SHIFTED.x.mask(SHIFTED.index < 500))).finding("input_drift")
+    moved = recalibrate(parent, SHIFTED.assign(z=SHIFTED.z + 1)).finding("input_drift")
+
+    assert (blank["severity"], blank["columns"]) == ("warning", ["x"])
+    assert (moved["severity"], moved["columns"]) == ("info", ["z"])
+    assert recalibrate(parent, SHIFTED).finding("input_drift") is None

@@ -6,6 +6,8 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+from scipy.special import logit
 from scipy.stats import chi2_contingency
 from sklearn.metrics import roc_auc_score
 
@@ -113,6 +115,115 @@ def test_a_quiet_year_does_not_hide_fresh_outcomes(change, code):
 def test_a_miscalibrated_group_is_named_unless_all_rows_are_off_alike():
     assert "region" in finding(monitor(model(), table(1, 8000, odds_in_a=2.5)), "miscalibrated")["columns"]
     assert finding(monitor(model(), table(1, 8000, odds=2.5)), "miscalibrated")["columns"] == ["y"]
+
+
+@pytest.mark.parametrize(("signal", "odds", "words"), [(0.5, 1.17, "too extreme"), (2, 0.63, "too close together")])
+def test_a_wrong_slope_around_a_right_mean_is_an_alarm(signal, odds, words):
+    rows = table(1, 8000, signal=signal, odds=odds)
+    probability = np.array(model().probabilities(rows))
+
+    answer = monitor(model(), rows)
+
+    line = sm.Logit(rows.y.to_numpy(), sm.add_constant(logit(probability))).fit(disp=False)
+    assert not answer["calibration"][0]["miscalibrated"]
+    assert answer["wrong_slope"]["slope"] == pytest.approx(line.params[1])
+    assert answer["wrong_slope"]["higher"]["observed_rate"] == rows.y[probability > probability.mean()].mean()
+    assert words in finding(answer, "miscalibrated")["message"]
+    assert ("/recalibrate" in finding(answer, "miscalibrated")["message"]) != answer["ranking"]["worse"]
+
+
+def test_a_wrong_slope_is_dated():
+    rows = broken_after_a_quiet_year(table(2, 2000, signal=2, odds=0.63))
+
+    assert "2025-12-25" <= monitor(model(), rows, time_column="on")["wrong_slope"]["since"] <= "2026-01-10"
+
+
+def test_a_wrong_slope_is_not_laid_to_the_levels_that_score_high_or_low():
+    rows = table(1, 20_000, signal=2, odds=0.63)
+
+    answer = monitor(model(), rows.assign(poor=rows.income < -1), groups="poor")
+
+    assert any(check["miscalibrated"] for check in answer["calibration"][1:])
+    assert finding(answer, "miscalibrated")["columns"] == ["y"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        table(1, 20_000, odds=5),
+        table(1, 500).assign(income=0, age=0, debt=1, owner=0, region="a"),
+        table(1, 500).assign(y=0),
+        pd.concat([table(1, 500), table(2, 1).assign(income=999_999, y=1)]),
+        table(1, 1),
+    ],
+    ids=["a shift", "one score", "one outcome", "a stray value", "one row"],
+)
+def test_no_wrong_slope_is_found_where_there_is_none(rows):
+    assert monitor(model(), dated(rows, "2026-01-05", 50), time_column="on")["wrong_slope"] is None
+
+
+def test_a_broken_feed_is_mended_before_the_model():
+    rows = table(1, 3000, odds=3)
+    blank, in_other_units = rows.assign(age=rows.age.mask(rows.index < 600)), rows.assign(age=rows.age + 1)
+
+    broken, changed = (finding(monitor(model(), own), "miscalibrated")["message"] for own in (blank, in_other_units))
+
+    assert "Mend the feed of 'age' first" in broken
+    assert "/recalibrate" not in broken
+    assert changed.index("First rule out a fault in 'age'") < changed.index("/recalibrate")
+
+
+def after_a_mended_feed(later):
+    """For a week, incomes came with the wrong sign and offset."""
+    weeks = [table(1, 400), table(2, 3000).eval("income = -income - 2"), later]
+    rows = pd.concat([dated(week, f"2026-03-{2 + 7 * at:02}", 7) for at, week in enumerate(weeks)])
+    return monitor(model(), rows, time_column="on")
+
+
+def test_the_outcomes_of_a_feed_that_was_mended_raise_no_alarm():
+    answer = after_a_mended_feed(table(3, 2000))
+
+    assert warnings(answer) == set()
+    assert "rests on the days when 'income' had drifted" in finding(answer, "miscalibrated")["message"]
+    assert finding(answer, "ranking_worse")["severity"] == "info"
+    assert answer["calibration"][0]["n"] == 2400
+
+
+def test_a_mended_feed_does_not_hide_what_other_rows_show():
+    answer = after_a_mended_feed(table(3, 2000, odds=3))
+
+    assert warnings(answer) == {"miscalibrated"}
+    assert answer["calibration"][0]["odds_ratio"] == pytest.approx(3, rel=0.15)
+
+
+def test_too_few_other_outcomes_do_not_clear_the_days_of_a_mended_feed():
+    assert "leave out the rows of those days" in finding(after_a_mended_feed(table(3, 300)), "miscalibrated")["message"]
+
+
+def test_both_kinds_of_unread_cell_are_told_with_what_became_of_their_rows():
+    rows = table(1, 1000)
+    rows.loc[:299, "region"], rows.loc[300:499, "region"] = None, "f"
+
+    message = finding(monitor(model(), rows), "input_drift")["message"]
+
+    assert "is blank in 30% of rows, against none in training (those rows get no score)" in message
+    assert "has a level that training never saw in 20% of rows" in message
+
+
+def test_a_fresh_drift_does_not_hide_an_earlier_one():
+    months = [table(1, 6000, income_shift=-1), table(2, 3000), table(3, 600, income_shift=1)]
+    rows = pd.concat([dated(month, f"2026-0{at + 3}-01", 30) for at, month in enumerate(months)])
+
+    message = finding(monitor(model(), rows, time_column="on"), "input_drift")["message"]
+
+    assert message.startswith("Since 2026-05-01 (after earlier drift), 'income'")
+
+
+def test_a_shift_of_the_scores_is_laid_to_the_input_that_moved_on_those_days():
+    months = [table(1, 3000).eval("age = age + 3"), table(2, 6000), table(3, 1000, income_shift=-0.8)]
+    rows = pd.concat([dated(month, f"2026-0{at + 3}-01", 30) for at, month in enumerate(months)])
+
+    assert finding(monitor(model(), rows, time_column="on"), "score_drift")["columns"] == ["income"]
 
 
 def test_rows_sorted_by_outcome_within_a_day_raise_nothing():

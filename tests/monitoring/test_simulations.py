@@ -12,8 +12,9 @@ from scipy.special import expit, logit
 
 from app.evaluation.outcomes import Membership
 from app.evaluation.scores import Scores
-from app.monitoring.calibration import check_calibration
+from app.monitoring.calibration import check_calibration, check_slope
 from app.monitoring.drift import judge_drift, watched_columns
+from app.monitoring.feeds import Feeds
 from app.monitoring.history import History
 from app.monitoring.known import Known
 from app.monitoring.ranking import check_ranking
@@ -29,14 +30,15 @@ deployed = cache(Deployed)
 
 
 def raised(model, traffic):
-    """The monitor's four checks, without the evaluation and the periods, which take most of its time."""
+    """The monitor's checks, without the evaluation and the periods, which take most of its time."""
     columns = watched_columns(model.served.artifact, model.binning, traffic)
     drift = judge_drift(columns, History.of(traffic.by_day, model.binning))
     alarms = {"input_drift": any(feature.drifted for feature in drift.features), "score_drift": drift.score.drifted}
     if traffic.outcomes is not None:
         known, training = Known(traffic.outcomes, 1.0), training_of(model.served, model.summary, 0.3)
-        ranking, _ = check_ranking(known, training)
+        ranking, _ = check_ranking(known, training, Feeds.of(drift))
         alarms["miscalibrated"] = any(check.miscalibrated for check in check_calibration(known, training))
+        alarms["wrong_slope"] = check_slope(known, training) is not None
         alarms["ranking_worse"] = ranking.worse
     return {code for code, is_raised in alarms.items() if is_raised}
 
@@ -89,6 +91,8 @@ def test_quiet_years_seldom_raise_an_alarm():
     [
         ("miscalibrated", 1500, {"odds": 2}),
         ("miscalibrated", 8000, {"odds_in_a": 2}),
+        ("wrong_slope", 6000, {"signal": 0.5, "odds": 1.17}),
+        ("wrong_slope", 1500, {"signal": 2, "odds": 0.63}),
         ("input_drift", 1000, {"income_shift": 0.5}),
         ("input_drift", 300, {"blank": 0.2}),
     ],
@@ -101,7 +105,7 @@ def test_a_fault_is_caught_nine_times_in_ten(code, n, change, quiet_rows):
         quiet, faulty = draw(rng, quiet_rows), draw(rng, n, **{k: v for k, v in change.items() if k != "blank"})
         rows = {name: np.append(quiet[name], faulty[name]) for name in faulty}
         days = np.append(np.arange(quiet_rows) * 50 // max(quiet_rows, 1), 50 + np.arange(n) * 7 // n)
-        if code == "miscalibrated":
+        if code != "input_drift":
             traffic = Traffic({}, model.joined(rows, days if quiet_rows else None))
         else:
             seen = model.seen(rows, (days >= 50) & (rng.random(len(days)) < change.get("blank", 0)))

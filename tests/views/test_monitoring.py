@@ -248,6 +248,65 @@ def test_the_commands_recalibrate_and_compare_as_they_stand(client, name, tmp_pa
     assert states(read(monitor(client, f"{name}@2", recent)))["Probabilities"] == "No alarm"
 
 
+@pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        ([3, 40, 9, 25], {"positive_above": 15}),
+        (["paid", "late", "early", "lost"], {"positive": "late,lost", "negative": "*"}),
+        (["No", "Yes, gone", "No", "Yes, gone"], {"positive": ["Yes, gone"] * 2}),
+    ],
+)
+def test_the_commands_take_every_kind_of_outcome(client, name, tmp_path, cells, options):
+    def spelt(table):
+        return table.assign(y=np.array(cells)[table.y + 2 * (table.index % 2)])
+
+    train(client, name, spelt(customers(2000)), features="hours,plan", **options)
+    recent = spelt(with_odds(traffic(), 3))
+    for file in ("recent.csv", "newer.csv"):
+        recent.to_csv(tmp_path / file, index=False)
+
+    _, compared = (run(command.text, tmp_path) for command in read(monitor(client, name, recent)).select("#steps pre"))
+
+    assert f"{name}@2 is better" in compared
+
+
+def test_a_broken_feed_leads_to_no_recalibration_and_a_successor_gains_no_features(client, name, tmp_path):
+    train(client, name, customers(2000), features="hours,plan", groups="region")
+    recent = with_odds(broken_feed(), 3)
+    recent.to_csv(tmp_path / "recent.csv", index=False)
+    page = read(monitor(client, name, recent))
+
+    run(page.select_one("#steps pre").text, tmp_path)
+
+    successor = client.get(f"/models/{name}/versions/2").json()
+    assert page.select("#steps li")[1].b.text == "Only if the feed cannot be mended, train a successor."
+    assert "/recalibrate" not in page.text
+    assert {feature["column"] for feature in successor["features"]} == {"hours", "plan"}
+    assert [group["column"] for group in successor["evaluation"]["groups"]] == ["region"]
+
+
+def test_a_wrong_slope_is_shown_and_its_command_mends_it(client, name, tmp_path):
+    train(client, name, customers(5000), features="hours,plan")
+    recent = traffic()
+    recent = with_odds(recent, recent.risk / (1 - recent.risk))
+    recent.to_csv(tmp_path / "recent.csv", index=False)
+    page = read(monitor(client, name, recent))
+
+    run(page.select_one("#steps pre").text, tmp_path)
+
+    assert "The calibration slope is off" in page.select_one("#wrong-slope").text
+    assert states(read(monitor(client, f"{name}@2", recent)))["Probabilities"] == "No alarm"
+
+
+def test_each_drifted_input_has_a_paragraph_before_the_advice(client, model):
+    table = traffic().eval("hours = hours + 1").assign(plan="basic")
+
+    *facts, advice = map(words, read(monitor(client, model, table)).select("#input_drift p"))
+
+    assert sorted(re.search(r"'(\w+)' is", fact)[1] for fact in facts) == ["hours", "plan"]
+    assert advice.startswith("First check the source")
+
+
 def test_the_commands_lead_live_traffic_from_no_log_to_a_successor(client, name, tmp_path):
     def follow_the_page():
         page = read(client.get(f"/models/{name}/monitor", headers=HTML))

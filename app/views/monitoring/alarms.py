@@ -20,7 +20,7 @@ TITLES = {
 }
 # A user's name is skipped, since it may have a full stop of its own.
 SENTENCE = re.compile(rf"(?=\S)(?:{QUOTED.pattern}|.)+?(?:\.(?= )|$)", re.DOTALL)
-SHARE = re.compile(r"\d%")
+FURTHER_FACT = re.compile(r"\d%|^Likewise for ")
 LARGEST_SHIFT = math.log(1000)
 
 
@@ -68,7 +68,7 @@ def _is_alarm(finding: Finding) -> bool:
 def _alarm(finding: Finding) -> Alarm:
     """A message opens on a fact, may go on with others that each give a share, and ends in advice."""
     first, *others = (found[0] for found in SENTENCE.finditer(finding.message))
-    facts = list(takewhile(SHARE.search, others))
+    facts = list(takewhile(FURTHER_FACT.search, others))
     return Alarm(finding.code, TITLES[finding.code], [first, *facts], " ".join(others[len(facts) :]), finding.columns)
 
 

@@ -15,7 +15,6 @@ LONGEST_EXACT_EDGE = 7  # Characters. Longer edges are rounded.
 LOWER_EDGE = re.compile(r"(?:\[|>=)(-?\d+(?:\.\d+)?(?:e[+-]?\d+)?)")
 UNREAD = (MISSING, UNSEEN)
 POOLED = " other levels, together"
-BROKEN_FEED_RISE = 0.02  # In the share of rows that are blank or unknown.
 
 
 def judged(stability: Stability) -> BinComparison:
@@ -77,8 +76,3 @@ def is_drawn(part: DriftBin) -> bool:
 def share_axis(parts: list[DriftBin]) -> axes.Axis:
     drawn = filter(is_drawn, parts)
     return axes.shares("Share of rows", (share for part in drawn for share in (part.reference, part.current)))
-
-
-def looks_broken(comparison: BinComparison) -> bool:
-    """Whether blanks or unknown values have risen, which points to the feed and not to the people."""
-    return any(part.bin in UNREAD and _rise(part) >= BROKEN_FEED_RISE for part in comparison.bins)

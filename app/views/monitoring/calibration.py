@@ -6,6 +6,7 @@ from app.evaluation.schemas import FEWEST_ROWS
 from app.findings import plural
 from app.monitoring.schemas import CalibrationCheck, Monitoring
 from app.views import axes, prose
+from app.views.monitoring import alarms
 
 MOST_CHECKS = 40
 
@@ -32,6 +33,14 @@ def left_out(monitoring: Monitoring) -> str:
             f"Levels with under {FEWEST_ROWS} outcomes are not shown, because their rates would describe individuals."
         )
     return " ".join(sentences)
+
+
+def wrong_slope(monitoring: Monitoring) -> str:
+    """A sentence, since the checks of the mean do not show it; or none."""
+    if (wrong := monitoring.wrong_slope) is None:
+        return ""
+    figure = "" if wrong.slope is None else f": it is {wrong.slope:.2f}, and should be 1"
+    return f"The calibration slope is off{alarms.stretch(wrong.since)}{figure}. These means do not show that."
 
 
 def log_ratio(check: CalibrationCheck) -> float | None:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 
 from app.errors import listing, quote
-from app.monitoring.schemas import Monitoring
-from app.views.monitoring import alarms, bins, verdict
+from app.monitoring.feeds import LEARNS_THE_FAULT, MOST_NAMED, Feeds
+from app.monitoring.schemas import Monitoring, first_day_off
+from app.views.monitoring import alarms, verdict
 
 AS_TEXT = "-H 'Accept: text/plain'"
 RECENT, NEWER = "recent.csv", "newer.csv"
-MOST_INPUTS_NAMED = 3
 
 
 class Origin(NamedTuple):
@@ -22,7 +22,8 @@ class Origin(NamedTuple):
 
     def url(self, path: str, **options: object) -> str:
         """Quoted for a shell."""
-        query = urlencode({name: value for name, value in options.items() if value is not None}, safe="@,")
+        given = {name: value for name, value in options.items() if value is not None}
+        query = urlencode(given, doseq=True, safe="@,")
         return shlex.quote(self.base_url.rstrip("/") + path + (f"?{query}" if query else ""))
 
 
@@ -34,16 +35,14 @@ class Step(NamedTuple):
     commands: tuple[str, ...] = ()
 
 
-def _check_inputs(monitoring: Monitoring) -> Step:
-    drifted = [feature for feature in monitoring.drift.features if feature.change and not feature.change.until]
-    if broken := [feature.column for feature in drifted if bins.looks_broken(bins.judged(feature))]:
+def _check_inputs(feeds: Feeds) -> Step:
+    if feeds.broken:
         return Step(
-            f"Check the feed of {listing(broken, MOST_INPUTS_NAMED)}",
-            "A rise in blanks or unknown values usually means a fault upstream. Mend that first: a model that is "
-            "recalibrated or trained on a broken feed learns the fault.",
+            f"Check the feed of {listing(feeds.broken, MOST_NAMED)}",
+            f"A rise in blanks or unknown values usually means a fault upstream. Mend that first: {LEARNS_THE_FAULT}.",
         )
     return Step(
-        f"Find out why {listing([feature.column for feature in drifted], MOST_INPUTS_NAMED)} changed",
+        f"Find out why {listing(feeds.lasting, MOST_NAMED)} changed",
         "If the unit, the coding or the source changed, mend that upstream. If the population did, the model may "
         "still be right, and only outcomes can tell.",
     )
@@ -74,9 +73,20 @@ def _label(monitoring: Monitoring) -> str:
     return f"{monitoring.model}@{monitoring.version}"
 
 
-def _outcome(monitoring: Monitoring) -> dict[str, str]:
+def _as_list(items: list[str]) -> str | list[str] | None:
+    """An option that is given once is split at its commas, and one that is repeated is not."""
+    if not any("," in item for item in items):
+        return ",".join(items) or None
+    return items if len(items) > 1 else items * 2
+
+
+def _outcome(monitoring: Monitoring) -> dict[str, object]:
     """As options. It may not be the version's own, if the table was posted with another."""
-    return {"target": monitoring.target, "positive": monitoring.positive}
+    outcome = monitoring.outcome
+    if outcome.positive_above is not None:
+        return {"target": outcome.column, "positive_above": outcome.positive_above}
+    positive, negative = _as_list(outcome.positive_values), _as_list(outcome.negative_values)
+    return {"target": outcome.column, "positive": positive, "negative": negative}
 
 
 def _on_recent_rows(step: Step, monitoring: Monitoring, origin: Origin, since: date | None) -> Step:
@@ -93,8 +103,11 @@ def _recalibrate(monitoring: Monitoring, origin: Origin, reason: str) -> Step:
 
 
 def _retrain(monitoring: Monitoring, origin: Origin) -> Step:
-    url = origin.url("/train", model=monitoring.model, **_outcome(monitoring))
-    reason = "Use recent rows, and add the other options that this version was trained with."
+    """The features are named, or else the table's groups and other columns would become features too."""
+    features = _as_list([feature.column for feature in monitoring.drift.features])
+    groups = _as_list([group.column for group in monitoring.evaluation.groups] if monitoring.evaluation else [])
+    url = origin.url("/train", model=monitoring.model, **_outcome(monitoring), features=features, groups=groups)
+    reason = "Use recent rows. Add any new features, and the other options that this version was trained with."
     return Step("Train a successor", reason, (f"curl {AS_TEXT} --data-binary @{RECENT} {url}",))
 
 
@@ -108,18 +121,23 @@ def _compare(monitoring: Monitoring, origin: Origin) -> Step:
     )
 
 
-def _mend(monitoring: Monitoring, origin: Origin, raised: dict[str, alarms.Alarm]) -> Step | None:
-    """Recalibration moves every row alike, so it mends neither the ranking nor one group."""
-    since = next((check.since for check in monitoring.calibration if check.miscalibrated), None)
+def _mend(monitoring: Monitoring, origin: Origin, raised: dict[str, alarms.Alarm], feeds: Feeds) -> Step | None:
+    """Recalibration moves every row alike, so it mends neither the ranking, nor one group, nor a feed."""
+    wrong_slope = monitoring.wrong_slope
+    step, since = _retrain(monitoring, origin), first_day_off(monitoring.calibration, wrong_slope)
     if "ranking_worse" in raised and monitoring.ranking:
-        step, since = _retrain(monitoring, origin), monitoring.ranking.since
+        since = monitoring.ranking.since
     elif "miscalibrated" not in raised:
         return None
-    elif any(column != monitoring.target for column in raised["miscalibrated"].columns):
-        step = _retrain(monitoring, origin)
-    else:
+    elif raised["miscalibrated"].columns == [monitoring.target] and not (
+        feeds.broken or (wrong_slope and wrong_slope.is_reversed)
+    ):
         step = _recalibrate(monitoring, origin, "That makes a new version, whose probabilities fit recent outcomes.")
-    return _on_recent_rows(step, monitoring, origin, since)
+    if feeds.lasting:
+        condition = "the feed cannot be mended" if feeds.broken else "the inputs are sound"
+        step = step._replace(title=f"Only if {condition}, {step.title.lower()}")
+    step = _on_recent_rows(step, monitoring, origin, since)
+    return step._replace(reason=f"{step.reason} {feeds.days_to_leave_out(since)}".rstrip())
 
 
 def of(monitoring: Monitoring, origin: Origin) -> list[Step]:
@@ -128,16 +146,14 @@ def of(monitoring: Monitoring, origin: Origin) -> list[Step]:
         reason = "Rows are counted as this version scores them. If it has scored some, widen `since` and `until`."
         return [Step("Send it traffic", reason)] if origin.is_live else []
     raised = {alarm.code: alarm for alarm in alarms.of(monitoring)}
-    steps = []
+    steps, feeds = [], Feeds.of(monitoring.drift)
     if "input_drift" in raised:
-        steps.append(_check_inputs(monitoring))
+        steps.append(_check_inputs(feeds))
     if monitoring.evaluation is None:
         steps += _send_outcomes(monitoring, origin)
-    if mend := _mend(monitoring, origin, raised):
-        if "input_drift" in raised:
-            mend = mend._replace(title=f"Only if the inputs are sound, {mend.title.lower()}")
+    if mend := _mend(monitoring, origin, raised, feeds):
         steps += [mend, _compare(monitoring, origin)]
-    elif verdict.has_finding(monitoring, "no_reference") and monitoring.calibration:
+    elif verdict.has_finding(monitoring, "no_reference") and monitoring.calibration and not feeds.broken:
         reason = "A recalibrated version keeps a record of its rows, so that its drift can be judged."
         steps.append(_on_recent_rows(_recalibrate(monitoring, origin, reason), monitoring, origin, None))
     elif "group_gap" in raised:

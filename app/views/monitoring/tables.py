@@ -112,7 +112,8 @@ def _calibration(monitoring: Monitoring) -> list[str]:
     if not rows:
         return []
     lines = table([["Calibration", "Outcomes", "Expected", "Observed", "Odds ratio", "State"], *rows], "<>>>><")
-    return lines + (paragraph(note) if (note := calibration.left_out(monitoring)) else [])
+    notes = filter(None, [calibration.wrong_slope(monitoring), calibration.left_out(monitoring)])
+    return lines + [line for note in notes for line in paragraph(note)]
 
 
 def of(monitoring: Monitoring, origin: steps.Origin) -> list[list[str]]:

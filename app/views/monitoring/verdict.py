@@ -4,19 +4,18 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from app.findings import plural
-from app.monitoring.schemas import Monitoring
+from app.monitoring.looks import ENOUGH_OUTCOMES
+from app.monitoring.schemas import ALARMS, Monitoring
 from app.registry.checks import Check
 from app.views import figures
 from app.views.monitoring import alarms
 
 State = Literal["alarm", "clear", "unjudged"]
 STATE_NAMES = {"alarm": "Alarm", "clear": "No alarm", "unjudged": "Not judged"}
-# With fewer, a feed that goes a fifth blank, or a doubling of the odds, could well raise no alarm.
-ENOUGH_ROWS = 300
-ENOUGH_OUTCOMES = 750
+ENOUGH_ROWS = 300  # With fewer, a feed that goes a fifth blank could well raise no alarm.
 ENOUGH_OF_RARER_OUTCOME = 30
-# Notes that are no alarm, but rule out "all is well": a drift that is over, an old gap, and refused rows.
-NOTABLE = ("input_drift", "score_drift", "group_gap", "unscored_rows")
+# Notes that are no alarm, but rule out "all is well": an alarm that is over, an old gap, and refused rows.
+NOTABLE = (*ALARMS, "unscored_rows")
 NO_OUTCOMES = "No outcome is known."
 
 

@@ -10,8 +10,14 @@ from app.monitoring.days import EPOCH, days_of
 from app.monitoring.schemas import Change, Drift
 from app.numerics.arrays import Bools, Floats
 
+GROSS_PSI = 0.25
 MOST_NAMED = 3
 LEARNS_THE_FAULT = "a model that is recalibrated or trained on a broken feed learns the fault"
+
+
+def _is_gross(change: Change) -> bool:
+    """A mild drift, such as a season's, is no reason to set its days' outcomes aside."""
+    return change.broken_feed or (change.psi or 0.0) >= GROSS_PSI
 
 
 @dataclass(frozen=True)
@@ -33,13 +39,13 @@ class Feeds:
         return [column for column in self.lasting if self.changes[column].broken_feed]
 
     def ended(self, since: date | None = None) -> list[str]:
-        """Those that are back to normal, but were not on some day from `since` on."""
-        first = since or date.min
-        return [column for column, change in self.changes.items() if change.until and change.until >= first]
+        """Those that are back to normal, but had changed grossly on some day from `since` on."""
+        first, changes = since or date.min, self.changes.items()
+        return [column for column, change in changes if change.until and change.until >= first and _is_gross(change)]
 
     def in_ended_drift(self, times: Floats) -> Bools:
         days, marks = days_of(times), np.zeros(len(times), np.bool_)
-        for change in self.changes.values():
+        for change in (self.changes[column] for column in self.ended()):
             if change.since and change.until:
                 marks |= (days >= (change.since - EPOCH).days) & (days <= (change.until - EPOCH).days)
         return marks

@@ -196,6 +196,16 @@ def test_a_mended_feed_does_not_hide_what_other_rows_show():
     assert answer["calibration"][0]["odds_ratio"] == pytest.approx(3, rel=0.15)
 
 
+def test_a_mild_drift_that_has_ended_sets_no_outcomes_aside():
+    months = [table(1, 500, odds=3), table(2, 12_000, odds=3, income_shift=0.42), table(3, 1000, odds=3)]
+    rows = pd.concat([dated(month, f"2026-0{at + 3}-01", 30) for at, month in enumerate(months)])
+
+    answer = monitor(model(), rows, time_column="on")
+
+    assert feature(answer, "income")["change"]["until"] is not None
+    assert answer["calibration"][0]["n"] == len(rows)
+
+
 def test_too_few_other_outcomes_do_not_clear_the_days_of_a_mended_feed():
     assert "leave out the rows of those days" in finding(after_a_mended_feed(table(3, 300)), "miscalibrated")["message"]
 

@@ -256,12 +256,13 @@ def test_the_commands_recalibrate_and_compare_as_they_stand(client, name, tmp_pa
         (["No", "Yes, gone", "No", "Yes, gone"], {"positive": ["Yes, gone"] * 2}),
     ],
 )
-def test_the_commands_take_every_kind_of_outcome(client, name, tmp_path, cells, options):
+def test_the_commands_take_every_kind_of_outcome_and_an_unscored_row(client, name, tmp_path, cells, options):
     def spelt(table):
         return table.assign(y=np.array(cells)[table.y + 2 * (table.index % 2)])
 
     train(client, name, spelt(customers(2000)), features="hours,plan", **options)
     recent = spelt(with_odds(traffic(), 3))
+    recent.loc[0, "plan"] = "never sold"
     for file in ("recent.csv", "newer.csv"):
         recent.to_csv(tmp_path / file, index=False)
 

@@ -26,6 +26,9 @@ def listed(monitoring: Monitoring) -> list[CalibrationCheck]:
 def left_out(monitoring: Monitoring) -> str:
     """The monitor itself makes no check of a tiny level."""
     sentences = []
+    overall, evaluation = monitoring.calibration[0], monitoring.evaluation
+    if evaluation and not overall.miscalibrated and overall.n < evaluation.n:
+        sentences.append("The days of a drift that has ended are left out.")
     if len(monitoring.calibration) > MOST_CHECKS:
         sentences.append(f"The JSON has {plural(len(monitoring.calibration) - MOST_CHECKS, 'more level')}.")
     if monitoring.evaluation and any(map(prose.withheld, monitoring.evaluation.groups)):

@@ -89,6 +89,11 @@ def _outcome(monitoring: Monitoring) -> dict[str, object]:
     return {"target": outcome.column, "positive": positive, "negative": negative}
 
 
+def _rows_options(monitoring: Monitoring) -> dict[str, object]:
+    """For a route that scores a table. Rows that the monitor counted without a score would have it refused."""
+    return _outcome(monitoring) | {"on_error": "skip" if monitoring.scored < monitoring.n else None}
+
+
 def _on_recent_rows(step: Step, monitoring: Monitoring, origin: Origin, since: date | None) -> Step:
     """The step, with where its table comes from."""
     if not origin.is_live:
@@ -98,7 +103,8 @@ def _on_recent_rows(step: Step, monitoring: Monitoring, origin: Origin, since: d
 
 
 def _recalibrate(monitoring: Monitoring, origin: Origin, reason: str) -> Step:
-    url = origin.url(f"/models/{monitoring.model}/versions/{monitoring.version}/recalibrate", **_outcome(monitoring))
+    path = f"/models/{monitoring.model}/versions/{monitoring.version}/recalibrate"
+    url = origin.url(path, **_rows_options(monitoring))
     return Step("Recalibrate", reason, (f"curl {AS_TEXT} --data-binary @{RECENT} {url}",))
 
 
@@ -112,7 +118,7 @@ def _retrain(monitoring: Monitoring, origin: Origin) -> Step:
 
 
 def _compare(monitoring: Monitoring, origin: Origin) -> Step:
-    url = origin.url("/compare", models=f"{_label(monitoring)},{monitoring.model}@latest", **_outcome(monitoring))
+    url = origin.url("/compare", models=f"{_label(monitoring)},{monitoring.model}@latest", **_rows_options(monitoring))
     return Step(
         "Compare, then promote",
         f"Judge both versions on rows that neither was fitted to, here `{NEWER}`. If the new one is better, point "

@@ -13,7 +13,6 @@ from app.schema import Estimate
 from app.workflows.mending_schemas import Differences
 
 FIRST, SECOND = 0, 1
-ROUNDING = 1e-9  # A difference whose whole interval is this near 0 is none.
 
 
 class Measure(NamedTuple):
@@ -21,12 +20,14 @@ class Measure(NamedTuple):
 
     name: str
     sign: int  # Of a difference that favours the second.
+    negligible: float  # A difference whose whole interval is this near 0 is none.
     better: str
     alike: str
 
 
-RANKING = Measure("AUC", 1, "ranks the rows better", "They rank the rows alike")
-PROBABILITIES = Measure("log loss", -1, "gives better probabilities", "They give the same probabilities")
+# Rounding a card's points again moves its AUC by less, yet surely enough to decide a verdict on many rows.
+RANKING = Measure("AUC", 1, 0.001, "ranks the rows better", "They rank the rows alike")
+PROBABILITIES = Measure("log loss", -1, 1e-9, "gives better probabilities", "They give the same probabilities")
 
 
 class Reading(NamedTuple):
@@ -41,7 +42,7 @@ def _reading(measure: Measure, difference: Estimate) -> Reading | None:
     value, low, high = difference.value, difference.low, difference.high
     if value is None or low is None or high is None:
         return None
-    if max(abs(low), abs(high)) < ROUNDING:
+    if max(abs(low), abs(high)) < measure.negligible:
         return Reading(None, True, f"{measure.alike}.")
     if low <= 0 <= high:
         return Reading(

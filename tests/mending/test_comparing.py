@@ -149,3 +149,13 @@ def test_the_interval_of_the_auc_covers_no_difference_between_equal_scores(desig
         covered += found.low <= 0 <= found.high
 
     assert 0.92 <= covered / 400 <= 0.98
+
+
+def test_a_sure_but_negligible_loss_of_auc_does_not_outweigh_better_probabilities():
+    rows = customers(40_000, 7)
+    too_low, right = equation(Intercept=-2, x=1.2, z=-0.35), equation(Intercept=-0.75, x=1.2, z=-0.345)
+
+    answer = compare(rows, too_low, right)
+
+    assert -0.001 < answer["differences"]["auc"]["low"] < answer["differences"]["auc"]["high"] < 0
+    assert "second_better" in codes(answer)

@@ -16,6 +16,7 @@ BY_WEIGHT = (
     *("not_validated", "miscalibrated", "weak_model", "overfit", "dropped_rows", "group_gap", "extreme_threshold"),
     *("empty_scorecard", "empty_folds", "coarse_scale", "prior_corrected", "returning_clusters", "no_points"),
     *("threshold_missed", "shrunk", "threshold_inherited", "negative_outcomes", "separation", "few_events"),
+    *("non_proportional_odds", "never_likeliest"),
     *("few_clusters", "influential_rows", "nonlinear", "group_is_feature", "proxy", "folds_differ", "imbalanced"),
     *("banded_group", "small_group", "ignored_column", "aliased_term", "collinearity", "rare_level", "imputed"),
 )

@@ -1,7 +1,7 @@
 """The confusion matrix, and each rate with the number of independent rows that it is worth."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -115,4 +115,7 @@ def count_confusions(scores: Scores, thresholds: Sequence[float]) -> Iterator[Co
 
 
 def count_confusion(scores: Scores, threshold: float) -> ConfusionCounts:
+    """The threshold is of no account if the scores bring their own labels."""
+    if scores.flagged is not None:
+        scores, threshold = replace(scores, score=scores.flagged.astype(np.float64), groups=()).in_order(), 1.0
     return next(count_confusions(scores, [threshold]))

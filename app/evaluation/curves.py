@@ -87,7 +87,7 @@ def _bare(scores: Scores) -> Scores:
     return Scores(scores.outcome, scores.counts, scores.weights, score=scores.score)
 
 
-def _calibration(scores: Scores, z: float) -> list[schemas.CalibrationBin]:
+def calibration_bins(scores: Scores, z: float) -> list[schemas.CalibrationBin]:
     """Up to ten bins of about equal size, each of about ten rows or more. Tied scores share a bin."""
     count = int(np.clip(scores.n // ROWS_PER_CALIBRATION_BIN, 1, MOST_CALIBRATION_BINS))
     rows = np.arange(1, len(scores) + 1) if scores.counts is None else np.cumsum(scores.counts)
@@ -150,7 +150,7 @@ def curves(scores: Scores, cutoff: Cutoff) -> dict[str, Any]:
             for t, share in strictest_first
             if share("precision") is not None
         ],
-        "calibration": _calibration(drawn, cutoff.z) if cutoff.probabilities else [],
+        "calibration": calibration_bins(drawn, cutoff.z) if cutoff.probabilities else [],
         "score_density": _density(drawn, cutoff),
         "net_benefit": [
             schemas.NetBenefitPoint.of(t, counts.confusion)

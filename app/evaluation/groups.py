@@ -53,6 +53,7 @@ class GroupAudit:
     group: Group
     sources: list[str]
     by_level: dict[str, ConfusionCounts]
+    outcome: str | None = None  # If it is of one of several, against the rest.
 
 
 def reference_of(members: Membership, scores: Scores) -> str:
@@ -157,8 +158,9 @@ def _gap_notes(audits: list[GroupAudit]) -> list[Note]:
             break
         found, name, rate = pairs[at]
         own, base = (_percent(found.by_level[level].share(rate) or 0) for level in (name, found.group.reference))
+        of_outcome = "" if found.outcome is None else f" of {quote(found.outcome)}"
         shown.setdefault(found.group.column, []).append(
-            f"the {rate.replace('_', ' ')} is {own} for {quote(name)} against {base}"
+            f"the {rate.replace('_', ' ')}{of_outcome} is {own} for {quote(name)} against {base}"
         )
     by_column = {found.group.column: found for found in audits}
     return [_gap_note(by_column[column], gaps) for column, gaps in shown.items()]  # The surest gap comes first.
@@ -177,6 +179,8 @@ def group_findings(audits: list[GroupAudit]) -> list[Finding]:
     notes = _gap_notes(audits)
     for found in audits:
         column, levels = quote(found.group.column), found.group.levels
+        if found.outcome is not None:
+            column += f", for {quote(found.outcome)}"
         sizes = {name: [s.size for rate in ERROR_RATES if (s := t.rate(rate))] for name, t in found.by_level.items()}
         if small := [name for name, own in sizes.items() if min(own) < SMALL_GROUP_ROWS]:
             fact = f"In {column}, an error rate of {listing(small)} rests on fewer than {SMALL_GROUP_ROWS} rows."

@@ -7,8 +7,9 @@ import numpy as np
 
 from app.errors import InvalidOption, NoRows, quote
 from app.evaluation.options import OutcomeOptions
+from app.evaluation.outcomes import Membership, Outcomes
 from app.findings import Finding, info, plural, warning
-from app.numerics.arrays import Bools, Floats, Ints
+from app.numerics.arrays import Bools, Floats, Ints, sum_by
 from app.tables.cells import normalised
 from app.tables.columns import Table
 from app.tables.faults import Faults
@@ -31,6 +32,15 @@ class Observations:
     weights: Floats | None
     clusters: Ints | None
     findings: list[Finding]
+    codes: Ints | None = None  # As in `Outcomes`.
+
+    @property
+    def labels(self) -> Bools | Ints:
+        """What tells each outcome from every other."""
+        return self.outcome if self.codes is None else self.codes
+
+    def with_groups(self, groups: tuple[Membership, ...]) -> Outcomes:
+        return Outcomes(self.outcome, self.counts, self.weights, self.clusters, groups=groups, codes=self.codes)
 
 
 def target_from(table: Table, column: str, options: OutcomeOptions, missing: MissingCodes) -> Target:
@@ -89,7 +99,11 @@ def read_observations(
             findings.append(info("dropped_rows", f"Left out {plural(zeros, 'row')} with 0 in {quote(name)}.", [name]))
     if not usable.any():
         raise NoRows("Every row with an outcome has a count or a weight of 0.")
-    return Observations(outcomes == 1, usable, counts, weights, clusters, findings)
+    if not target.outcomes:
+        return Observations(outcomes == 1, usable, counts, weights, clusters, findings)
+    codes = np.fmax(outcomes, 0).astype(np.intp)  # A row with no outcome is unusable or has a fault.
+    commonest = sum_by(codes[usable], None if counts is None else counts[usable]).argmax()
+    return Observations(codes != commonest, usable, counts, weights, clusters, findings, codes)
 
 
 def with_mean_one(weights: Floats | None, counts: Floats | None) -> Floats | None:

@@ -20,7 +20,10 @@ class OutcomeOptions(TableOptions):
     target: Name | None = None
     """The outcome column. Rows with no outcome are left out."""
     positive: CellValues | None = Field(None, min_length=1)
-    """The outcomes that count as positive. Needed unless the pair is 0/1, -1/1, true/false, yes/no or y/n."""
+    """The outcomes that count as positive. Needed unless the pair is 0/1, -1/1, true/false, yes/no or y/n.
+
+    Of a model of several outcomes, it asks the yes/no question of whether the outcome is one of these.
+    """
     negative: CellValues | None = Field(None, min_length=1)
     """The outcomes that count as negative, when there are more than two; `*` stands for all the rest."""
     positive_above: Number | None = None
@@ -32,7 +35,10 @@ class OutcomeOptions(TableOptions):
     cuts: dict[str, Annotated[list[Number], Field(min_length=1, max_length=499)]] = {}
     """Where to cut a numeric group column (`age:25,45`). With over 20 values it is otherwise cut at its quartiles."""
     reference: dict[str, CellValue] = {}
-    """The baseline level of a feature (by default the first) or of a group (by default the largest)."""
+    """The baseline level of a feature (by default the first) or of a group (by default the largest).
+
+    In training `multinomial`, also the baseline outcome: `plan:basic`, where `plan` is the target.
+    """
     counts: Name | None = None
     """A column of whole numbers: each row stands for that many identical rows."""
     weights: Name | None = None

@@ -1,5 +1,6 @@
-"""Yes/no outcomes, with all else that is known of their rows before any model scores them."""
+"""Outcomes, with all else that is known of their rows before any model scores them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -25,7 +26,7 @@ class Outcomes:
     """Each row's outcome, count, weight, cluster, fold and groups."""
 
     # The fields that have an entry for each row. Stored scores use these names.
-    ARRAYS: ClassVar[tuple[str, ...]] = ("outcome", "counts", "weights", "clusters", "folds", "originals")
+    ARRAYS: ClassVar[tuple[str, ...]] = ("outcome", "counts", "weights", "clusters", "folds", "originals", "codes")
 
     outcome: Bools
     counts: Floats | None = None
@@ -34,6 +35,8 @@ class Outcomes:
     folds: Ints | None = None
     groups: tuple[Membership, ...] = ()
     originals: Ints | None = None  # If rows were copied: a number that each shares with its copies only.
+    # With several outcomes: each row's position among them. `outcome` is then whether it is any but the commonest.
+    codes: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -42,6 +45,11 @@ class Outcomes:
         arrays = {name: None if (array := getattr(self, name)) is None else array[rows] for name in self.ARRAYS}
         groups = tuple(replace(group, codes=group.codes[rows]) for group in self.groups)
         return replace(self, groups=groups, **arrays)  # type: ignore[arg-type]
+
+    def against_the_rest(self, positive: Collection[int]) -> Self:
+        """Of several outcomes: those at these positions as yes, and the others as no."""
+        assert self.codes is not None
+        return replace(self, outcome=np.isin(self.codes, list(positive)), codes=None)
 
     @property
     def are_independent_and_unweighted(self) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from app.evaluation.outcomes import Membership, Outcomes
-from app.numerics.arrays import Floats, Ints
+from app.numerics.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,10 @@ class Runs:
 class Scores(Outcomes):
     """Outcomes, with a score for each row."""
 
-    ARRAYS: ClassVar[tuple[str, ...]] = ("score", *Outcomes.ARRAYS)
+    ARRAYS: ClassVar[tuple[str, ...]] = ("score", "flagged", *Outcomes.ARRAYS)
 
     score: Floats
+    flagged: Bools | None = None  # The labels, where no threshold gives them: as when the likeliest outcome wins.
 
     @classmethod
     def of(cls, outcomes: Outcomes, score: Floats) -> "Scores":

@@ -8,6 +8,7 @@ from app.evaluation.confusion import ConfusionCounts, count_confusion
 from app.evaluation.curves import curves
 from app.evaluation.groups import audit, group_findings
 from app.evaluation.metrics import Cutoff, auc, performance
+from app.evaluation.outcomes import Outcomes
 from app.evaluation.schemas import AtPrevalence, Evaluation, Fold, Metrics, Source
 from app.evaluation.scores import Scores
 from app.findings import Finding, percent, warning
@@ -31,6 +32,16 @@ def _folds(scores: Scores) -> list[Fold] | None:
     return [Fold(fold=code + 1, n=part.n, auc=auc(part.runs)) for code, part in scores.split(scores.folds)]
 
 
+def few_clusters(rows: Outcomes, cluster: Sequence[str]) -> list[Finding]:
+    if rows.clusters is None or (count := np.count_nonzero(np.bincount(rows.clusters))) >= FEW_CLUSTERS:
+        return []
+    message = (
+        f"There are only {count} clusters; below {FEW_CLUSTERS}, clustered intervals are too narrow. Collect more "
+        "clusters, or train without `cluster` and name its column in `features` and `categorical`."
+    )
+    return [warning("few_clusters", message, cluster)]
+
+
 def _overall_findings(
     scores: Scores, metrics: Metrics, folds: list[Fold] | None, target: Target, cluster: Sequence[str]
 ) -> list[Finding]:
@@ -47,12 +58,7 @@ def _overall_findings(
             "Judge by recall, precision and average precision, and set `threshold` by a rule such as cost:5 or top:0.1."
         )
         findings.append(warning("imbalanced", message, [target.column]))
-    if scores.clusters is not None and (count := np.count_nonzero(np.bincount(scores.clusters))) < FEW_CLUSTERS:
-        message = (
-            f"There are only {count} clusters; below {FEW_CLUSTERS}, clustered intervals are too narrow. Collect more "
-            "clusters, or train without `cluster` and name its column in `features` and `categorical`."
-        )
-        findings.append(warning("few_clusters", message, cluster))
+    findings += few_clusters(scores, cluster)
     within = [(fold.auc, fold.n) for fold in folds or () if fold.auc is not None]
     if within and metrics.auc.value is not None:
         mean = sum(area * n for area, n in within) / sum(n for _, n in within)
@@ -66,21 +72,25 @@ def _overall_findings(
     return findings
 
 
-def _miscalibrated(counts: ConfusionCounts, metrics: Metrics, target: Target) -> list[Finding]:
+def is_miscalibrated(counts: ConfusionCounts, predicted: float, tests: int = 1) -> bool:
     """Whether the mean probability differs from the observed rate by more than chance, and by enough to matter."""
-    predicted = metrics.mean_probability.value
-    observed = wilson(counts.rate("prevalence"), critical_value(CALIBRATION_CONFIDENCE))
-    if predicted is None or observed.value is None or observed.low is None or observed.high is None:
-        return []
+    observed = wilson(counts.rate("prevalence"), critical_value(1 - (1 - CALIBRATION_CONFIDENCE) / tests))
+    if observed.value is None or observed.low is None or observed.high is None:
+        return False
     # The odds of each, multiplied through so that a rate of 0 or 1 needs no division.
     less, more = sorted([predicted * (1 - observed.value), observed.value * (1 - predicted)])
-    if observed.low <= predicted <= observed.high or more <= CALIBRATION_ODDS * less:
+    return not observed.low <= predicted <= observed.high and more > CALIBRATION_ODDS * less
+
+
+def _miscalibrated(counts: ConfusionCounts, metrics: Metrics, target: Target) -> list[Finding]:
+    predicted, observed = metrics.mean_probability.value, metrics.prevalence.value
+    if predicted is None or observed is None or not is_miscalibrated(counts, predicted):
         return []
     message = (
-        f"The mean probability is {percent(predicted)}, but {percent(observed.value)} of these rows are positive: "
-        f"the probabilities are too {'low' if predicted < observed.value else 'high'}, however well they rank. Unless "
-        "the rows were sampled on their outcome, recalibrate on rows like these before taking a probability at face "
-        "value."
+        f"The mean probability is {percent(predicted)}, but {percent(observed)} of these rows are positive: "
+        f"the probabilities are too {'low' if predicted < observed else 'high'}, however well they rank. Unless "
+        "the rows were sampled on their outcome, recalibrate or retrain on rows like these before taking a probability "
+        "at face value."
     )
     return [warning("miscalibrated", message, [target.column])]
 

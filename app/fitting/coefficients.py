@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from app.fitting.schemas import CoefficientRow
+from app.fitting.schemas import CoefficientRow, Cutpoint
 from app.model.artifact import INTERCEPT, Artifact, Coefficient, Factor, Term
+from app.model.outcomes_scorer import MultinomialScorer, OrdinalScorer
 from app.model.scorer import Scorer
 from app.numerics.arrays import LARGEST_LOG_ODDS, finite
-from app.numerics.intervals import critical_value, two_sided_p
+from app.numerics.intervals import critical_value, two_sided_p, wald
 from app.schema import Estimate
 
 USUAL_DIGITS = 3
@@ -43,13 +44,24 @@ def _readable_step(estimate: float, extent: float) -> float:
     return float(10.0 ** min(-math.ceil(math.log10(abs(estimate))), most))
 
 
+def _odds_of(artifact: Artifact) -> str:
+    """The odds that a yes/no model, or one equation of a model of several outcomes, speaks of."""
+    target = artifact.target
+    if artifact.method == "ordinal":
+        return f"odds of {target.column} being above any given level"
+    if artifact.baseline is not None:
+        return f"odds of {target.column} = {target.positive} rather than {artifact.baseline}"
+    return f"odds of {target.column}{' = ' if target.positive_above is None else ' '}{target.positive}"
+
+
 class _Narrator:
     """Writes the sentence of each coefficient. It speaks of odds, not probability, and of association, not cause."""
 
     def __init__(self, artifact: Artifact) -> None:
-        self.features = artifact.by_column
-        target = artifact.target
-        self.odds = f"odds of {target.column}{' = ' if target.positive_above is None else ' '}{target.positive}"
+        self.features, self.odds = artifact.by_column, _odds_of(artifact)
+        self.cluster = None if artifact.random_intercept is None else artifact.random_intercept.column
+        has_marginal_effects = artifact.method not in ("ordinal", "multinomial")
+        self.about_curve = "read the marginal effect" if has_marginal_effects else "score some rows along it"
         binned = (term.factors[0] for term in artifact.terms if not term.is_grid and term.factors[0].kind == "bins")
         self.bin_names = {factor.column: factor.bin_names(self.features[factor.column]) for factor in binned}
         self.starts_from_intercept = any(term.is_looked_up for term in artifact.terms)
@@ -68,7 +80,8 @@ class _Narrator:
             where.append("every numeric term is 0")
         if "categorical" in kinds:
             where.append("every categorical input is at its baseline")
-        return f"The {self.odds} are {_odds_ratio_text(estimate)} when {' and '.join(where)}."
+        typical = "" if self.cluster is None else f", in the median {self.cluster}"
+        return f"The {self.odds} are {_odds_ratio_text(estimate)} when {' and '.join(where)}{typical}."
 
     def _at_zero(self, factor: Factor) -> str:
         if factor.kind == "levels":
@@ -82,6 +95,8 @@ class _Narrator:
         wider = [t for t in self.terms_with.get(term.columns[0], ()) if all(f in t.factors for f in term.factors)]
         others = dict.fromkeys(self._at_zero(f) for t in wider for f in t.factors if f not in term.factors)
         when = f", when {' and '.join(others)}" if others else ""
+        if self.cluster is not None:
+            when = f" within the same {self.cluster}{when}"
         return when + (", other inputs being equal" if len(self.features) > len(term.factors) + len(others) else "")
 
     def _change(self, factor: Factor, at: int, estimate: float) -> tuple[str, float]:
@@ -123,7 +138,7 @@ class _Narrator:
             if factor.kind in ("ns", "poly") or (len(forms) > 1 and factor.kind != "missing"):
                 return (
                     f"This is one part of the curve that relates {factor.column} to the {self.odds}; it has no "
-                    "meaning alone, so read the marginal effect."
+                    f"meaning alone, so {self.about_curve}."
                 )
         changes, size, position = [], coefficient.estimate, coefficient.position
         for factor in term.factors:
@@ -148,14 +163,20 @@ def _named(artifact: Artifact) -> Iterator[tuple[str, Coefficient, str]]:
             yield names[coefficient.position], coefficient, narrator.sentence(term, coefficient)
 
 
-def coefficient_table(scorer: Scorer) -> list[CoefficientRow]:
-    artifact, covariance = scorer.artifact, scorer.covariance
+def _std_errors(scorer: Scorer) -> list[float | None]:
+    """Of the intercept, and then of each coefficient."""
+    covariance = scorer.covariance
+    if covariance is None:
+        return [None] * (1 + len(scorer.means))
+    origin = np.concatenate([[1.0], -scorer.means])
+    variances = [origin @ covariance @ origin, *covariance.diagonal()[1:]]
+    return [finite(math.sqrt(variance)) if variance > 0 else None for variance in variances]
+
+
+def _rows_of_equation(scorer: Scorer) -> list[CoefficientRow]:
+    artifact = scorer.artifact
     named = list(_named(artifact))
-    errors: list[float | None] = [None] * len(named)
-    if covariance is not None:
-        origin = np.concatenate([[1.0], -scorer.means])
-        variances = [origin @ covariance @ origin, *covariance.diagonal()[1:]]
-        errors = [finite(math.sqrt(variance)) if variance > 0 else None for variance in variances]
+    errors = _std_errors(scorer)[: len(named)]  # The table leaves out the cells of pairs, which have no errors.
     critical, rows = critical_value(artifact.confidence), []
     for (name, coefficient, sentence), error in zip(named, errors, strict=True):
         estimate = coefficient.estimate
@@ -178,3 +199,29 @@ def coefficient_table(scorer: Scorer) -> list[CoefficientRow]:
             )
         )
     return rows
+
+
+def coefficient_table(scorer: Scorer) -> list[CoefficientRow]:
+    if isinstance(scorer, OrdinalScorer):
+        _, *slopes = _rows_of_equation(scorer.equation(0))
+        return slopes
+    if isinstance(scorer, MultinomialScorer):
+        return [
+            row.model_copy(update={"outcome": outcome})
+            for position, outcome in enumerate(scorer.equation_names)
+            for row in _rows_of_equation(scorer.equation(position))
+        ]
+    return _rows_of_equation(scorer)
+
+
+def cutpoint_table(scorer: Scorer) -> list[Cutpoint] | None:
+    """Each is minus the intercept of an equation."""
+    if not isinstance(scorer, OrdinalScorer):
+        return None
+    cutpoints, z = [], critical_value(scorer.artifact.confidence)
+    for position, name in enumerate(scorer.equation_names):
+        equation = scorer.equation(position)
+        estimate, error = 0.0 - equation.artifact.intercept.estimate, _std_errors(equation)[0]
+        bounds = wald(estimate, error, z)
+        cutpoints.append(Cutpoint(term=name, estimate=estimate, std_error=error, low=bounds.low, high=bounds.high))
+    return cutpoints

@@ -1,12 +1,13 @@
 """From a table and options to the rows, features and terms of a fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.errors import InvalidOption, NoRows, OneClass, UnknownColumn, listing, quote, suggestion
+from app.errors import InvalidOption, NoRows, UnknownColumn, listing, quote, suggestion
 from app.evaluation.membership import GroupReader, group_key
-from app.evaluation.observations import Observations, read_observations, target_from, with_mean_one
+from app.evaluation.observations import Observations, read_observations, with_mean_one
 from app.evaluation.outcomes import Membership, Outcomes
 from app.evaluation.scores import Scores
 from app.findings import Finding, by_cause, plural, warning
@@ -14,6 +15,7 @@ from app.fitting.column_types import Ignored, TypedColumn, ignored_columns, read
 from app.fitting.features import RARE_LEVEL, LearntFeature, learn_levels, learn_number, learn_terms, unseen_levels
 from app.fitting.options import TrainOptions
 from app.fitting.splits import RowSelection, Split, read_split_column, split_rows
+from app.fitting.targets import baseline_outcome, check_every_outcome, learn_target_of
 from app.model.artifact import Feature, Grouping, Term
 from app.model.formula import Mention
 from app.model.inputs import check_domain
@@ -23,6 +25,7 @@ from app.numerics.threads import parallel
 from app.tables.cells import normalised
 from app.tables.columns import Column, Needs, Table
 from app.tables.faults import Faults
+from app.tables.levels import label_names
 from app.tables.missing import MissingCodes, read_missing_codes
 from app.tables.outcomes import Target
 
@@ -70,6 +73,8 @@ class TrainingData:
     table_rows: int
     rows_used: int
     findings: list[Finding]
+    baseline: str | None = None  # For `multinomial`: the outcome that each other is set against.
+    cluster_names: Sequence[str] = ()  # For `mixed`: the id of each cluster's code.
 
 
 def training_needs(options: TrainOptions) -> Needs:
@@ -145,12 +150,6 @@ def _rows_to_use(
     return used, [warning("dropped_rows", message, columns)] if columns else []
 
 
-def check_both_outcomes(outcome: Bools, target: Target) -> None:
-    if outcome.all() or not outcome.any():
-        only, absent = (target.positive, target.negative) if outcome.all() else (target.negative, target.positive)
-        raise OneClass(f"Every usable row of {quote(target.column)} is {quote(only)}; none is {quote(absent)}.")
-
-
 def _groups(
     table: Table, options: TrainOptions, missing: MissingCodes, counts: Floats | None, faults: Faults
 ) -> tuple[tuple[Membership, ...], Grouping, list[Finding]]:
@@ -201,7 +200,7 @@ def _learn(
                 notes += unseen_levels(typed.levels, found.feature, rows, split.held_out.rows)
     groups = set(map(group_key, options.groups))
     categorical = {normalised(item.feature.column) for item in learnt if item.feature.levels}
-    for name in (name for name in options.reference if group_key(name) not in groups):
+    for name in (name for name in options.references_beside_target if group_key(name) not in groups):
         if group_key(name) not in categorical:
             raise InvalidOption(f"`reference` names {quote(name)}, which is neither a categorical feature nor a group.")
         if learns_terms:
@@ -230,9 +229,7 @@ def sample_of(
     copies: Ints | None,
 ) -> Sample:
     rows = _rows_of(selection, len(observations.outcome))
-    outcomes = Outcomes(
-        observations.outcome, weights=observations.weights, clusters=observations.clusters, groups=groups
-    ).take(rows)
+    outcomes = observations.with_groups(groups).take(rows)
     outcomes = replace(
         outcomes,
         counts=selection.counts,
@@ -262,7 +259,7 @@ def _monotone(features: list[Feature], options: TrainOptions) -> dict[str, int]:
 def prepare(table: Table, options: TrainOptions) -> TrainingData:
     """Read the outcomes, type the columns, split the rows, and learn the features and terms from those fitted."""
     faults, missing = Faults(), read_missing_codes(options.missing_values, table)
-    target = target_from(table, options.outcome_column, options, missing)
+    target = learn_target_of(table, options, missing)
     observations = read_observations(table, target, options, faults, missing)
     columns, mentions = _feature_columns(table, options)
     everything = _typed_columns(table, columns, options, missing, observations.counts)
@@ -287,7 +284,7 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
     )
     groups, grouping, banded = _groups(table, options, missing, stand_for, faults)
     faults.only(used).raise_any()
-    check_both_outcomes(observations.outcome[used], target)
+    check_every_outcome(observations.labels[used], target)
 
     split = split_rows(observations, [typed.values for typed in typed_columns], used, given_split, options)
     learnt, learning = _learn(typed_columns, split, used, options)
@@ -312,4 +309,8 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
         table_rows=table.height,
         rows_used=1 + int(np.count_nonzero(np.diff(split.fitted.rows))),
         findings=findings,
+        baseline=baseline_outcome(target, options),
+        cluster_names=label_names(table[options.cluster])
+        if options.cluster and options.fit_method.has_random_intercept
+        else (),
     )

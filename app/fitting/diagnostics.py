@@ -3,7 +3,7 @@
 import numpy as np
 
 from app.errors import listing, quote
-from app.evaluation.schemas import Evaluation, Metrics
+from app.evaluation.schemas import Metrics
 from app.evaluation.scores import Scores
 from app.findings import Cause, Finding, Note, by_cause, info, warning
 from app.fitting.data import Sample
@@ -47,6 +47,8 @@ def _auc_noise(scores: Scores) -> tuple[float, float]:
 
 
 def _overfit_remedy(options: TrainOptions, method: FitMethod) -> str:
+    if not method.is_plain_yes_no:
+        return "Its probabilities are too extreme. Use fewer `features`, or collect more rows."
     if not method.is_penalised:
         return "Its probabilities are too extreme. Use fewer `features`, or method=ridge."
     if options.C is not None:
@@ -55,7 +57,7 @@ def _overfit_remedy(options: TrainOptions, method: FitMethod) -> str:
 
 
 def fit_quality(
-    evaluation: Evaluation,
+    metrics: Metrics,
     validated: Scores,
     apparent: Metrics,
     ranked: list[str],
@@ -65,7 +67,7 @@ def fit_quality(
     leak_reported: bool,
 ) -> list[Finding]:
     """Leakage, overfitting and weakness, from the validated AUC. `ranked` holds the features, strongest first."""
-    auc, fitted = evaluation.metrics.auc.value, apparent.auc.value
+    auc, fitted = metrics.auc.value, apparent.auc.value
     if auc is None or fitted is None:
         return []
     findings = []
@@ -78,9 +80,9 @@ def fit_quality(
     # A holdout's AUC is noisy. Folds share their rows with the fit, so theirs cancels, but for what uneven weights add.
     effective, plain = _auc_noise(validated)
     allowance = WEIGHT_ALLOWANCE * (effective - plain) + (
-        HOLDOUT_ALLOWANCE * plain if evaluation.source == "holdout" else 0
+        HOLDOUT_ALLOWANCE * plain if options.validation == "holdout" else 0
     )
-    slope = evaluation.metrics.calibration_slope.value
+    slope = metrics.calibration_slope.value
     if fitted - auc > OVERFIT_GAP + allowance and (slope is None or slope < OVERFIT_SLOPE):
         message = (
             f"The AUC is {fitted:.3f} on the fitted rows but {auc:.3f} in validation, so the model has learnt "
@@ -88,7 +90,8 @@ def fit_quality(
         )
         findings.append(warning("overfit", message, ranked[::-1][:MOST_COLUMNS_NAMED]))
     if auc < WEAK_AUC:
-        remedy = "Add stronger features." if method.learns_terms else "Add stronger features, or try method=gam."
+        could_bend = method.is_plain_yes_no and not method.learns_terms
+        remedy = "Add stronger features, or try method=gam." if could_bend else "Add stronger features."
         message = f"An AUC of {auc:.3f} is little better than the 0.5 of chance. {remedy}"
         findings.append(warning("weak_model", message, ranked[:MOST_COLUMNS_NAMED]))
     return findings

@@ -1,7 +1,6 @@
 """What training asks of a method, whatever the method does inside."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import NamedTuple, Protocol
@@ -12,8 +11,19 @@ from app.evaluation.outcomes import Outcomes
 from app.findings import Finding
 from app.fitting.data import TrainingData
 from app.fitting.options import DEFAULT_THRESHOLD, TrainOptions
-from app.fitting.schemas import Collinearity, FitStatistics, MarginalEffect, PairShape, Scorecard, Shape
+from app.fitting.schemas import (
+    ClusterSpread,
+    Collinearity,
+    FitStatistics,
+    MarginalEffect,
+    PairShape,
+    ProportionalOdds,
+    Scorecard,
+    Shape,
+)
 from app.model.artifact import Artifact, Coefficient, FitMethodName, Term
+from app.model.outcomes_scorer import OutcomesScorer
+from app.model.random_intercept import RandomIntercept
 from app.model.scorer import Scorer
 from app.numerics.arrays import Floats
 from app.tables.limits import Limits
@@ -22,7 +32,7 @@ from app.tables.limits import Limits
 class OutOfFold(NamedTuple):
     """Each fitted row's probability from a fit that left out its fold, and findings on those fits."""
 
-    probabilities: Floats
+    probabilities: Floats  # With several outcomes: (outcomes, rows).
     findings: list[Finding]
 
 
@@ -44,6 +54,8 @@ class FitDescription:
     shapes: list[Shape] | None = None
     pairs: list[PairShape] | None = None
     scorecard: Scorecard | None = None
+    random_intercept: ClusterSpread | None = None
+    proportional_odds: ProportionalOdds | None = None
 
 
 class FittedModel(Protocol):
@@ -60,6 +72,19 @@ class FittedModel(Protocol):
         """`log_odds` are the scorer's, for the fitted rows."""
 
 
+class FittedOutcomes(Protocol):
+    """The same for several outcomes."""
+
+    @property
+    def scorer(self) -> OutcomesScorer:
+        """The scorer of its artifact."""
+
+    def out_of_fold(self) -> OutOfFold:
+        """Called only if the rows have folds."""
+
+    def describe(self) -> FitDescription: ...
+
+
 def artifact_of(
     data: TrainingData,
     options: TrainOptions,
@@ -67,6 +92,7 @@ def artifact_of(
     intercept: Coefficient,
     terms: list[Term],
     covariance: list[list[float]] | None = None,
+    random_intercept: RandomIntercept | None = None,
 ) -> Artifact:
     """With the features that its terms use. Its threshold is set once its scores are known."""
     in_use = {column for term in terms for column in term.columns}
@@ -74,6 +100,7 @@ def artifact_of(
         format=1,
         method=method,
         target=data.target,
+        baseline=data.baseline,
         threshold=DEFAULT_THRESHOLD,
         confidence=options.confidence,
         missing_values=data.missing_codes.everywhere,
@@ -83,6 +110,7 @@ def artifact_of(
         features=[feature for feature in data.features if feature.column in in_use],
         intercept=intercept,
         terms=terms,
+        random_intercept=random_intercept,
         covariance=covariance,
     )
 
@@ -105,10 +133,13 @@ def likelihood_statistics(outcomes: Outcomes, log_odds: Floats) -> FitStatistics
     )
 
 
-Fitter = Callable[[TrainingData, TrainOptions, Limits], FittedModel]
-
-
 def fit_model(data: TrainingData, options: TrainOptions, limits: Limits) -> FittedModel:
-    """Fit by the method that the options name."""
-    fitter: Fitter = resolve_name(options.fit_method.fitter)
-    return fitter(data, options, limits)
+    """Fit by the yes/no method that the options name."""
+    model: FittedModel = resolve_name(options.fit_method.fitter)(data, options, limits)
+    return model
+
+
+def fit_outcomes(data: TrainingData, options: TrainOptions, limits: Limits) -> FittedOutcomes:
+    """Fit by the method for several outcomes that the options name."""
+    model: FittedOutcomes = resolve_name(options.fit_method.fitter)(data, options, limits)
+    return model

@@ -33,6 +33,8 @@ class FitMethod:
     learns_terms: bool = False  # From the outcome. Levels then have no baseline, and rare ones do no harm.
     removes_terms: bool = False  # Its penalty can make a coefficient exactly 0.
     refits_intercept: bool = False  # So that the mean probability equals the observed rate.
+    outcomes: Literal["yes/no", "ordered", "unordered"] = "yes/no"  # The others' fitter gives `FittedOutcomes`.
+    has_random_intercept: bool = False  # For each value of `cluster`.
 
     # Which options apply.
     own_options: tuple[str, ...] = ()  # Every method that does not list one of these refuses it.
@@ -45,12 +47,22 @@ class FitMethod:
     has_likelihood_tests: bool = False  # AIC, BIC and the likelihood ratio, given independent, unweighted rows.
     has_profile_intervals: bool = False
 
+    @property
+    def is_plain_yes_no(self) -> bool:
+        """Whether its model is one equation and no more, so that any other such method could stand in for it."""
+        return self.outcomes == "yes/no" and not self.has_random_intercept
+
 
 _PENALTY_OPTIONS = ("C", "standardize")
 _NEEDS_INDEPENDENT_ROWS = Refusal(
     ("weights", "cluster"), "cannot be used with Firth's fit, whose penalty assumes independent rows"
 )
 _CHOOSES_ITS_TERMS = Refusal(("formula",), "cannot be used with a method that chooses its own terms; use `features`")
+_HAS_NO_POSITIVE = Refusal(
+    ("positive", "negative", "positive_above", "threshold", "points", "prevalence"),
+    "belongs to a yes/no model, and this method models every outcome. To ask it a yes/no question, send `positive` "
+    "and `threshold` to /predict or /evaluate",
+)
 
 MLE = FitMethod("mle", LINEAR, "app.fitting.linear.mle", has_likelihood_tests=True)
 FIRTH = FitMethod(
@@ -117,9 +129,38 @@ SCORECARD = FitMethod(
     learns_terms=True,
     is_penalised=True,
 )
+ORDINAL = FitMethod(
+    "ordinal",
+    "app.fitting.outcomes.model:fit_ordinal",
+    outcomes="ordered",
+    own_options=("order",),
+    refusal=_HAS_NO_POSITIVE,
+    has_likelihood_tests=True,
+)
+MULTINOMIAL = FitMethod(
+    "multinomial",
+    "app.fitting.outcomes.model:fit_multinomial",
+    outcomes="unordered",
+    own_options=("order",),
+    refusal=_HAS_NO_POSITIVE,
+    has_likelihood_tests=True,
+)
+MIXED = FitMethod(
+    "mixed",
+    "app.fitting.mixed.model:fit_mixed",
+    has_random_intercept=True,
+    required_options=("cluster",),
+    refusal=Refusal(
+        ("weights", "prevalence"),
+        "cannot be used with mixed, since uneven sampling also distorts the spread of the clusters; use method=mle "
+        "with `cluster`",
+    ),
+    has_likelihood_tests=True,
+)
 
 METHODS: dict[str, FitMethod] = {
-    method.name: method for method in (MLE, FIRTH, FLIC, RIDGE, LASSO, ELASTIC_NET, GEE, GAM, SCORECARD)
+    method.name: method
+    for method in (MLE, FIRTH, FLIC, RIDGE, LASSO, ELASTIC_NET, GEE, GAM, SCORECARD, ORDINAL, MULTINOMIAL, MIXED)
 }
 
 

@@ -6,6 +6,7 @@ from app.fitting.data import Sample
 from app.fitting.diagnostics import binned
 from app.fitting.schemas import FeatureProfile, ProfileBin
 from app.model.artifact import Feature
+from app.model.outcomes_scorer import MultinomialScorer
 from app.model.scorer import Scorer
 from app.numerics.arrays import Floats, sample_rows, sum_by
 from app.numerics.intervals import Proportion, critical_value, wilson
@@ -24,12 +25,15 @@ STRENGTH_ROWS = 5000
 def by_strength(scorer: Scorer, sample: Sample) -> list[str]:
     """The features, by how much their terms move the log-odds across the rows."""
     inputs = sample.inputs.take(sample_rows(len(sample), STRENGTH_ROWS))
-    parts: dict[str, Floats | float] = {}
-    for term, scored in zip(scorer.artifact.terms, scorer.terms, strict=True):
-        part = scored(inputs)
-        for column in dict.fromkeys(term.columns):
-            parts[column] = parts.get(column, 0.0) + part
-    return sorted(parts, key=lambda column: -float(np.std(parts[column])))
+    strengths: dict[str, float] = {}
+    for equation in scorer.equations if isinstance(scorer, MultinomialScorer) else [scorer]:
+        parts: dict[str, Floats | float] = {}
+        for term in equation.terms:
+            part = term(inputs)
+            for column in term.columns:
+                parts[column] = parts.get(column, 0.0) + part
+        strengths = {column: max(float(np.std(own)), strengths.get(column, 0.0)) for column, own in parts.items()}
+    return sorted(strengths, key=lambda column: -strengths[column])
 
 
 def feature_profiles(scorer: Scorer, sample: Sample, fitted: Floats, ranked: list[str]) -> list[FeatureProfile]:

@@ -13,7 +13,7 @@ from app.model.formula import Formula, parse_formula
 from app.model.points import PointScale
 from app.options import Name, Names, Number, Reason, describe_fault
 from app.tables.cells import normalised
-from app.tables.options import CellValue
+from app.tables.options import CellValue, CellValues
 from app.tables.times import IsoMoment, TimeOptions
 
 DEFAULT_THRESHOLD = 0.5
@@ -47,7 +47,12 @@ class TrainOptions(OutcomeOptions, TimeOptions):
     min_level_count: int = Field(1, ge=1, le=10**12)
     """Levels with fewer rows pool into `(other)`, which then also takes levels never seen."""
     method: MethodOption = "auto"
-    """`auto` is maximum likelihood, or `flic` (Firth's slopes, intercept refitted) if the data are separated."""
+    """`auto` is maximum likelihood, or `flic` (Firth's slopes, intercept refitted) if the data are separated.
+
+    `ordinal` and `multinomial` model several outcomes, and `mixed` gives each `cluster` a random intercept.
+    """
+    order: CellValues | None = Field(None, min_length=1)
+    """For `ordinal`: the outcomes from low to high, needed unless they are numbers. `multinomial` takes it too."""
     C: Number | None = Field(None, ge=1e-12, le=1e12)
     """The inverse strength of the penalty, as in scikit-learn. By default chosen by inner cross-validation."""
     l1_ratio: Number = Field(0.5, ge=0, le=1)
@@ -154,6 +159,23 @@ class TrainOptions(OutcomeOptions, TimeOptions):
         for option in method.required_options:
             if not getattr(self, option):
                 raise InvalidOption(f"method={method.name} needs `{option}`.")
+        if method.outcomes == "ordered" and self.reference_outcome is not None:
+            raise InvalidOption("`reference` names the target, but ordered outcomes have no baseline. See `order`.")
+        if method.has_random_intercept:
+            self._check_cluster_is_hidden()
+
+    def _check_cluster_is_hidden(self) -> None:
+        cluster = normalised(self.cluster or "")
+        if cluster in map(normalised, self.named_features):
+            raise InvalidOption(
+                f"{quote(self.cluster)} gets the random intercept, so it cannot also be a feature. Leave it out of "
+                "`features` or the formula."
+            )
+        if cluster in map(normalised, self.group_columns):
+            raise InvalidOption(
+                f"{quote(self.cluster)} cannot be in `groups`, since a version of a mixed model never lists its "
+                "clusters. For their error rates, name it in the `groups` of /evaluate."
+            )
 
     def _check_validation(self) -> None:
         if self.test_column:
@@ -196,6 +218,20 @@ class TrainOptions(OutcomeOptions, TimeOptions):
     @property
     def outcome_column(self) -> str:
         return self.parsed_formula.target if self.parsed_formula else self.target or ""
+
+    @property
+    def reference_outcome(self) -> str | None:
+        """With several outcomes: the one that `reference` names for the target."""
+        if self.fit_method.outcomes == "yes/no":
+            return None
+        return {normalised(name): level for name, level in self.reference.items()}.get(normalised(self.outcome_column))
+
+    @property
+    def references_beside_target(self) -> list[str]:
+        """The names in `reference` that must be of features or groups."""
+        if self.reference_outcome is None:
+            return list(self.reference)
+        return [name for name in self.reference if normalised(name) != normalised(self.outcome_column)]
 
     @property
     def named_features(self) -> list[str]:

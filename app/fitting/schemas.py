@@ -1,7 +1,10 @@
 """What a fit reports."""
 
+import math
+from statistics import NormalDist
 from typing import Literal
 
+from app.model.random_intercept import RandomIntercept
 from app.schema import Estimate, Schema, omitted
 
 RecalibrationMethod = Literal["auto", "intercept", "slope"]
@@ -12,6 +15,8 @@ class CoefficientRow(Schema):
 
     term: str
     """Such as `Intercept`, `age`, `plan[pro]`, `log(income)`, `ns(age, 4)[1]` or `age:plan[pro]`."""
+    outcome: str | None = omitted()
+    """For `multinomial`: the outcome whose log-odds against the baseline it changes."""
     estimate: float
     """The change in log-odds."""
     std_error: float | None
@@ -32,8 +37,83 @@ class CoefficientRow(Schema):
     """What it means, in one sentence."""
 
 
+class Cutpoint(Schema):
+    """Between two ordered outcomes. The log-odds of the lower or below are this less the sum of the terms."""
+
+    term: str
+    """Such as `Low|Medium`."""
+    estimate: float
+    """In log-odds."""
+    std_error: float | None
+    """Its standard error."""
+    low: float | None
+    """The lower bound of its interval."""
+    high: float | None
+    """The upper bound."""
+
+
+class BrantTerm(Schema):
+    """Brant's test of one term."""
+
+    term: str
+    """A term of the formula; a categorical column or a spline is one."""
+    statistic: float
+    """Wald's, for the hypothesis that its coefficients are the same at every cutpoint."""
+    df: int
+    """Its degrees of freedom."""
+    p_value: float
+    """From the chi-squared distribution."""
+
+
+class ProportionalOdds(Schema):
+    """Brant's test that the coefficients are the same at every cutpoint, as an ordinal model assumes."""
+
+    statistic: float
+    """Wald's, for all the terms together."""
+    df: int
+    """Its degrees of freedom."""
+    p_value: float
+    """From the chi-squared distribution."""
+    terms: list[BrantTerm]
+    """Each term's own test."""
+
+
+class ClusterSpread(Schema):
+    """How much the clusters of a mixed model differ, beyond what the terms explain."""
+
+    column: str
+    """The column of the clusters."""
+    std_deviation: float
+    """Of their intercepts, in log-odds."""
+    icc: float
+    """The share of the latent variance that lies between clusters: s² / (s² + π² / 3)."""
+    median_odds_ratio: float
+    """Between like rows in two random clusters, the riskier over the other: exp(√2 s Φ⁻¹(0.75))."""
+    clusters: int
+    """How many were fitted."""
+    low: float | None = None
+    """The lower bound of the interval of `std_deviation`; null for an imported model."""
+    high: float | None = None
+    """The upper bound."""
+    p_value: float | None = None
+    """The likelihood-ratio test of a deviation of zero, halved since that is the edge of what is possible."""
+
+    @classmethod
+    def of(cls, intercept: RandomIntercept) -> "ClusterSpread":
+        """Without the interval and the test, which need the rows."""
+        variance = intercept.std_deviation**2
+        return cls(
+            column=intercept.column,
+            std_deviation=intercept.std_deviation,
+            icc=variance / (variance + math.pi**2 / 3),
+            median_odds_ratio=math.exp(math.sqrt(2 * variance) * NormalDist().inv_cdf(0.75)),
+            clusters=intercept.clusters,
+        )
+
+
 class FitStatistics(Schema):
-    """Of the fitted rows. AIC, BIC and the test exist only for `mle` without weights or clusters."""
+    """Of the fitted rows. AIC, BIC and the test need an unpenalised likelihood that allows for any clusters, and no
+    weights."""
 
     log_likelihood: float
     """Without any penalty; with weights, they are scaled to a mean of 1."""

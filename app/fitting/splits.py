@@ -53,14 +53,22 @@ def _pattern(size: int, shares: Floats) -> Ints:
     return np.asarray(np.diff(np.ceil(np.arange(size + 1) * shares[1] - ROUNDING)), np.intp)
 
 
-def _deal_rows(outcome: Bools, shares: Floats, rng: np.random.Generator) -> Ints:
-    pattern, parts, positives = _pattern(len(outcome), shares), np.empty(len(outcome), np.int8), int(outcome.sum())
-    parts[np.flatnonzero(outcome)] = rng.permutation(pattern[:positives])
-    parts[np.flatnonzero(~outcome)] = rng.permutation(pattern[positives:])
+def _rows_by_outcome(outcome: Bools | Ints) -> list[Bools]:
+    """The highest label first."""
+    return [outcome == label for label in range(max(int(outcome.max()), 1), -1, -1)]
+
+
+def _deal_rows(outcome: Bools | Ints, shares: Floats, rng: np.random.Generator) -> Ints:
+    pattern, parts, dealt = _pattern(len(outcome), shares), np.empty(len(outcome), np.int8), 0
+    for rows in map(np.flatnonzero, _rows_by_outcome(outcome)):
+        parts[rows] = rng.permutation(pattern[dealt : dealt + len(rows)])
+        dealt += len(rows)
     return parts
 
 
-def deal(outcome: Bools, counts: Floats | None, clusters: Ints | None, shares: Floats, seed: int) -> RowSelection:
+def deal(
+    outcome: Bools | Ints, counts: Floats | None, clusters: Ints | None, shares: Floats, seed: int
+) -> RowSelection:
     """A seeded, stratified split. A cluster stays whole; a count is split as the rows that it stands for would be."""
     rng, rows = np.random.default_rng(seed), np.arange(len(outcome))
     if clusters is not None:
@@ -82,11 +90,15 @@ def deal(outcome: Bools, counts: Floats | None, clusters: Ints | None, shares: F
     return RowSelection(rows, portions[rows, folds], folds)
 
 
-def rarer_units(outcome: Bools, counts: Floats | None, clusters: Ints | None) -> int:
-    """How many independent units have the rarer outcome: clusters if there are any, or else rows."""
-    if clusters is not None:
-        return min(len(np.unique(clusters[side])) for side in (outcome, ~outcome))
-    return int(min(np.count_nonzero(side) if counts is None else counts @ side for side in (outcome, ~outcome)))
+def rarer_units(outcome: Bools | Ints, counts: Floats | None, clusters: Ints | None) -> int:
+    """How many independent units have the second commonest outcome: clusters if there are any, or else rows."""
+
+    def units(rows: Bools) -> int:
+        if clusters is not None:
+            return len(np.unique(clusters[rows]))
+        return int(np.count_nonzero(rows) if counts is None else counts @ rows)
+
+    return sorted(map(units, _rows_by_outcome(outcome)))[-2]
 
 
 def _moment_text(seconds: float) -> str:
@@ -197,11 +209,22 @@ def split_rows(
     return replace(split, findings=[_copied_rows(copies, options), *split.findings], originals=originals)
 
 
+def _check_learnable(outcome: Bools | Ints, parts: Ints, *, is_holdout: bool) -> None:
+    """The stored fit needs every outcome. The fit of a fold makes do with two."""
+    by_part = [np.bincount(parts[rows], minlength=1) for rows in _rows_by_outcome(outcome)]
+    if is_holdout:
+        can_learn = all(sizes[0] > 0 for sizes in by_part)
+    else:
+        can_learn = len([sizes for sizes in by_part if np.count_nonzero(sizes) >= 2]) >= 2
+    if not can_learn:
+        raise InvalidOption("The split sets aside every row of one outcome, which leaves none to learn from.")
+
+
 def _split(
     observations: Observations, used: Bools, given: Ints | None, originals: Ints | None, options: TrainOptions
 ) -> Split:
     rows = np.flatnonzero(used)
-    outcome = observations.outcome[rows]
+    outcome = observations.labels[rows]
     counts = None if observations.counts is None else observations.counts[rows]
     clusters = None if observations.clusters is None else observations.clusters[rows]
     inseparable = originals[rows] if clusters is None and originals is not None else clusters
@@ -223,11 +246,7 @@ def _split(
         outcome, dealt = outcome[dealt.rows], RowSelection(rows[dealt.rows], dealt.counts, dealt.folds)
     assert dealt.folds is not None
     split = Split(dealt.take(dealt.folds == 0), dealt.take(dealt.folds == 1)) if is_holdout else Split(dealt)
-    for rows_of_outcome in (~outcome, outcome):
-        by_fold = np.bincount(dealt.folds[rows_of_outcome], minlength=1)
-        can_learn = by_fold[0] > 0 if is_holdout else np.count_nonzero(by_fold) >= 2
-        if not can_learn:
-            raise InvalidOption("The split sets aside every row of one outcome, which leaves none to learn from.")
+    _check_learnable(outcome, dealt.folds, is_holdout=is_holdout)
     if split.held_out is not None and not len(split.held_out.rows):
         raise InvalidOption("`test_size` is too small to hold out any row.")
     return replace(split, findings=_returning_clusters(split, observations.clusters, options))

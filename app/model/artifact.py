@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 
 from app.errors import quote
 from app.model.points import PointScale
+from app.model.random_intercept import RandomIntercept
 from app.model.reference import Reference
 from app.schema import Schema, omitted
 from app.tables import cells
@@ -25,7 +26,20 @@ MAX_DEGREE = 20
 MOST_KNOTS = 100
 INTERCEPT = "Intercept"
 
-FitMethodName = Literal["mle", "firth", "flic", "ridge", "lasso", "elastic_net", "gee", "gam", "scorecard"]
+FitMethodName = Literal[
+    "mle",
+    "firth",
+    "flic",
+    "ridge",
+    "lasso",
+    "elastic_net",
+    "gee",
+    "gam",
+    "scorecard",
+    "ordinal",
+    "multinomial",
+    "mixed",
+]
 Method = Literal[FitMethodName, "equation"]  # An equation was imported, not fitted.
 Kind = Literal["linear", "levels", "log", "log1p", "sqrt", "poly", "ns", "missing", "curve", "bins"]
 
@@ -143,11 +157,17 @@ class Coefficient(Schema):
     position: int = Field(ge=0)
     """Which of the term's columns; the first factor varies fastest. Aliased columns have no coefficient."""
     estimate: float
-    """In log-odds, per original unit."""
+    """In log-odds, per original unit. With several outcomes, in the first equation."""
+    further: list[float] = Field([], exclude_if=lambda estimates: not estimates)
+    """With several outcomes: its estimate in each further equation. The slopes of `ordinal` have only one."""
     mean: float = 0.0
     """The column's mean in training."""
     profile: tuple[float | None, float | None, float | None] | None = None
     """The profile-likelihood bounds and p-value, where they replace Wald's."""
+
+    @property
+    def estimates(self) -> list[float]:
+        return [self.estimate, *self.further]
 
 
 class Term(Schema):
@@ -207,8 +227,11 @@ class Artifact(Schema):
     """How the coefficients were obtained."""
     target: Target
     """The outcome."""
+    baseline: str | None = omitted()
+    """For `multinomial`: each other outcome has an equation against this one. `ordinal` has one for being above each
+    outcome but the highest."""
     threshold: float = Field(ge=0, le=1)
-    """The label is 1 when the probability is at least this."""
+    """The label is 1 when the probability is at least this. With several outcomes, only under `positive`."""
     confidence: float = Field(0.95, gt=0, lt=1)
     """The level of the intervals."""
     missing_values: list[str] = []
@@ -225,8 +248,13 @@ class Artifact(Schema):
     """The log-odds when every column is zero."""
     terms: list[Term] = Field(min_length=1, max_length=MAX_TERMS)
     """The terms, in the order of the coefficient table."""
+    random_intercept: RandomIntercept | None = omitted()
+    """For `mixed`."""
     covariance: list[list[float]] | None = None
-    """Lower triangle, for the log-odds at the columns' means and then each coefficient. Centring keeps it accurate."""
+    """Lower triangle, for the log-odds at the columns' means and then each coefficient. Centring keeps it accurate.
+
+    With several outcomes, each of those has a row for each of its estimates.
+    """
     reference: Reference | None = omitted()
     """The training rows' bins, for monitoring. They describe the data and not the model, so an export has none."""
 
@@ -258,9 +286,33 @@ class Artifact(Schema):
             raise ValueError("a model with curves or bins has no covariance")
         if self.covariance is not None:
             shape = [len(row) for row in self.covariance]
-            if shape != list(range(1, len(self.coefficients) + 2)) or any(row[-1] < 0 for row in self.covariance):
+            if shape != list(range(1, self.parameters + 1)) or any(row[-1] < 0 for row in self.covariance):
                 raise ValueError("the covariance is not a lower triangle with a variance for each coefficient")
         return self
+
+    @model_validator(mode="after")
+    def _parts_fit_method(self) -> Self:
+        outcomes = self.target.outcomes
+        if (self.method in ("ordinal", "multinomial")) != (len(outcomes) >= 2) or len(outcomes) == 1:
+            raise ValueError("ordinal and multinomial models, and no others, have two or more `outcomes`")
+        if self.baseline not in (outcomes if self.method == "multinomial" else [None]):
+            raise ValueError("a multinomial model, and no other, has one of its outcomes as `baseline`")
+        equations = max(len(outcomes) - 1, 1)
+        slopes = equations if self.method == "multinomial" else 1
+        if len(self.intercept.estimates) != equations or any(len(c.estimates) != slopes for c in self.coefficients):
+            raise ValueError("a coefficient lacks an estimate for some equation, or has too many")
+        if self.method == "ordinal" and any(lower <= higher for lower, higher in pairwise(self.intercept.estimates)):
+            raise ValueError("the intercepts of an ordinal model must fall from each equation to the next")
+        if outcomes and (self.points or any(term.is_looked_up for term in self.terms)):
+            raise ValueError("a model of several outcomes has no points, curves or bins")
+        if (self.method == "mixed") != (self.random_intercept is not None):
+            raise ValueError("a mixed model, and no other, has a `random_intercept`")
+        return self
+
+    @property
+    def parameters(self) -> int:
+        """The number of its estimates, a random intercept's variance aside."""
+        return sum(len(coefficient.estimates) for coefficient in (self.intercept, *self.coefficients))
 
     @cached_property
     def by_column(self) -> dict[str, Feature]:

@@ -75,6 +75,11 @@ def _level_steps(feature: Feature, find: LevelFinder) -> tuple[list[Any], list[i
 def to_joblib(scorer: Scorer) -> bytes:
     """A pipeline for data frames, whose `predict_proba` gives the probabilities and `predict` applies the threshold."""
     artifact, rules = scorer.artifact, scorer.rules
+    if artifact.target.outcomes or artifact.random_intercept is not None:
+        raise InvalidOption(
+            f"A joblib pipeline holds one yes/no equation, which a model of the kind {artifact.method} is not. Export "
+            f"json{'' if artifact.random_intercept else ' or sql'}."
+        )
     parts, slopes, intercept = [], [], artifact.intercept.estimate
     for at, (term, scored) in enumerate(zip(artifact.terms, scorer.terms, strict=True)):
         factor = term.factors[0]

@@ -72,7 +72,7 @@ def _feature_faults(feature: Feature, missing: frozenset[str]) -> Iterator[str]:
 
 def _term_faults(term: Term) -> Iterator[str]:
     name, knots = quote(term.name), [factor.knots for factor in term.factors]
-    if any(max(abs(c.estimate), abs(c.mean)) > LARGEST for c in term.coefficients):
+    if any(max(map(abs, [*c.estimates, c.mean])) > LARGEST for c in term.coefficients):
         yield f"a coefficient or a mean of {name} is beyond {LARGEST:g}"
     if any(b - a < 1 / LARGEST or max(-a, b) > LARGEST for own in knots for a, b in pairwise(own)):
         yield f"the knots of {name} are too close together or too large"
@@ -90,17 +90,29 @@ def _faults(artifact: Artifact) -> Iterator[str]:
     yes, no = ({cells.key(value) for value in side} for side in (target.positive_values, target.negative_values))
     if not cells.normalised(target.column):
         yield "the target has a blank name"
-    if target.positive_above is None and (not yes or not no or yes & no or None in yes | no):
+    if len({cells.key(outcome) for outcome in target.outcomes} - {None}) < len(target.outcomes):
+        yield "the outcomes must differ, and none may be blank"
+    if target.outcomes and target != Target(column=target.column, outcomes=target.outcomes):
+        yield "a target of several outcomes has no positive and no negative"
+    if not target.outcomes and target.positive_above is None and (not yes or not no or yes & no or None in yes | no):
         yield "the positive and the negative outcomes must differ, and neither may be blank"
     if not LEAST_CONFIDENCE <= artifact.confidence <= MOST_CONFIDENCE:
         yield f"`confidence` must be from {LEAST_CONFIDENCE} to {MOST_CONFIDENCE}"
     if len(grouping.groups) > MOST_GROUPS or not all(0 < len(points) <= MOST_CUTS for points in grouping.cuts.values()):
         yield f"there are at most {MOST_GROUPS} groups, and a column that is cut has 1 to {MOST_CUTS} cuts"
-    if abs(artifact.intercept.estimate) > LARGEST:
+    if (intercept := artifact.random_intercept) is not None:
+        if cells.normalised(intercept.column) in map(cells.normalised, ["", target.column, *artifact.by_column]):
+            yield "the column of the clusters is blank, the target or a feature"
+        if max(map(abs, intercept.modes), default=0) > LARGEST or len(set(intercept.ids)) < len(intercept.ids):
+            yield f"a cluster is listed twice, or its mode is beyond {LARGEST:g}"
+    if target.outcomes and artifact.parameters > MAX_TERMS + len(target.outcomes):
+        yield f"it has over {MAX_TERMS:,} coefficients"
+    if max(map(abs, artifact.intercept.estimates)) > LARGEST:
         yield f"the intercept is beyond {LARGEST:g}"
     if unused := artifact.by_column.keys() - {column for term in artifact.terms for column in term.columns}:
         yield f"no term uses the feature {quote(min(unused))}"
-    if sum(_combinations(term, artifact.by_column) for term in artifact.terms) > MOST_COMBINATIONS:
+    combinations = sum(_combinations(term, artifact.by_column) for term in artifact.terms)
+    if combinations * (len(target.outcomes) - 1 if artifact.baseline else 1) > MOST_COMBINATIONS:
         yield f"its terms have over {MOST_COMBINATIONS:,} combinations of levels"
     for feature in artifact.features:
         yield from _feature_faults(feature, artifact.missing_codes.keys_in(feature.column))

@@ -14,8 +14,9 @@ from msgspec import Struct, field
 
 from app.errors import listing
 from app.model.artifact import Artifact, Feature, Term
+from app.model.random_intercept import ClusterFinder
 from app.model.terms import DOMAINS, Inputs, outside_domain
-from app.model.values import Value
+from app.model.values import BLANK, UNSEEN, Value
 from app.numerics.arrays import Floats, Ints
 from app.tables import cells
 from app.tables.columns import Column
@@ -23,7 +24,6 @@ from app.tables.faults import Faults
 from app.tables.levels import MISSING, OTHER, all_numbers
 from app.tables.missing import numeric_codes
 
-BLANK, UNSEEN = -1, -2
 NO_TEXTS: Mapping[str, list[str | None]] = MappingProxyType({})
 NOT_IMPUTED = "The value is missing, and this model has none to put in its place: training imputed none here."
 
@@ -72,6 +72,7 @@ class DecodedRows(Struct):
     faults: Faults = field(default_factory=Faults)
     level_cells: dict[str, Column] = {}  # To quote a level that is unseen.
     texts: Mapping[str, list[str | None]] = NO_TEXTS  # For the log: the cells of those columns that were sent.
+    clusters: Value = None  # As in `Inputs`.
 
 
 class RowWarnings(NamedTuple):
@@ -88,6 +89,7 @@ class InputRules:
         self.missing = {name: artifact.missing_codes.keys_in(name) for name in self.features}
         self.domains = domains(artifact.terms)
         self.finders = {name: LevelFinder(f, self.missing[name]) for name, f in self.features.items() if f.levels}
+        self.find_cluster = None if artifact.random_intercept is None else ClusterFinder(artifact.random_intercept)
         numeric = [feature for feature in artifact.features if not feature.levels]
         self._nullable = [feature.column for feature in numeric if feature.nullable]
         # For each column, the least and the greatest value to which no rule applies.
@@ -119,14 +121,23 @@ class InputRules:
     def apply(self, rows: DecodedRows) -> tuple[Inputs, list[RowWarnings]]:
         """The inputs, with stand-ins at the cells for which this adds to `rows.faults`. It takes over `rows.values`."""
         none_absent = np.zeros(rows.height) if rows.has_arrays else 0.0
-        inputs, warnings = Inputs(rows.values, dict.fromkeys(self._nullable, none_absent)), []
+        inputs, warnings = Inputs(rows.values, dict.fromkeys(self._nullable, none_absent), rows.clusters), []
         for name in self._unusual_columns(rows):
             apply_rules = self._apply_to_levels if name in self.finders else self._apply_to_numbers
             warning = apply_rules(self.features[name], rows, inputs)
             if len(warning.rows):
                 warnings.append(warning)
             rows.has_arrays = True  # The rules are written for arrays, so a plain number becomes an array of one.
+        if rows.clusters is not None:
+            warnings += self._new_clusters(rows.clusters)
         return inputs, warnings
+
+    def _new_clusters(self, clusters: Value) -> list[RowWarnings]:
+        assert self.find_cluster is not None
+        if type(clusters) is int and clusters != UNSEEN:
+            return []
+        new = np.flatnonzero(clusters == UNSEEN)
+        return [RowWarnings("unknown_level", self.find_cluster.column, new)] if len(new) else []
 
     def _apply_to_numbers(self, feature: Feature, rows: DecodedRows, inputs: Inputs) -> RowWarnings:
         name = feature.column

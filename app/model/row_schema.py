@@ -69,11 +69,18 @@ def row_schema(artifact: Artifact, title: str) -> dict[str, Any]:
     """The schema of a row as it is best written. Scoring also takes other spellings of the same values."""
     kinds = _transforms(artifact)
     properties = {f.column: _categorical(f) if f.levels else _numeric(f, kinds[f.column]) for f in artifact.features}
+    required = list(properties)
+    if artifact.random_intercept is not None:
+        description = "The cluster. If it is left out or new, the probability is averaged over the clusters."
+        properties[artifact.random_intercept.column] = {
+            "type": ["string", "number", "null"],
+            "description": description,
+        }
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": title,
         "type": "object",
         "properties": properties,
-        "required": list(properties),
+        "required": required,
         "examples": [example_row(artifact)],
     }

@@ -1,7 +1,7 @@
 """From inputs to log-odds and probabilities, and to the parts that they are made of."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -56,16 +56,18 @@ class Explanation:
     baseline: float
     terms: list[str]
     contributions: Floats  # (terms, rows)
-    low: Floats | None
-    high: Floats | None
+    low: Floats | None = None
+    high: Floats | None = None
 
 
 class Scorer:
     """An artifact, laid out for scoring.
 
     A model has three parts: `rules` give its inputs, `log_odds` is its linear predictor, and `head` turns that into
-    the probability of the positive outcome.
+    the probability of the positive outcome. `scorer_of` in `kinds.py` gives the subclass that an artifact needs.
     """
+
+    why_no_parts: str | None = None  # If its log-odds are not a sum of terms, the refusal of `explain` and `reasons`.
 
     def __init__(self, artifact: Artifact) -> None:
         self.artifact = artifact
@@ -99,6 +101,10 @@ class Scorer:
             total += floats[code] if type(code) is int else array[code]
         return total
 
+    def monitored_scores(self, inputs: Inputs, probability: Floats) -> Floats:
+        """The scores whose drift is watched, given those that were answered."""
+        return probability
+
     def points(self, log_odds: Value) -> Value:
         """For a model with a scale of points. A scorecard's are whole, so rounding takes off only a float's error."""
         scale = self.artifact.points
@@ -130,16 +136,18 @@ class Scorer:
             errors[start : start + size] = np.sqrt(np.maximum(np.einsum("ij,ij->j", covariance @ design, design), 0))
         return errors
 
-    def explain(self, inputs: Inputs, log_odds: Floats) -> Explanation:
-        """Each term's part, measured from its training mean, and the Wald interval of the probability."""
-        low = high = None
-        if self.covariance is not None:
-            reach = critical_value(self.artifact.confidence) * self._std_errors(inputs, len(log_odds), self.covariance)
-            low, high = self.head(log_odds - reach), self.head(log_odds + reach)
+    def parts(self, inputs: Inputs) -> Explanation:
+        """Each term's part, measured from its training mean."""
         return Explanation(
             baseline=self.artifact.intercept.estimate + sum(term.mean for term in self.terms),
             terms=[term.name for term in self.artifact.terms],
             contributions=np.array([term(inputs) - term.mean for term in self.terms]),
-            low=low,
-            high=high,
         )
+
+    def explain(self, inputs: Inputs, log_odds: Floats) -> Explanation:
+        """The parts, and the Wald interval of the probability."""
+        parts = self.parts(inputs)
+        if self.covariance is None:
+            return parts
+        reach = critical_value(self.artifact.confidence) * self._std_errors(inputs, len(log_odds), self.covariance)
+        return replace(parts, low=self.head(log_odds - reach), high=self.head(log_odds + reach))

@@ -4,7 +4,8 @@ A `Value` is one row's float, a batch's array, or an SQL expression. The arithme
 share, which is why a row scores the same to the last bit alone and in a batch.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,16 +31,17 @@ class Inputs(Struct, gc=False):
 
     values: dict[str, Value]  # Numbers, with the median where they were missing; or positions among the levels.
     absent: dict[str, Value]  # For each nullable number, 1 where it was missing.
+    clusters: Value = None  # For a mixed model, if the rows name theirs: what its `ClusterFinder` gives.
 
-    @property
-    def _parts(self) -> tuple[dict[str, Value], dict[str, Value]]:
-        return self.values, self.absent
+    def _changed(self, change: Callable[[Value], Value]) -> "Inputs":
+        values, absent = ({name: change(own) for name, own in part.items()} for part in (self.values, self.absent))
+        return Inputs(values, absent, None if self.clusters is None else change(self.clusters))
 
     def take(self, rows: Any) -> "Inputs":
-        return Inputs(*({name: values[rows] for name, values in part.items()} for part in self._parts))
+        return self._changed(itemgetter(rows))
 
     def as_arrays(self) -> "Inputs":
-        return Inputs(*({name: np.atleast_1d(values) for name, values in part.items()} for part in self._parts))
+        return self._changed(np.atleast_1d)
 
 
 def outside_domain(kind: str, x: Value) -> Value:

@@ -8,6 +8,7 @@ import numpy as np
 from app.numerics.arrays import Floats, Ints
 
 Value = Any  # A number, an array with an entry for each row, or an SQL expression.
+BLANK, UNSEEN = -1, -2  # In place of a position among levels or clusters.
 _ARRAYS: Any = (np.ndarray, np.generic)
 
 

@@ -153,6 +153,6 @@ class Binning:
             flagged=_total(rows.is_flagged, mass),
             probability_sum=float(each @ rows.probability),
             contribution_sums=np.fmin(np.fmax(sums, -LARGEST_SUM), LARGEST_SUM),
-            score_bins=_by_band(rows.probability, self.score_cuts, mass),
+            score_bins=_by_band(self._scorer.monitored_scores(rows.inputs, rows.probability), self.score_cuts, mass),
             feature_bins=feature_bins,
         )

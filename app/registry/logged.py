@@ -23,6 +23,8 @@ class LoggedColumns:
         self.levels = [feature.column for feature in artifact.features if feature.levels]
         self._target = artifact.target.column
         self.groups = self.beside_features(artifact.grouping.groups)
+        if artifact.random_intercept is not None:  # An input, but one that a row may lack, as it may a group.
+            self.groups.append(artifact.random_intercept.column)
         self.texts = (*self.levels, *self.groups)
 
     def beside_features(self, groups: Iterable[str]) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from app.errors import Conflict, quote
+from app.errors import Conflict
 from app.registry import blobs
 from app.registry.names import PRODUCTION
 from app.registry.tables import aliases, versions
@@ -16,7 +16,7 @@ class Decision(Schema, extra="ignore"):
     """The part of a version's summary that says what its label means."""
 
     target: Target
-    threshold: float
+    threshold: float | None
     threshold_rule: str | None = None
 
 
@@ -30,9 +30,8 @@ class Production:
         own = self.decision.target
         if not own.is_same_outcome(target):
             raise Conflict(
-                f"Production, {self.label}, predicts that {quote(own.column)} is {quote(own.positive)}, but this "
-                f"version predicts that {quote(target.column)} is {quote(target.positive)}. Nothing was changed. If "
-                "its callers are ready for that, send force=true."
+                f"Production, {self.label}, predicts {own.claim}, but this version predicts {target.claim}. Nothing "
+                "was changed. If its callers are ready for that, send force=true."
             )
 
 

@@ -34,8 +34,8 @@ class Overview(Schema):
 
     method: Method
     """How the coefficients were obtained."""
-    threshold: float
-    """Its threshold."""
+    threshold: float | None
+    """Its threshold; null with several outcomes."""
     target: str
     """The outcome column."""
     description: str | None
@@ -43,7 +43,7 @@ class Overview(Schema):
     tags: dict[str, str]
     """The mapping given with it."""
     auc: float | None
-    """The validated AUC, if it was validated."""
+    """The validated AUC, if it was validated. With several outcomes, the mean of each one's against the rest."""
     warnings: int
     """How many of its findings are warnings."""
 

@@ -1,17 +1,20 @@
 """A version as it is held in memory, in the serving process and in workers."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any
 
+from app.errors import InvalidOption, quote
 from app.model.artifact import Artifact
-from app.model.scorer import Scorer
+from app.model.kinds import scorer_of
+from app.model.outcomes_scorer import OutcomesScorer
 from app.monitoring.counts import Binning
 from app.numerics.arrays import Floats
 from app.registry.covariance import find_covariance, read_covariance
 from app.registry.logged import LoggedColumns
+from app.tables import cells
 
 SMALL_COVARIANCE = 2**18  # Characters, which is about 150 coefficients. It is loaded with its version.
 # The memory of a version, as tracemalloc counts it, with the decoder for one shape of request.
@@ -19,7 +22,9 @@ BYTES_PER_VERSION = 12_000
 BYTES_PER_TERM = 4_000  # With its feature.
 BYTES_PER_COEFFICIENT = 500
 BYTES_PER_LEVEL = 200
+BYTES_PER_CLUSTER = 150
 COPIES_OF_TEXT = 3  # As JSON, as levels, and as the keys that they are found by.
+MOST_QUESTIONS = 4  # Of a model of several outcomes, whose scorers are kept.
 WORKER_CACHE_BYTES = 32 * 2**20
 WORKER_CACHE_SECONDS = 60
 
@@ -31,8 +36,13 @@ class Served:
         self.name, self.version, self.label = name, version, f"{name}@{version}"
         self._json = artifact_json
         self.artifact = Artifact.model_validate_json(artifact_json)
-        self.scorer = Scorer(self.artifact)
-        self.outcomes = (self.artifact.target.negative, self.artifact.target.positive)
+        self.scorer = scorer_of(self.artifact)
+        # What `asking` gives is of several outcomes, but has only two.
+        self.has_several_outcomes = self.is_of_several_outcomes = bool(self.artifact.target.outcomes)
+        self.equations = len(self.artifact.intercept.estimates)  # Each costs about what a yes/no model does.
+        self._by_question: dict[tuple[str, ...], Served] = {}
+        target = self.artifact.target
+        self.outcomes = tuple(target.outcomes or (target.negative, target.positive))  # By label.
         self.logged_columns = LoggedColumns(self.artifact)
         self.lacks_covariance = False  # Whether it has one that was left in the registry. Only `explain` needs it.
         # A worker's copies share these rules, and with them their decoders. So they are built now.
@@ -58,16 +68,38 @@ class Served:
     def with_covariance(self, covariance: Floats | None) -> "Served":
         whole = copy(self)
         whole.scorer, whole.lacks_covariance = copy(self.scorer), False
-        whole.scorer.covariance = covariance
+        whole.scorer.covariance, whole._by_question = covariance, {}
         return whole
+
+    def asking(self, positive: Sequence[str]) -> "Served":
+        """This version as the yes/no model of whether the outcome is one of these."""
+        question, target = tuple(positive), self.artifact.target
+        if (asked := self._by_question.get(question)) is not None:
+            return asked
+        if not isinstance(self.scorer, OutcomesScorer):
+            if set(map(cells.key, positive)) != set(map(cells.key, target.positive_values)):
+                raise InvalidOption(
+                    f"`positive` chooses among several outcomes, but {self.label} gives the probability that "
+                    f"{quote(target.column)} is {quote(target.positive)}. Leave it out."
+                )
+            return self
+        asked = copy(self)
+        asked.scorer = self.scorer.asked(target.positions_of(positive, "positive"))
+        asked.artifact, asked.has_several_outcomes, asked._by_question = asked.scorer.artifact, False, {}
+        asked.outcomes = (asked.artifact.target.negative, asked.artifact.target.positive)
+        asked.binning = self.binning
+        if len(self._by_question) >= MOST_QUESTIONS:
+            self._by_question.clear()
+        return self._by_question.setdefault(question, asked)
 
     @property
     def estimated_bytes(self) -> int:
-        covariance = self.scorer.covariance
+        covariance, intercept = self.scorer.covariance, self.artifact.random_intercept
+        scorers = len(self.outcomes) + MOST_QUESTIONS if self.has_several_outcomes else 1
         return (
             BYTES_PER_VERSION
-            + BYTES_PER_TERM * len(self.artifact.terms)
-            + BYTES_PER_COEFFICIENT * len(self.scorer.means)
+            + scorers * (BYTES_PER_TERM * len(self.artifact.terms) + BYTES_PER_COEFFICIENT * len(self.scorer.means))
+            + (0 if intercept is None else BYTES_PER_CLUSTER * len(intercept.ids))
             + BYTES_PER_LEVEL * self._levels
             + COPIES_OF_TEXT * len(self._json)
             + 2 * sum(term.layout.positions.nbytes for term in self.scorer.terms)  # And as much for their slopes.

@@ -2,15 +2,21 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from app.evaluation.schemas import Confusion, Evaluation, Metrics
+from app.evaluation.several_schemas import OutcomesEvaluation
 from app.findings import Finding
 from app.fitting.schemas import (
+    ClusterSpread,
     CoefficientRow,
     Collinearity,
+    Cutpoint,
     FeatureProfile,
     FitStatistics,
     MarginalEffect,
     PairShape,
+    ProportionalOdds,
     Recalibration,
     Scorecard,
     Shape,
@@ -29,8 +35,10 @@ class DataSummary(Schema):
     """The rows posted."""
     rows_used: int
     """Those that were fitted."""
-    positives: int
-    """The fitted rows with the positive outcome; with `counts`, the rows that they stand for."""
+    positives: int | None
+    """The fitted rows with the positive outcome; with `counts`, the rows that they stand for. Null with several."""
+    by_outcome: dict[str, int] | None = omitted()
+    """With several outcomes: the same for each."""
     observations: int
     """The rows that the fitted ones stand for, which differs from `rows_used` only with `counts`."""
     sha256: str
@@ -53,8 +61,8 @@ class Summary(Schema):
 
     method: Method
     """How the coefficients were obtained."""
-    threshold: float
-    """The label is 1 when the probability is at least this."""
+    threshold: float | None
+    """The label is 1 when the probability is at least this. Null with several outcomes, where the likeliest wins."""
     threshold_rule: str | None = None
     """The rule that chose it, if one did."""
     confidence: float
@@ -65,6 +73,8 @@ class Summary(Schema):
     """The mapping given with it."""
     target: Target
     """The outcome."""
+    baseline: str | None = omitted()
+    """For `multinomial`: the outcome that each other is set against."""
     features: list[Feature]
     """The inputs."""
     data: DataSummary | None = None
@@ -73,6 +83,12 @@ class Summary(Schema):
     """How it was recalibrated, if it was."""
     coefficients: list[CoefficientRow]
     """The coefficient table."""
+    cutpoints: list[Cutpoint] | None = omitted()
+    """For `ordinal`, in place of an intercept: logit P(outcome ≤ k) is the k-th less the sum of the terms."""
+    proportional_odds: ProportionalOdds | None = omitted()
+    """For `ordinal`: the test of its assumption, where one can be made."""
+    random_intercept: ClusterSpread | None = omitted()
+    """For `mixed`: how much the clusters differ."""
     fit: FitStatistics | None = None
     """The fit statistics."""
     marginal_effects: list[MarginalEffect] = []
@@ -93,12 +109,16 @@ class Summary(Schema):
     """Each term's variance inflation."""
     profiles: list[FeatureProfile] = []
     """Observed and fitted rates along the strongest features, from at most 100,000 of the fitted rows."""
-    evaluation: Evaluation | None = None
+    evaluation: Evaluation | OutcomesEvaluation | None = Field(None, union_mode="left_to_right")
     """The validated performance."""
     apparent: Apparent | None = None
-    """The performance on the fitted rows."""
+    """The performance on the fitted rows, for a yes/no model."""
     findings: list[Finding] = []
     """Everything to know about it, its evaluation's findings included."""
+
+    @property
+    def yes_no_evaluation(self) -> Evaluation | None:
+        return self.evaluation if isinstance(self.evaluation, Evaluation) else None
 
     @property
     def validated_auc(self) -> float | None:
@@ -146,7 +166,7 @@ class VersionRecord(Summary):
 
 def _provenance_of_0_1_0(summary: Summary) -> Provenance:
     """That release blanked the calibration intercept under random folds, and named the clusters only if few."""
-    provenance, evaluation = Provenance(), summary.evaluation
+    provenance, evaluation = Provenance(), summary.yes_no_evaluation
     if evaluation is not None and evaluation.source == "cross_validation":
         provenance.folds = "random" if evaluation.metrics.calibration_intercept.value is None else "given"
     for finding in summary.findings:

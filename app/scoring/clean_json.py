@@ -25,10 +25,12 @@ MOST_ENVELOPES = 8192  # Callers send the same options again and again, so those
 USUAL_ENVELOPE_BYTES = 1000
 _NOT_CLEAN = (ValueError, RecursionError, InvalidOption)
 _OPTION_NAMES = tuple(name for name in PredictOptions.model_fields if name != "columns")
+_OPTION = str | int | float | bool | None | UnsetType
 _ENVELOPE_FIELDS: list[Any] = [
     ("rows", tuple[()]),
     ("columns", list[str] | UnsetType, UNSET),
-    *((name, str | int | float | bool | None | UnsetType, UNSET) for name in _OPTION_NAMES),
+    ("positive", _OPTION | list[str | int | float], UNSET),
+    *((name, _OPTION, UNSET) for name in _OPTION_NAMES if name != "positive"),
 ]
 _decode_envelope = msgspec.json.Decoder(
     msgspec.defstruct("Envelope", _ENVELOPE_FIELDS, forbid_unknown_fields=True)

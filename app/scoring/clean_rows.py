@@ -17,6 +17,7 @@ from msgspec.structs import astuple
 
 from app.model.artifact import Feature
 from app.model.inputs import DecodedRows, InputRules
+from app.numerics.arrays import Ints
 from app.tables import cells
 
 _SCALAR = str | int | float | bool | None
@@ -46,6 +47,12 @@ def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
     return itemgetter(slice(first, first + len(places))) if are_adjacent else itemgetter(*places)
 
 
+def _positions(rows: list[tuple[Any, ...]], at: int, find: Callable[[cells.Cell], int]) -> Ints:
+    given = list(map(itemgetter(at), rows))
+    codes = {cell: find(cell) for cell in set(given)}
+    return np.fromiter(map(codes.__getitem__, given), np.intp, len(rows))
+
+
 class CleanRowDecoder:
     """Decodes rows of exactly one shape."""
 
@@ -57,6 +64,8 @@ class CleanRowDecoder:
         if len(position) < len(shape.names) or any(cells.normalised(name) not in position for name in wanted):
             return None
         places = {name: position[cells.normalised(name)] for name in wanted}
+        if rules.find_cluster and (cluster := cells.normalised(rules.find_cluster.column)) in position:
+            places[rules.find_cluster.column] = position[cluster]
         numeric = [places[name] for name in rules.features if name not in rules.finders]
         return None if shape.id_column and places[shape.id_column] in numeric else cls(rules, shape, places)
 
@@ -67,6 +76,9 @@ class CleanRowDecoder:
         self._text_places: dict[tuple[str, ...], list[tuple[str, int]]] = {}
         self._id = places[shape.id_column] if shape.id_column else None
         self._levels = [(name, places[name], find) for name, find in rules.finders.items()]
+        self._cluster = None
+        if rules.find_cluster and rules.find_cluster.column in places:
+            self._cluster = places[rules.find_cluster.column], rules.find_cluster
         self._numeric = [feature.column for feature in numeric]
         self._not_always_floats = [feature.column for feature in numeric if feature.nullable or feature.binary]
         self._has_nulls = any(feature.nullable for feature in numeric)
@@ -97,7 +109,10 @@ class CleanRowDecoder:
             if values[name] < 0:
                 return None
         ids = None if self._id is None else [cells.as_text(row[self._id])]
-        return DecodedRows(1, values, has_arrays=False, ids=ids)
+        if self._cluster is None:
+            return DecodedRows(1, values, has_arrays=False, ids=ids)
+        at, find_cluster = self._cluster
+        return DecodedRows(1, values, has_arrays=False, ids=ids, clusters=find_cluster(row[at]))
 
     def many(self, parsed: Sequence[msgspec.Struct]) -> DecodedRows | None:
         """As arrays."""
@@ -110,13 +125,12 @@ class CleanRowDecoder:
         columns = np.ascontiguousarray(numbers.reshape(len(rows), len(self._numeric)).T)
         values = dict(zip(self._numeric, columns, strict=True))
         for name, at, find in self._levels:
-            given = list(map(itemgetter(at), rows))
-            codes = {cell: find(cell) for cell in set(given)}
-            if min(codes.values()) < 0:
+            values[name] = _positions(rows, at, find)
+            if values[name].min() < 0:
                 return None
-            values[name] = np.fromiter(map(codes.__getitem__, given), np.intp, len(rows))
         ids = None if self._id is None else [cells.as_text(row[self._id]) for row in rows]
-        return DecodedRows(len(rows), values, ids=ids)
+        clusters = None if self._cluster is None else _positions(rows, *self._cluster)
+        return DecodedRows(len(rows), values, ids=ids, clusters=clusters)
 
     def texts(self, parsed: Sequence[msgspec.Struct], names: tuple[str, ...]) -> dict[str, list[str | None]]:
         """The cells of those of these columns that the rows have."""

@@ -6,12 +6,20 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from app.errors import InvalidOption
 from app.media_types import CSV, JSON, NDJSON
 from app.model.inputs import RowWarnings
 from app.model.reasons import NO_REASON, Reasons, strongest_reasons
 from app.model.scorer import Explanation
 from app.numerics.arrays import Floats, Ints
+from app.registry.served import Served
 from app.scoring.batch import ScoredBatch
+from app.scoring.outcome_encoders import (
+    add_outcome_explanations,
+    outcome_columns,
+    outcome_explanation_columns,
+    outcome_objects,
+)
 from app.scoring.schemas import PredictOptions
 from app.tables.faults import Fault
 
@@ -21,12 +29,27 @@ BYTES_PER_RECORD = 64
 WARNINGS_PER_OBJECT = 8
 OBJECTS_PER_ERROR = 4
 PARTS_PER_OBJECT = 2  # Every column's part is held, and ranked, to find a row's reasons.
+LABELS = ("label", "label_name")
+NO_AVERAGE = (
+    "`reasons` are measured from the training average, which an imported equation does not have. "
+    "`explain` gives each term's part from zero."
+)
 _json = msgspec.json.Encoder()
+
+
+def check_explainable(served: Served, *, reasons: bool) -> None:
+    """For a request with `explain` or `reasons`."""
+    if served.scorer.why_no_parts:
+        raise InvalidOption(served.scorer.why_no_parts)
+    if reasons and served.artifact.method == "equation":
+        raise InvalidOption(NO_AVERAGE)
 
 
 def estimated_bytes(batch: ScoredBatch, options: PredictOptions, media_type: str) -> int:
     """About the memory that encoding takes."""
     objects = batch.rows.height * (1 + len(batch.served.artifact.terms) if options.explain else 1)
+    if batch.probabilities is not None:
+        objects *= batch.served.equations
     if options.reasons:
         features = len(batch.served.artifact.features)
         objects += batch.rows.height * (min(options.reasons, features) + features // PARTS_PER_OBJECT)
@@ -98,7 +121,9 @@ def _add_explanations(predictions: list[dict[str, Any]], batch: ScoredBatch) -> 
 def as_objects(batch: ScoredBatch, options: PredictOptions) -> list[dict[str, Any]]:
     names = batch.served.outcomes
     predictions: list[dict[str, Any]]
-    if batch.rows.has_arrays:
+    if batch.probabilities is not None:
+        predictions = outcome_objects(batch)
+    elif batch.rows.has_arrays:
         pairs = zip(np.atleast_1d(batch.probability).tolist(), np.atleast_1d(batch.label).tolist(), strict=True)
         predictions = [{"probability": p, "label": label, "label_name": names[label]} for p, label in pairs]
     else:
@@ -110,15 +135,16 @@ def as_objects(batch: ScoredBatch, options: PredictOptions) -> list[dict[str, An
         for at in warning.rows.tolist():
             predictions[at].setdefault("warnings", []).append(note)
     if batch.rows.faults.found:
+        no_score = dict.fromkeys(["probability" if batch.probabilities is None else "probabilities", *LABELS])
         for error in batch.rows.faults.errors():
-            predictions[error.row].update(probability=None, label=None, label_name=None)
+            predictions[error.row].update(no_score)
             predictions[error.row].setdefault("errors", []).append(error.model_dump())
     if batch.served.artifact.points is not None:
         _add_points(predictions, batch)
     if options.reasons:
         _add_reasons(predictions, batch, options.reasons)
     if options.explain:
-        _add_explanations(predictions, batch)
+        (_add_explanations if batch.probabilities is None else add_outcome_explanations)(predictions, batch)
     return predictions
 
 
@@ -147,11 +173,18 @@ def reason_columns(batch: ScoredBatch, most: int) -> dict[str, Any]:
     return columns
 
 
+def _explanation_columns(batch: ScoredBatch) -> dict[str, Any]:
+    why = _explanation(batch)
+    parts = {"log_odds": batch.log_odds, "odds": _odds(batch), "low": why.low, "high": why.high}
+    parts["baseline"] = why.baseline
+    return parts | {f"contribution:{term}": part for term, part in zip(why.terms, why.contributions, strict=True)}
+
+
 def as_columns(batch: ScoredBatch, options: PredictOptions) -> dict[str, Any]:
     probability, rows = np.atleast_1d(batch.probability), batch.rows
     skipped, names = np.isnan(probability), [*batch.served.outcomes, None]
     columns: dict[str, Any] = {} if rows.ids is None else {"id": rows.ids}
-    columns["probability"] = probability
+    columns |= {"probability": probability} if batch.probabilities is None else outcome_columns(batch)
     columns["label"] = np.where(skipped, np.nan, batch.label)
     columns["label_name"] = np.where(skipped, names.index(None), batch.label), names
     if batch.served.artifact.points is not None:
@@ -159,10 +192,7 @@ def as_columns(batch: ScoredBatch, options: PredictOptions) -> dict[str, Any]:
     if options.reasons:
         columns |= reason_columns(batch, options.reasons)
     if options.explain:
-        why = _explanation(batch)
-        parts = {"log_odds": batch.log_odds, "odds": _odds(batch), "low": why.low, "high": why.high}
-        parts["baseline"] = why.baseline
-        parts |= {f"contribution:{term}": part for term, part in zip(why.terms, why.contributions, strict=True)}
+        parts = (_explanation_columns if batch.probabilities is None else outcome_explanation_columns)(batch)
         columns |= {name: np.where(skipped, np.nan, np.nan if part is None else part) for name, part in parts.items()}
     columns["warnings"] = _notes(batch.warnings, rows.height)
     if options.on_error == "skip":
@@ -173,12 +203,11 @@ def as_columns(batch: ScoredBatch, options: PredictOptions) -> dict[str, Any]:
 def encode_predictions(batch: ScoredBatch, options: PredictOptions, media_type: str) -> bytes:
     if media_type == JSON:
         served = batch.served
-        envelope: dict[str, Any] = {
-            "model": served.name,
-            "version": served.version,
-            "threshold": batch.threshold,
-            "positive": served.artifact.target.positive,
-        }
+        envelope: dict[str, Any] = {"model": served.name, "version": served.version}
+        if batch.probabilities is None:
+            envelope["threshold"], envelope["positive"] = batch.threshold, served.artifact.target.positive
+        else:
+            envelope["outcomes"] = served.outcomes
         if batch.log is not None:
             envelope["logged"] = batch.log.has_rows
             if batch.log.expired:

@@ -14,7 +14,7 @@ from app.model.inputs import DecodedRows
 from app.prediction_log.chunk_file import ChunkFile
 from app.prediction_log.chunks import Chunk
 from app.registry.served import Served
-from app.scoring.batch import LogNote, Observation, ScoredBatch, observe, score
+from app.scoring.batch import LogNote, Observation, ScoredBatch, observe, score_as_asked
 from app.scoring.log_entries import LogEntry, LogStamp
 from app.scoring.schemas import PredictOptions
 from app.scoring.seen import CountsByDay, count_by_day
@@ -121,7 +121,7 @@ def _spare_file(upload: Upload) -> Path | None:
 
 def _answer_for_log(decoded: Decoded, served: Served, stamp: LogStamp, upload: Upload) -> Answer:
     numbers = list(map(decoded.rows.values.__getitem__, served.logged_columns.numbers))
-    batch = score(served, decoded.rows, decoded.options.threshold)
+    batch = score_as_asked(served, decoded.rows, decoded.options)
     if not decoded.options.record:
         batch.log = LogNote(has_rows=False)
         return _answer(decoded, batch)
@@ -136,7 +136,7 @@ def _answer_for_log(decoded: Decoded, served: Served, stamp: LogStamp, upload: U
 
 
 def _cost_in_rows(decoded: Decoded, served: Served) -> int:
-    cost = height = decoded.rows.height
+    cost = height = decoded.rows.height * served.equations
     if decoded.options.reasons:
         cost += height * min(decoded.options.reasons, len(served.artifact.features))
     if not decoded.options.explain:
@@ -156,7 +156,7 @@ def decode_and_answer(
     if _cost_in_rows(decoded, served) > most_rows:
         return Declined.TOO_MUCH_WORK
     if stamp is None:
-        answer = _answer(decoded, score(served, decoded.rows, decoded.options.threshold))
+        answer = _answer(decoded, score_as_asked(served, decoded.rows, decoded.options))
     else:
         answer = _answer_for_log(decoded, served, stamp, request.upload)
     if isinstance(answer.traffic, ScoredBatch):
@@ -190,7 +190,7 @@ async def answer(
             served = await cache.with_covariance(served)
         if _cost_in_rows(decoded, served) <= INLINE_ROWS:
             if stamp is None:
-                return _answer(decoded, score(served, decoded.rows, decoded.options.threshold))
+                return _answer(decoded, score_as_asked(served, decoded.rows, decoded.options))
             return _answer_for_log(decoded, served, stamp, request.upload)
     outcome = await _try_lane(request, served, workers, stamp)
     if outcome is Declined.TOO_MUCH_WORK:

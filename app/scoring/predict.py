@@ -4,14 +4,13 @@ from typing import Self
 
 from msgspec import Struct
 
-from app.errors import InvalidOption
 from app.media_types import JSON, NDJSON
 from app.model.inputs import DecodedRows
 from app.options import parse_options
 from app.registry.served import Served
 from app.scoring.batch import Observation, ScoredBatch
 from app.scoring.clean_json import CleanJson, decode_clean_json, split_clean_json
-from app.scoring.encoders import encode_predictions, estimated_bytes
+from app.scoring.encoders import check_explainable, encode_predictions, estimated_bytes
 from app.scoring.pipeline import INLINE_ROWS, Encoded, Texts
 from app.scoring.schemas import PredictOptions
 from app.scoring.table_rows import check_odd_cells, decision_times, decode_table, prediction_needs, read_texts
@@ -22,10 +21,6 @@ from app.tables.limits import BYTES_PER_ROW, COPIES_OF_TEXT, MAX_ROWS, Limits
 from app.tables.upload import Upload
 
 SKIPPED_HEADER = "Oddsmith-Skipped"
-NO_AVERAGE = (
-    "`reasons` are measured from the training average, which an imported equation does not have. "
-    "`explain` gives each term's part from zero."
-)
 
 
 class DecodedPrediction(Struct):
@@ -36,8 +31,8 @@ class DecodedPrediction(Struct):
     table: Table | None = None  # To say so if its header is the likely cause of a fault.
 
     def encode(self, batch: ScoredBatch, observation: Observation) -> Encoded:
-        if self.options.reasons and batch.served.artifact.method == "equation":
-            raise InvalidOption(NO_AVERAGE)
+        if self.options.reasons or self.options.explain:
+            check_explainable(batch.served, reasons=bool(self.options.reasons))
         is_skipping = self.options.on_error == "skip"
         if observation.skipped and not is_skipping:
             with likely_causes(self.table or Table([], 0)):

@@ -8,7 +8,7 @@ from app.errors import CellError
 from app.evaluation.options import OnError
 from app.options import Name, Number
 from app.schema import Estimate, Schema, omitted
-from app.tables.options import TableOptions
+from app.tables.options import CellValues, TableOptions
 from app.tables.times import TimeOptions
 
 MOST_REASONS = 100
@@ -19,8 +19,10 @@ class PredictOptions(TableOptions, TimeOptions):
 
     model: str
     """`churn` means `churn@production`; also `churn@3`, `churn@latest` or `churn@staging`."""
+    positive: CellValues | None = Field(None, min_length=1)
+    """Asks a model of several outcomes a yes/no question: whether the outcome is one of these."""
     threshold: Number | None = Field(None, ge=0, le=1)
-    """Replaces the version's threshold, for this call."""
+    """Replaces the version's threshold, for this call. That of a question asked with `positive` is 0.5."""
     explain: bool = False
     """Adds the log-odds, the odds, an interval and each term's contribution."""
     reasons: int = Field(0, ge=0, le=MOST_REASONS)
@@ -43,7 +45,7 @@ class RowWarning(Schema):
     """A reason to doubt one prediction."""
 
     code: Literal["extrapolation", "unknown_level"]
-    """A number outside the training range, or an unseen level scored as `(other)`."""
+    """A number outside the training range; or an unseen level, scored as `(other)` or as an average cluster."""
     column: str
     """The column."""
 
@@ -57,6 +59,13 @@ class Contribution(Schema):
     """Measured from the term's training mean."""
 
 
+class OutcomeContribution(Contribution):
+    """One term's part of an equation's log-odds."""
+
+    outcome: str | None = omitted()
+    """For `multinomial`: the equation. In an ordinal model, a term has the same part in all of them."""
+
+
 class Reason(Schema):
     """An input column that raises the probability of the positive outcome above the training average."""
 
@@ -68,11 +77,20 @@ class Reason(Schema):
     """The same in points, if the version has them."""
 
 
-class Prediction(Schema):
-    """The score of one row."""
+class RowAnswer(Schema):
+    """What any prediction may have beside its score."""
 
     id: str | None = omitted()
     """The row's cell of `id_column`. If the model keeps a log, a row that has none gets one made up."""
+    warnings: list[RowWarning] | None = omitted()
+    """Present if there are any."""
+    errors: list[CellError] | None = omitted()
+    """Why the row was skipped."""
+
+
+class Prediction(RowAnswer):
+    """The score of one row."""
+
     probability: float | None
     """Of the positive outcome; null for a skipped row."""
     label: int | None
@@ -83,10 +101,6 @@ class Prediction(Schema):
     """If the version has a scale of points; more mean less risk. On a scorecard, the base plus the row's bins."""
     reasons: list[Reason] | None = omitted()
     """With `reasons`: largest first, and empty if no column raises the risk."""
-    warnings: list[RowWarning] | None = omitted()
-    """Present if there are any."""
-    errors: list[CellError] | None = omitted()
-    """Why the row was skipped."""
     log_odds: float | None = omitted()
     """With `explain`."""
     odds: float | None = omitted()
@@ -99,20 +113,51 @@ class Prediction(Schema):
     """With `explain`: largest first. With `baseline` they sum to `log_odds`."""
 
 
-class Predictions(Schema):
-    """Scores, in the order of the rows."""
+class OutcomesPrediction(RowAnswer):
+    """One row's probability of each of several outcomes."""
+
+    probabilities: dict[str, float] | None
+    """By outcome; null for a skipped row."""
+    label: int | None
+    """The position of the likeliest among `outcomes`."""
+    label_name: str | None
+    """The likeliest outcome."""
+    log_odds: dict[str, float] | None = omitted()
+    """With `explain`, by equation: of each outcome against the baseline, or of being above each cutpoint."""
+    baseline: dict[str, float] | None = omitted()
+    """With `explain`: each equation's mean log-odds in training."""
+    contributions: list[OutcomeContribution] | None = omitted()
+    """With `explain`: largest first. An equation's own sum with its `baseline` to its `log_odds`."""
+
+
+class Scored(Schema):
+    """What scored the rows, and what became of them."""
 
     model: str
     """The model's name."""
     version: int
     """The version that scored them."""
-    threshold: float
-    """The threshold applied."""
-    positive: str
-    """The outcome whose probability is given."""
     logged: bool | None = omitted()
     """If the model keeps a log: whether the scored rows are durable in it."""
     expired: int | None = omitted()
     """With `time_column`: the rows that were not logged because they are older than the log keeps, if any are."""
+
+
+class Predictions(Scored):
+    """Scores, in the order of the rows."""
+
+    threshold: float
+    """The threshold applied."""
+    positive: str
+    """The outcome whose probability is given."""
     predictions: list[Prediction]
     """One for each row."""
+
+
+class OutcomesPredictions(Scored):
+    """From a model of several outcomes, without `positive`."""
+
+    outcomes: list[str]
+    """In the order of their labels."""
+    predictions: list[OutcomesPrediction]
+    """One for each row, in order."""

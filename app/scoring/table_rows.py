@@ -1,7 +1,7 @@
 """The decoder for a table of any format: its cells are read as training read those of the same feature."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +9,11 @@ import numpy as np
 from app.errors import TooLarge, quote, suggestion
 from app.model.artifact import Feature
 from app.model.inputs import DecodedRows, InputRules
-from app.numerics.arrays import Floats
+from app.numerics.arrays import Floats, Ints
 from app.numerics.threads import parallel
 from app.scoring.schemas import PredictOptions
 from app.tables import cells
-from app.tables.columns import EXPORT_MARK, ListColumn, Needs, Table
+from app.tables.columns import EXPORT_MARK, Column, ListColumn, Needs, Table
 from app.tables.faults import Faults
 from app.tables.limits import Limits
 from app.tables.numbers import Mark, Style, numbers_only
@@ -34,7 +34,7 @@ def feature_needs(rules: InputRules) -> Needs:
     features = rules.features.values()
     return Needs(
         list(rules.features),
-        text=list(rules.finders),
+        text=[*rules.finders, rules.find_cluster.column] if rules.find_cluster else list(rules.finders),
         decimal_comma=any(feature.decimal == "," for feature in features),
         thousands=[feature.column for feature in features if _may_have_thousands(feature)],
         percent=[feature.column for feature in features if feature.unit == "%"],
@@ -110,6 +110,13 @@ def read_texts(table: Table, names: Sequence[str]) -> dict[str, list[str | None]
     return texts
 
 
+def _positions(column: Column, find: Callable[[cells.Cell], int], name: str, faults: Faults, *, required: bool) -> Ints:
+    distinct, codes = column.distinct
+    values = distinct.cells()
+    faults.odd_cells(name, list(values), codes, required=required)
+    return np.array(list(map(find, values)), np.intp)[codes]
+
+
 def decode_table(
     table: Table, rules: InputRules, decimal: Mark | None = None, id_column: str | None = None
 ) -> DecodedRows:
@@ -125,10 +132,7 @@ def decode_table(
             faults.add(name, "missing_column", np.ones(table.height, np.bool_), message)
             rows.values[name] = np.zeros(table.height, np.intp if feature.levels else np.float64)
         elif feature.levels:
-            distinct, codes = column.distinct
-            values = distinct.cells()
-            faults.odd_cells(name, list(values), codes, required=True)
-            rows.values[name] = np.array(list(map(rules.finders[name], values)), np.intp)[codes]
+            rows.values[name] = _positions(column, rules.finders[name], name, faults, required=True)
             rows.level_cells[name] = column
         else:
             style = _style(feature, table, decimal)
@@ -138,4 +142,6 @@ def decode_table(
 
     for faults in parallel(read, rules.features.values(), table.height):
         rows.faults.found += faults.found
+    if rules.find_cluster and (column := table.find(rules.find_cluster.column)) is not None:
+        rows.clusters = _positions(column, rules.find_cluster, rules.find_cluster.column, rows.faults, required=False)
     return rows

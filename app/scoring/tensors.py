@@ -2,25 +2,26 @@
 
 import math
 import struct
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from app.errors import NoRows, UnreadableBody, listing, quote
+from app.errors import InvalidOption, NoRows, UnreadableBody, listing, quote
 from app.media_types import BINARY, JSON
-from app.model.artifact import Feature
+from app.model.artifact import Artifact
 from app.model.inputs import DecodedRows
+from app.model.values import Value
 from app.numerics.arrays import Bools, Floats, Ints
-from app.options import describe_fault
+from app.options import describe_fault, parse_options
 from app.registry.served import Served
 from app.scoring.batch import Observation, ScoredBatch
 from app.scoring.pipeline import Encoded, Texts
 from app.scoring.schemas import PredictOptions
 from app.scoring.table_rows import check_odd_cells, decode_table, read_texts
-from app.scoring.tensor_schemas import OUTPUTS, InferenceRequest, InferenceResponse, Tensor
+from app.scoring.tensor_schemas import InferenceRequest, InferenceResponse, Tensor, outputs_of
 from app.tables.archives import gunzipped
 from app.tables.cells import Cell, normalised
 from app.tables.columns import Column, ListColumn, Replacements, Table
@@ -132,10 +133,11 @@ def _id_column(request: InferenceRequest) -> str | None:
     return name
 
 
-def _table(request: InferenceRequest, tail: memoryview, features: list[Feature], limits: Limits) -> Table:
+def _table(request: InferenceRequest, tail: memoryview, artifact: Artifact, limits: Limits) -> Table:
     columns: list[Column] = []
+    features, cluster = artifact.features, artifact.random_intercept and artifact.random_intercept.column
     names, at = [feature.column for feature in features], 0
-    but_ids = [tensor for tensor in request.inputs if tensor.name != _id_column(request)]
+    but_ids = [tensor for tensor in request.inputs if tensor.name not in (_id_column(request), cluster)]
     for tensor in request.inputs:
         size = (tensor.parameters or {}).get("binary_data_size")
         if size is not None and not (isinstance(size, int) and 0 <= size <= len(tail) - at):
@@ -169,26 +171,44 @@ def _table(request: InferenceRequest, tail: memoryview, features: list[Feature],
     return Table(columns, len(columns[0]))
 
 
-_NO_OPTIONS = PredictOptions(model="")  # The protocol has none, and its path names the model.
+_NO_OPTIONS = PredictOptions(model="")  # The path names the model.
+
+
+def _options(request: InferenceRequest) -> PredictOptions:
+    """The protocol has none of its own, so they travel as parameters."""
+    given = {name: value for name, value in (request.parameters or {}).items() if name in ("positive", "threshold")}
+    return parse_options(PredictOptions, (), {"model": "", **given}) if given else _NO_OPTIONS
+
+
+def _output_values(name: str, batch: ScoredBatch) -> Value:
+    if name == "probabilities":
+        return np.asarray(batch.probabilities).T.ravel()
+    if name == "points":
+        return batch.served.scorer.points(batch.log_odds)
+    return batch.label if name == "label" else batch.probability
 
 
 @dataclass(slots=True)
 class DecodedTensors:
     rows: DecodedRows
     request: InferenceRequest
-    options: PredictOptions = field(default_factory=lambda: _NO_OPTIONS)
+    options: PredictOptions
 
     def encode(self, batch: ScoredBatch, observation: Observation) -> Encoded:
         self.rows.faults.raise_any()
-        wishes = {output.name: output.parameters for output in self.request.outputs or ()} or dict.fromkeys(OUTPUTS)
+        offered = outputs_of(batch.served.artifact)
+        wishes: dict[str, Any] = {output.name: output.parameters for output in self.request.outputs or ()}
+        if lacking := [name for name in wishes if name not in offered]:
+            raise InvalidOption(f"This model has no output {quote(lacking[0])}; it has {listing(offered)}.")
         all_binary = (self.request.parameters or {}).get("binary_data_output")
         outputs, tail = [], []
-        for name, parameters in wishes.items():
-            values = np.asarray(batch.label if name == "label" else batch.probability, NUMERIC_TYPES[OUTPUTS[name]])
-            tensor = Tensor(name=name, shape=[len(values)], datatype=OUTPUTS[name])
+        for name, parameters in (wishes or dict.fromkeys(offered)).items():
+            tensor = offered[name]
+            tensor.shape[0] = self.rows.height
+            values = np.asarray(_output_values(name, batch), NUMERIC_TYPES[tensor.datatype])
             if (parameters or {}).get("binary_data", all_binary):
                 tail.append(values.tobytes())
-                tensor.parameters = {"binary_data_size": values.nbytes}
+                tensor.parameters = (tensor.parameters or {}) | {"binary_data_size": values.nbytes}
             else:
                 tensor.data = values.tolist()
             outputs.append(tensor)
@@ -234,12 +254,12 @@ class TensorRequest:
             request = InferenceRequest.model_validate(decode_json(body[:length], limits))
         except ValidationError as error:
             raise UnreadableBody(describe_fault(error.errors()[0])) from None
-        table = _table(request, memoryview(body)[length:], served.artifact.features, limits)
+        table = _table(request, memoryview(body)[length:], served.artifact, limits)
         check_odd_cells(table, served.scorer.rules, limits)
         rows = decode_table(table, served.scorer.rules, id_column=_id_column(request))
         if texts:
             rows.texts = read_texts(table, texts)
-        return DecodedTensors(rows, request)
+        return DecodedTensors(rows, request, _options(request))
 
     def decode_if_small(self, served: Served, texts: Texts = ()) -> DecodedTensors | None:
         return self.decode(served, texts) if self.upload.is_small_json else None

@@ -79,13 +79,22 @@ def read_levels(column: Column, faults: Faults, missing: Collection[str] = (), c
     )
 
 
+def _label_texts(column: Column) -> list[str]:
+    """Of its distinct cells."""
+    distinct, _ = column.distinct
+    return [(cells.as_text(cell) or "").strip() for cell in distinct.cells()]
+
+
+def label_names(column: Column) -> list[str]:
+    """The text of each code that `read_labels` gives."""
+    return sorted(set(_label_texts(column)) - {""})
+
+
 def read_labels(column: Column, faults: Faults) -> Ints:
     """A code for each row's text, as a cluster's: `1` and `01` differ. A blank is a fault."""
     distinct, codes = column.distinct
-    values = distinct.cells()
-    faults.odd_cells(column.name, list(values), codes, required=True)
-    texts = [(cells.as_text(cell) or "").strip() for cell in values]
-    position = {text: at for at, text in enumerate(sorted(set(texts) - {""}))}
-    labels = np.array([position.get(text, -1) for text in texts], np.intp)[codes]
+    faults.odd_cells(column.name, list(distinct.cells()), codes, required=True)
+    position = {text: at for at, text in enumerate(label_names(column))}
+    labels = np.array([position.get(text, -1) for text in _label_texts(column)], np.intp)[codes]
     faults.add(column.name, "missing_value", labels < 0, "Every row needs a value in this column.")
     return labels

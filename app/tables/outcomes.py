@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 import numpy as np
+from pydantic import Field
 
 from app.errors import AmbiguousPositive, InvalidOption, OneClass, listing, quote
 from app.findings import Finding, info, plural
@@ -16,6 +17,7 @@ from app.tables.numbers import Mark, learn_style, numbers_only
 
 USUAL_PAIRS = (("1", "0"), ("1", "-1"), ("yes", "no"), ("y", "n"))
 THE_REST = "*"
+MOST_OUTCOMES = 50
 MOST_OUTCOMES_SHOWN = 12
 
 
@@ -24,9 +26,11 @@ class Target(Schema):
 
     column: str
     """The outcome column."""
-    positive: str
+    outcomes: list[str] = Field([], max_length=MOST_OUTCOMES, exclude_if=lambda outcomes: not outcomes)
+    """For `ordinal` and `multinomial`, in place of a positive and a negative: each outcome, in the order of labels."""
+    positive: str = Field("", exclude_if=lambda name: not name)
     """The name of the outcome modelled, which has the label 1."""
-    negative: str
+    negative: str = Field("", exclude_if=lambda name: not name)
     """The name of the other outcome, which has the label 0."""
     positive_values: list[str] = []
     """The cells that count as positive."""
@@ -41,7 +45,43 @@ class Target(Schema):
         return own == others and self.positive_above == other.positive_above
 
     def is_same_outcome(self, other: "Target") -> bool:
-        return cells.normalised(self.column) == cells.normalised(other.column) and self.has_same_positives(other)
+        """Whether each label of the one means what that label of the other does."""
+        return (
+            cells.normalised(self.column) == cells.normalised(other.column)
+            and self.has_same_positives(other)
+            and list(map(cells.key, self.outcomes)) == list(map(cells.key, other.outcomes))
+        )
+
+    @property
+    def claim(self) -> str:
+        """What a model of it predicts, to follow the word "predicts"."""
+        if self.outcomes:
+            return f"whether {quote(self.column)} is {listing(self.outcomes, MOST_OUTCOMES_SHOWN)}, in that order"
+        return f"that {quote(self.column)} is {quote(self.positive)}"
+
+    def positions_of(self, names: Sequence[str], option: str) -> list[int]:
+        """Where these lie among several outcomes, in rising order. `option` is the one that named them."""
+        positions = {cells.key(outcome): at for at, outcome in enumerate(self.outcomes)}
+        if len(names) == 1 and cells.key(names[0]) not in positions:  # In JSON, as a query would write a list.
+            names = names[0].split(",")
+        if unknown := [name for name in names if cells.key(name) not in positions]:
+            raise InvalidOption(
+                f"`{option}` names {quote(unknown[0])}, which is none of the outcomes of {quote(self.column)}: "
+                f"{listing(self.outcomes, MOST_OUTCOMES)}."
+            )
+        return sorted({positions[cells.key(name)] for name in names})
+
+    def question(self, positive: Collection[int], negative: Collection[int] | None = None) -> "Target":
+        """The yes/no target of the outcomes at these positions, by default against all the others."""
+        negative = set(range(len(self.outcomes))) - set(positive) if negative is None else negative
+        yes, no = ([self.outcomes[at] for at in sorted(side)] for side in (positive, negative))
+        return Target(
+            column=self.column,
+            positive=" or ".join(yes),
+            negative=" or ".join(no) if len(no) <= len(yes) + 1 else f"not {' or '.join(yes)}",
+            positive_values=yes,
+            negative_values=no,
+        )
 
 
 def target_above(column: str, cut: float) -> Target:
@@ -92,17 +132,33 @@ def _usual_pair(column: str, seen: dict[str, str]) -> tuple[list[str], list[str]
             return [yes], [no]
     if len(seen) == 1:
         raise OneClass(f"Every outcome in {quote(column)} is {listing(seen.values())}; two outcomes are needed.")
-    remedy = "positive" if len(seen) == 2 else "positive and negative, or with positive_above"
+    remedy = "positive"
+    if len(seen) > 2:
+        remedy = (
+            "positive and negative, or with positive_above. To model them all, train with method=ordinal if they "
+            "have an order, or else method=multinomial"
+        )
     raise AmbiguousPositive(
         f"{quote(column)} has the outcomes {listing(seen.values())}. Say which counts, with {remedy}."
     )
 
 
+def _read_positions(column: Column, outcomes: list[str], faults: Faults, missing: Collection[str]) -> Floats:
+    position = {cells.key(outcome): float(at) for at, outcome in enumerate(outcomes)}
+    levels = read_levels(column, faults, {*missing, *cells.MISSING_SPELLINGS} - set(position))
+    positions = np.array([*(position.get(key, -1.0) for key in levels.keys), np.nan])[levels.codes]
+    message = f"is none of the outcomes {listing(outcomes, MOST_OUTCOMES_SHOWN)}."
+    faults.add(column.name, "unknown_outcome", positions < 0, message, column)
+    return positions
+
+
 def read_outcomes(
     table: Table, target: Target, faults: Faults, missing: Collection[str], decimal: Mark | None
 ) -> tuple[Floats, list[Finding]]:
-    """1 for a positive row, 0 for a negative one, and NaN where there is no outcome."""
+    """Each row's label: 1 if positive and 0 if negative, or its position among several. NaN where there is none."""
     column = table[target.column]
+    if target.outcomes:
+        return _read_positions(column, target.outcomes, faults, missing), []
     if target.positive_above is not None:
         values = numbers_only(column, learn_style(column, table, decimal), faults, missing)
         return np.where(np.isnan(values), np.nan, values > target.positive_above), []

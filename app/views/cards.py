@@ -81,8 +81,9 @@ def _probability_of_total(version: Version, card: Scorecard) -> Callable[[int], 
 
 def _highest_flagged(version: Version, card: Scorecard) -> int:
     """By the test that labels a row. If no total is flagged, it is one under the lowest."""
-    possible, probability = totals(card), _probability_of_total(version, card)
-    return possible.start - 1 + bisect_left(possible, True, key=lambda total: probability(total) < version.threshold)
+    possible, probability, threshold = totals(card), _probability_of_total(version, card), version.threshold
+    assert threshold is not None
+    return possible.start - 1 + bisect_left(possible, True, key=lambda total: probability(total) < threshold)
 
 
 def _card_cut_off(version: Version, card: Scorecard) -> str:
@@ -98,6 +99,7 @@ def cut_off(version: Version) -> str:
     """The threshold in points. Only a card's points are whole, so any other cut-off is rounded and says so."""
     scale, threshold = version.points, version.threshold
     assert scale is not None
+    assert threshold is not None
     if version.scorecard:
         return _card_cut_off(version, version.scorecard)
     if not 0 < threshold < 1:

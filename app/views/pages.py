@@ -42,7 +42,7 @@ def _report(version: Version | None, evaluation: Evaluation | None) -> str:
 
 
 def version_report(version: Version) -> str:
-    return _report(version, version.evaluation)
+    return _report(version, version.yes_no_evaluation)
 
 
 def evaluation_report(evaluation: Evaluation) -> str:

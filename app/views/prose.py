@@ -21,6 +21,9 @@ METHODS = {
     "gee": "generalised estimating equations",
     "gam": "penalised curves (a generalised additive model)",
     "scorecard": "optimal binning (a scorecard)",
+    "ordinal": "maximum likelihood, with proportional odds,",
+    "multinomial": "maximum likelihood, with an equation for each outcome,",
+    "mixed": "maximum likelihood, with a random intercept,",
 }
 SOURCES = {
     "posted": "On {rows}",
@@ -138,6 +141,8 @@ def source(evaluation: Evaluation) -> str:
 
 
 def threshold(version: Version) -> str:
+    if version.threshold is None:
+        return "none, since the likeliest outcome is the label"
     rule = f" (chosen by {version.threshold_rule})" if version.threshold_rule else ""
     return figures.threshold(version.threshold) + rule
 

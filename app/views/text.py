@@ -154,7 +154,9 @@ def of_version(version: Version) -> str:
         *(paragraph(prose.recalibration(version)) if version.recalibration else []),
         *additive_text.points(version),
     ]
-    return document(heading, *_model(version), *_performance(version.evaluation), findings_lines(version.findings))
+    return document(
+        heading, *_model(version), *_performance(version.yes_no_evaluation), findings_lines(version.findings)
+    )
 
 
 def of_evaluation(evaluation: Evaluation) -> str:

@@ -9,12 +9,15 @@ import numpy as np
 from scipy.special import chdtrc
 
 from app.errors import NotComparable, quote
+from app.evaluation.schemas import Evaluation
+from app.evaluation.several_schemas import OutcomesEvaluation
 from app.findings import info, warning
 from app.fitting.data import TrainingData
 from app.model.artifact import Artifact, Factor, Term
 from app.numerics.arrays import Rows, evenly_spaced
 from app.registry.records import StoredVersion
 from app.registry.summary import Summary
+from app.tables import cells
 from app.tables.cells import normalised
 from app.workflows.schemas import Compared, Comparison, LikelihoodRatio
 
@@ -51,7 +54,11 @@ def fingerprint(data: TrainingData) -> str:
     first: Rows = slice(None)
     if outcomes.counts is not None:  # A row with a count can stand once in each fold.
         _, first = np.unique(rows, return_index=True)
-    digest = hashlib.sha256(np.packbits(outcomes.outcome[first]).tobytes())
+    if outcomes.codes is None:
+        digest = hashlib.sha256(np.packbits(outcomes.outcome[first]).tobytes())
+    else:  # By name, so that their order makes no difference.
+        ranks = np.argsort(np.argsort([cells.key(name) or "" for name in data.target.outcomes]))
+        digest = hashlib.sha256(ranks[outcomes.codes[first]].astype(np.uint8).tobytes())
     if outcomes.mass is not None:
         digest.update(np.bincount(rows, outcomes.mass)[rows[first]].astype(np.float32).tobytes())
     columns = {}
@@ -93,15 +100,26 @@ def _is_nested(small: Artifact, large: Artifact, small_rows: _Fingerprint, large
     return all(any(holds(wide, narrow) for wide in large.terms) for narrow in small.terms)
 
 
+def _positives(evaluation: Evaluation | OutcomesEvaluation) -> frozenset[int]:
+    each = [evaluation] if isinstance(evaluation, Evaluation) else evaluation.by_outcome.values()
+    return frozenset(own.positives for own in each)
+
+
 def _validated_alike(summaries: Sequence[Summary]) -> bool:
     """Whether the validated AUCs are of the same rows. Folds cover the fitted rows, but a holdout covers others."""
     validations = set()
     for summary in summaries:
         evaluation = summary.evaluation
         if evaluation is not None and evaluation.source != "training":
-            holdout = (evaluation.n, evaluation.positives) if evaluation.source == "holdout" else None
+            holdout = (evaluation.n, _positives(evaluation)) if evaluation.source == "holdout" else None
             validations.add(holdout)
     return len(validations) <= 1
+
+
+def _kind(summary: Summary) -> tuple[str, str | None, list[str]]:
+    """What two fits must share, beside their terms, for one to contain the other."""
+    cluster = None if summary.random_intercept is None else normalised(summary.random_intercept.column)
+    return summary.method, cluster, summary.target.outcomes if summary.cutpoints else []
 
 
 def compare(versions: list[StoredVersion]) -> Comparison:
@@ -139,7 +157,7 @@ def compare(versions: list[StoredVersion]) -> Comparison:
             model=stored.identity.model,
             version=stored.identity.version,
             method=summary.method,
-            terms=len(summary.coefficients),
+            terms=len(summary.coefficients) + len(summary.cutpoints or ()) + (summary.random_intercept is not None),
             aic=summary.fit.aic if summary.fit else None,
             bic=summary.fit.bic if summary.fit else None,
             auc=summary.validated_auc if is_alike else None,
@@ -153,6 +171,8 @@ def compare(versions: list[StoredVersion]) -> Comparison:
         reason = "it compares two versions at a time"
     elif narrow is None or wide is None or narrow.aic is None or wide.aic is None:
         reason = "it needs maximum-likelihood fits without weights or clusters; go by the validated AUC"
+    elif _kind(summaries[small]) != _kind(summaries[large]):
+        reason = "the two differ in their kind, their clusters or the order of their outcomes; go by the AIC"
     elif not df or not _is_nested(
         Artifact.model_validate_json(versions[small].artifact),
         Artifact.model_validate_json(versions[large].artifact),

@@ -7,6 +7,8 @@ from app.evaluation.metrics import Cutoff, ranks_backwards
 from app.evaluation.options import EvaluateOptions
 from app.evaluation.schemas import Evaluation
 from app.evaluation.scores import Scores
+from app.evaluation.several import evaluate_outcomes
+from app.evaluation.several_schemas import OutcomesEvaluation
 from app.evaluation.summary import at_prevalence, evaluate_scores, with_curves
 from app.evaluation.thresholds import Rule, resolve, threshold_findings
 from app.findings import Finding, info, weightiest_first
@@ -16,8 +18,12 @@ from app.registry.served import Served
 from app.tables.hints import likely_causes
 from app.tables.outcomes import Target
 from app.tables.upload import Upload
-from app.workflows.posted_rows import read_scores, table_needs
-from app.workflows.score_sources import ScoreSource, source_of
+from app.workflows.posted_rows import ScoredRows, read_scored_rows, table_needs
+from app.workflows.score_sources import OutcomesSource, ScoreSource, source_of
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
 
 
 def _chosen_here(rule: float | Rule, column: str) -> list[Finding]:
@@ -51,7 +57,7 @@ def judge(
     cluster = [options.cluster] if options.cluster else []
     evaluation = evaluate_scores(scores, target, "posted", cutoff, source.confidence, cluster)
     evaluation.model, evaluation.score = source.label, options.score
-    evaluation.created_at, evaluation.sha256 = datetime.now(UTC).replace(microsecond=0), sha256
+    evaluation.created_at, evaluation.sha256 = _now(), sha256
 
     findings = findings + _chosen_here(rule, options.score or target.column)
     findings += threshold_findings(rule, evaluation.metrics, target.column)
@@ -63,12 +69,30 @@ def judge(
     return with_curves(evaluation, scores, cutoff) if curves or options.curves else evaluation
 
 
-def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> Evaluation:
+def _judge_outcomes(rows: ScoredRows, source: ScoreSource, options: EvaluateOptions, sha256: str) -> OutcomesEvaluation:
+    cluster = [options.cluster] if options.cluster else []
+    evaluation = evaluate_outcomes(rows.outcomes, rows.scores, rows.target, "posted", source.confidence, cluster)
+    evaluation.model, evaluation.created_at, evaluation.sha256 = source.label, _now(), sha256
+    evaluation.findings = weightiest_first(evaluation.findings + rows.findings)
+    return evaluation
+
+
+def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> Evaluation | OutcomesEvaluation:
     body = upload.open()
     options = parse_options(EvaluateOptions, upload.pairs, body.options)
-    source = source_of(options, served)
+    source: ScoreSource
+    if served is not None and served.has_several_outcomes and options.positive is None:
+        reason = "needs a yes/no question, and this model has several outcomes. Name those that count in `positive`"
+        options.refuse(reason, "threshold", "prevalence", *(["curves"] if options.curves else []))
+        source = OutcomesSource(served, options)
+    else:
+        source = source_of(options, served)
     table, sha256 = body.table_and_sha256(table_needs(options, source))
     del body
     with likely_causes(table):
-        scores, target, findings = read_scores(table, source, options)
+        rows = read_scored_rows(table, source, options)
+    if rows.target.outcomes:
+        return _judge_outcomes(rows, source, options, sha256)
+    scores, target, findings = Scores.of(rows.outcomes, rows.scores).in_order(), rows.target, rows.findings
+    del rows
     return judge(scores, target, source, options, sha256, findings, curves=curves)

@@ -22,7 +22,6 @@ from app.prediction_log.storage import EVERY_VERSION
 from app.registry.served import Served
 from app.scoring import encoders
 from app.scoring.batch import ScoredBatch, score
-from app.scoring.predict import NO_AVERAGE
 from app.scoring.schemas import PredictOptions
 from app.tables import writing
 from app.tables.cells import key, normalised
@@ -54,8 +53,7 @@ class _VersionRows:
 
     def rescored(self, options: ListingOptions) -> tuple[ScoredBatch, PredictOptions]:
         """A version never changes, so its scores, warnings and explanations come out as they did then."""
-        if options.reasons and self.served.artifact.method == "equation":
-            raise InvalidOption(NO_AVERAGE)
+        encoders.check_explainable(self.served, reasons=bool(options.reasons))
         values = dict(self.inputs)
         for name, find in self.served.scorer.rules.finders.items():
             codes = {cell: find(cell) for cell in set(values[name])}

@@ -38,7 +38,7 @@ def _baseline(served: Served, summary: Summary, threshold: float) -> Baseline:
 def training_of(served: Served, summary: Summary, threshold: float) -> Training:
     data, reference = summary.data, served.artifact.reference
     information, design_effect = math.inf, 1.0
-    if data is not None:
+    if data is not None and data.positives is not None:
         if reference is not None:
             # The weights that `prevalence` gives cost neither the fit nor its AUC anything.
             weighting = 1.0 if summary.prevalence else max(data.observations / reference.rows, 1.0)
@@ -46,7 +46,7 @@ def training_of(served: Served, summary: Summary, threshold: float) -> Training:
         information = data.positives * (1 - data.positives / data.observations) / design_effect
     path = f"/models/{served.name}/versions/{served.version}"
     baseline = _baseline(served, summary, threshold)
-    return Training(path, summary.target.column, summary.evaluation, baseline, information, design_effect)
+    return Training(path, summary.target.column, summary.yes_no_evaluation, baseline, information, design_effect)
 
 
 def judge(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from app.errors import NotComparable, quote
+from app.errors import InvalidOption, NotComparable
 from app.evaluation.membership import group_key
 from app.evaluation.observations import read_observations, with_mean_one
 from app.evaluation.options import EvaluateOptions
@@ -30,7 +30,7 @@ from app.tables.upload import Upload
 from app.workflows.evaluate import judge
 from app.workflows.mending_schemas import Differences, PairedComparison, PairedOptions, Swapped, Swaps
 from app.workflows.posted_rows import read_grouping, rows_to_use, table_needs
-from app.workflows.score_sources import ScoreSource, source_of
+from app.workflows.score_sources import ScoreSource, as_asked, source_of
 from app.workflows.verdict import verdict
 
 
@@ -56,12 +56,17 @@ class PairedRows:
 
 
 def _check_same_outcome(served: Sequence[Served]) -> None:
+    if several := [version.label for version in served if version.has_several_outcomes]:
+        raise InvalidOption(
+            f"{several[0]} has several outcomes, and rows are compared on a yes/no question. Name the outcomes that "
+            "count in `positive`."
+        )
     first, second = served[0], served[-1]
     ours, theirs = first.artifact.target, second.artifact.target
     if not ours.is_same_outcome(theirs):
         raise NotComparable(
-            f"{first.label} predicts that {quote(ours.column)} is {quote(ours.positive)}, but {second.label} predicts "
-            f"that {quote(theirs.column)} is {quote(theirs.positive)}. Judge each with /evaluate."
+            f"{first.label} predicts {ours.claim}, but {second.label} predicts {theirs.claim}. Judge each with "
+            "/evaluate."
         )
 
 
@@ -189,6 +194,7 @@ def compare_on_rows(upload: Upload, versions: Sequence[StoredVersion]) -> Paired
     body = upload.open()
     options = parse_options(PairedOptions, upload.pairs, body.options)
     served = [Served(stored.identity.model, stored.identity.version, stored.artifact) for stored in versions]
+    served = [as_asked(version, options) for version in served]
     _check_same_outcome(served)
     contenders = _contenders(options, served)
     sources = [contender.source for contender in contenders]

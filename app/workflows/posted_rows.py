@@ -7,8 +7,7 @@ from app.errors import InvalidOption, listing, quote
 from app.evaluation.membership import GroupReader, group_key, sources
 from app.evaluation.observations import read_observations, with_mean_one
 from app.evaluation.options import PostedOptions
-from app.evaluation.outcomes import Membership
-from app.evaluation.scores import Scores
+from app.evaluation.outcomes import Membership, Outcomes
 from app.findings import Finding, info, plural, warning
 from app.model.artifact import Grouping
 from app.numerics.arrays import Bools, Floats
@@ -97,15 +96,24 @@ def rows_to_use(usable: Bools, faults: Faults, options: PostedOptions) -> tuple[
     return used, [warning("dropped_rows", message, (fault.column for fault in faults.found))]
 
 
-def read_scores(table: Table, source: ScoreSource, options: PostedOptions) -> tuple[Scores, Target, list[Finding]]:
-    """The usable rows' scores and outcomes, in order."""
+class ScoredRows(NamedTuple):
+    """The usable rows of a table. With several outcomes, `scores` is (outcomes, rows)."""
+
+    outcomes: Outcomes
+    scores: Floats
+    target: Target
+    findings: list[Finding]
+
+
+def read_scored_rows(table: Table, source: ScoreSource, options: PostedOptions) -> ScoredRows:
     faults, missing = Faults(), source.missing_codes(table)
     target, redefined = source.target(table, missing)
     seen = read_observations(table, target, options, faults, missing)
-    score, doubts = source.scores(table, missing, faults)
+    scores, doubts = source.scores(table, missing, faults)
     groups, _, grouping = read_grouping(table, options, source.grouping, faults, missing, seen.counts)
     used, dropped = rows_to_use(seen.usable, faults, options)
-    scores = Scores(seen.outcome, seen.counts, seen.weights, seen.clusters, groups=groups, score=score)
-    scores = (scores if used.all() else scores.take(used)).in_order()
-    scores = replace(scores, weights=with_mean_one(scores.weights, scores.counts))
-    return scores, target, grouping + table.findings + redefined + seen.findings + dropped + doubts
+    rows = seen.with_groups(groups)
+    if not used.all():
+        rows, scores = rows.take(used), scores[..., used]
+    rows = replace(rows, weights=with_mean_one(rows.weights, rows.counts))
+    return ScoredRows(rows, scores, target, grouping + table.findings + redefined + seen.findings + dropped + doubts)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from app.errors import InvalidOption
 from app.evaluation.observations import read_observations, with_mean_one
 from app.evaluation.outcomes import Outcomes
 from app.evaluation.scores import Scores, VersionScores
@@ -12,12 +13,13 @@ from app.findings import Finding, info
 from app.fitting import diagnostics
 from app.fitting.calibration_line import with_wild_rows_drawn_in
 from app.fitting.coefficients import coefficient_table
-from app.fitting.data import Sample, check_both_outcomes, sample_of
+from app.fitting.data import Sample, sample_of
 from app.fitting.observed_rates import by_strength, feature_profiles
 from app.fitting.options import TrainOptions
 from app.fitting.recalibration import Recalibrated, Recalibrator
 from app.fitting.schemas import Recalibration
 from app.fitting.splits import split_rows
+from app.fitting.targets import check_every_outcome
 from app.model.artifact import Grouping
 from app.model.scorer import Scorer
 from app.monitoring.freezing import freeze_reference
@@ -69,7 +71,7 @@ def _rows(table: Table, sha256: str, parent: Served, options: RecalibrateOptions
     faults.found += batch.rows.faults.found
     grouped = read_grouping(table, options, artifact.grouping, faults, artifact.missing_codes, seen.counts)
     used, dropped = rows_to_use(seen.usable, faults, options)
-    check_both_outcomes(seen.outcome[used], target)
+    check_every_outcome(seen.outcome[used], target)
 
     as_training = TrainOptions(
         model=parent.name,
@@ -151,7 +153,7 @@ def _threshold(
 ) -> tuple[float | Rule, list[Finding]]:
     if options.threshold is not None:
         return probability_threshold(options.threshold), []
-    number, rule = parent.summary.threshold, parent.summary.threshold_rule
+    number, rule = parent.artifact.threshold, parent.summary.threshold_rule
     threshold, fact = inherited_threshold(number, None if rows.selection else rule, f"its parent, {label}", fitted)
     if rule and rows.selection:
         fact += f" Its rule, {rule}, needs outcomes from both sides of the threshold."
@@ -212,6 +214,11 @@ def _recalibrated(served: Served, options: RecalibrateOptions, rows: PostedRows,
 def recalibrate(upload: Upload, parent: StoredVersion, production: Production | None) -> NewVersion:
     """`production` is that of the parent's model, as it stood when the request came."""
     served = Served(parent.identity.model, parent.identity.version, parent.artifact)
+    if served.has_several_outcomes or served.artifact.random_intercept is not None:
+        raise InvalidOption(
+            f"{served.label} is a model of the kind {served.artifact.method}, whose probabilities come from no single "
+            "equation that a line could correct. Train a new version on the recent rows instead."
+        )
     options, rows = _read(upload, served)
     if production is not None and options.promote and not options.force:
         production.check_successor(rows.target)

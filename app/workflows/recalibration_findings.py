@@ -72,7 +72,7 @@ def changed_inputs(parent: Served, seen: SeenRows, rows: Outcomes) -> list[Findi
 
 
 def _lasting(summary: Summary, parent: Summary) -> list[Finding]:
-    has_groups = summary.evaluation is not None and bool(summary.evaluation.groups)
+    has_groups = summary.yes_no_evaluation is not None and bool(summary.yes_no_evaluation.groups)
     kept = [found for found in parent.findings if found.code in (LASTING if has_groups else LASTING + ON_GROUPS)]
     if parent.recalibration is not None:  # Its own findings were on its own rows.
         return [found for found in kept if found.message.startswith(FROM_TRAINING) or found.code in ON_GROUPS]
@@ -83,6 +83,7 @@ def _on_the_line(summary: Summary) -> list[Finding]:
     line, data, column = summary.recalibration, summary.data, [summary.target.column]
     assert line is not None
     assert data is not None
+    assert data.positives is not None
     findings, rarer = [], min(data.positives, data.observations - data.positives)
     if rarer < EVENTS_PER_ESTIMATE * (2 if line.moves_slope else 1):
         remedy = "Send more rows, or use method=intercept" if line.moves_slope else "Send more rows"

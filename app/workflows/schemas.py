@@ -34,6 +34,8 @@ class ExportOptions(Options):
     """For `sql`: the table to select from; by default `data`."""
     id_column: Name | None = None
     """For `sql`: a column to select as `id`."""
+    clusters: bool = False
+    """For `json` of a mixed model: adds each cluster's id and intercept, which may reveal people's outcomes."""
 
 
 class CompareOptions(Options):
@@ -53,7 +55,7 @@ class Compared(Schema):
     method: Method
     """How it was fitted."""
     terms: int
-    """Its coefficients, the intercept included."""
+    """Its parameters: the coefficients, with the intercept or the cutpoints, and the variance of a mixed model."""
     aic: float | None
     """Akaike's criterion; lower is better."""
     bic: float | None

@@ -12,10 +12,10 @@ from app.evaluation.scores import Scores
 from app.evaluation.thresholds import Rule, parse_threshold, probability_threshold
 from app.findings import Finding, info, plural, warning
 from app.model.artifact import Grouping
-from app.model.inputs import RowWarnings
+from app.model.inputs import DecodedRows, RowWarnings
 from app.numerics.arrays import Floats
 from app.registry.served import Served
-from app.scoring.batch import score
+from app.scoring.batch import ScoredBatch, score, score_outcomes
 from app.scoring.table_rows import decode_table, feature_needs
 from app.tables.cells import key, normalised
 from app.tables.columns import Needs, Table
@@ -88,8 +88,33 @@ def row_findings(warnings: list[RowWarnings]) -> list[Finding]:
     return findings
 
 
+def _findings_on_rows(batch: ScoredBatch) -> list[Finding]:
+    """With how a mixed model scored the rows' clusters, since it does much better on those that it knows."""
+    intercept, clusters = batch.served.artifact.random_intercept, batch.inputs.clusters
+    findings = row_findings([own for own in batch.warnings if own.column in batch.served.artifact.by_column])
+    if intercept is None:
+        return findings
+    known = 0 if clusters is None else int(np.count_nonzero(clusters >= 0))
+    message = (
+        f"{known:,} of {plural(batch.rows.height, 'row')} are of a {quote(intercept.column)} that the model knows, and "
+        "were scored with its own intercept. Any others were averaged over the clusters, as in the version's "
+        "validation. Rows that were themselves fitted flatter the model."
+    )
+    return [*findings, info("known_clusters", message, [intercept.column])]
+
+
+def as_asked(served: Served, options: OutcomeOptions) -> Served:
+    """A model of several outcomes as the yes/no model that `positive` makes of it. Any other is left as it is."""
+    if not served.has_several_outcomes:
+        return served
+    reason = "cannot be used with a model of several outcomes, in which `positive` sets some against all the rest"
+    options.refuse(reason, "negative", "positive_above")
+    return served if options.positive is None else served.asking(options.positive)
+
+
 class ModelSource:
     def __init__(self, served: Served, options: OutcomeOptions) -> None:
+        served = as_asked(served, options)
         self._served, self._options, artifact = served, options, served.artifact
         self.label: str | None = served.label
         self.needs = feature_needs(served.scorer.rules)
@@ -102,15 +127,18 @@ class ModelSource:
 
     def target(self, table: Table, missing: MissingCodes) -> tuple[Target, list[Finding]]:
         own = self._served.artifact.target
-        if not self._options.given("positive", "negative", "positive_above"):
+        if self._served.is_of_several_outcomes or not self._options.given("positive", "negative", "positive_above"):
             return own.model_copy(update={"column": table[self.target_column].name}), []
         target = target_from(table, self.target_column, self._options, missing)
         return target, _redefined(own, target)
 
+    def _decoded(self, table: Table) -> DecodedRows:
+        return decode_table(table, self._served.scorer.rules, self._options.decimal)
+
     def scores(self, table: Table, missing: MissingCodes, faults: Faults) -> tuple[Floats, list[Finding]]:
-        batch = score(self._served, decode_table(table, self._served.scorer.rules, self._options.decimal))
+        batch = score(self._served, self._decoded(table))
         faults.found += batch.rows.faults.found
-        return batch.probability, row_findings(batch.warnings)
+        return batch.probability, _findings_on_rows(batch)
 
     def are_probabilities(self, scores: Scores) -> bool:
         return True
@@ -122,6 +150,16 @@ class ModelSource:
     def ranks_backwards(self, evaluation: Evaluation) -> Finding:
         message = f"{_backwards(evaluation)} Check how these rows' columns are coded."
         return warning("weak_model", message, [evaluation.target])
+
+
+class OutcomesSource(ModelSource):
+    """A model of several outcomes that is asked no yes/no question. Its scores are (outcomes, rows)."""
+
+    def scores(self, table: Table, missing: MissingCodes, faults: Faults) -> tuple[Floats, list[Finding]]:
+        batch = score_outcomes(self._served, self._decoded(table))
+        assert batch.probabilities is not None
+        faults.found += batch.rows.faults.found
+        return batch.probabilities, _findings_on_rows(batch)
 
 
 class ColumnSource:

@@ -4,30 +4,35 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from app.evaluation.scores import Scores, VersionScores
 from app.evaluation.thresholds import Rule
 from app.findings import Finding, info
 from app.fitting import diagnostics
-from app.fitting.coefficients import coefficient_table
-from app.fitting.data import TrainingData, prepare, training_needs
+from app.fitting.data import Sample, TrainingData, prepare, training_needs
 from app.fitting.fitted_model import FittedModel, fit_model
 from app.fitting.methods import METHODS
 from app.fitting.observed_rates import by_strength, feature_profiles
 from app.fitting.options import TrainOptions
 from app.fitting.prevalence import corrected_for_sampling
+from app.model.scorer import Scorer
+from app.model.terms import Inputs
 from app.monitoring.freezing import freeze_reference
 from app.numerics.threads import beside
 from app.options import parse_options
 from app.registry.names import model_name
 from app.registry.records import NewVersion
 from app.registry.schemas import Promotion
-from app.registry.summary import DataSummary, Provenance, Summary
+from app.registry.summary import Summary
 from app.tables.hints import likely_causes
 from app.tables.limits import Limits
 from app.tables.outcomes import Target
 from app.tables.upload import Upload
 from app.workers.progress import stage
 from app.workflows.compare import fingerprint
+from app.workflows.summaries import provenance_of_fit, summary_of_fit
+from app.workflows.train_outcomes import draft_of_outcomes
 from app.workflows.versions import Draft, inherited_threshold, new_version, with_threshold
 
 if TYPE_CHECKING:  # It imports SQLAlchemy.
@@ -45,10 +50,19 @@ def _read(upload: Upload) -> tuple[TrainOptions, TrainingData, str]:
         return options, prepare(table, options), digest
 
 
+def _as_in_use(held_out: Sample, data: TrainingData, scorer: Scorer) -> Inputs:
+    """After `test_from`, a cluster may be one that a mixed model knows."""
+    inputs, find = held_out.inputs, scorer.rules.find_cluster
+    if find is None:
+        return inputs
+    positions = np.array([find(name) for name in data.cluster_names])
+    return Inputs(inputs.values, inputs.absent, positions[held_out.outcomes.clusters])
+
+
 def _validate(data: TrainingData, options: TrainOptions, model: FittedModel) -> tuple[Scores | None, list[Finding]]:
     """The scores of the rows held out, or else those out of fold, in order. None if the rows were not split."""
     if data.held_out is not None:
-        probabilities = model.scorer.head(model.scorer.log_odds(data.held_out.inputs))
+        probabilities = model.scorer.head(model.scorer.log_odds(_as_in_use(data.held_out, data, model.scorer)))
         return data.held_out.weighted_to(options.prevalence).scored(probabilities).in_order(), []
     if data.fitted.outcomes.folds is None:
         return None, []
@@ -60,42 +74,11 @@ def _describe(
     data: TrainingData, options: TrainOptions, model: FittedModel, ranked: list[str], digest: str
 ) -> tuple[Summary, Scores]:
     """All that a version says of its fit, and the fitted rows' scores in order."""
-    scorer, artifact, sample = model.scorer, model.scorer.artifact, data.fitted.weighted_to(options.prevalence)
+    scorer, sample = model.scorer, data.fitted.weighted_to(options.prevalence)
     log_odds = scorer.log_odds(sample.inputs)
     fitted = sample.scored(scorer.head(log_odds))
-    described = model.describe(log_odds)
-    findings = (
-        described.findings + diagnostics.group_features(data.fitted, artifact) + described.marginal_effects.findings
-    )
-    summary = Summary(
-        method=artifact.method,
-        threshold=artifact.threshold,
-        confidence=options.confidence,
-        description=options.description,
-        tags=options.tags,
-        target=data.target,
-        features=artifact.features,
-        data=DataSummary(
-            rows=data.table_rows,
-            rows_used=data.rows_used,
-            positives=fitted.positives,
-            observations=fitted.n,
-            sha256=digest,
-            test_from=options.test_from,
-        ),
-        coefficients=coefficient_table(scorer),
-        fit=described.statistics,
-        marginal_effects=described.marginal_effects.table,
-        shapes=described.shapes,
-        pairs=described.pairs,
-        scorecard=described.scorecard,
-        monotone={name: "up" if sign > 0 else "down" for name, sign in data.monotone.items()} or None,
-        points=artifact.points,
-        prevalence=options.prevalence,
-        collinearity=described.collinearity,
-        profiles=feature_profiles(scorer, sample, fitted.score, ranked),
-        findings=findings,
-    )
+    summary = summary_of_fit(data, options, scorer, model.describe(log_odds), digest)
+    summary.profiles = feature_profiles(scorer, sample, fitted.score, ranked)
     return summary, fitted.in_order()
 
 
@@ -113,12 +96,9 @@ def _fit(data: TrainingData, options: TrainOptions, digest: str, limits: Limits)
         validated, fold_findings = _validate(data, options, model)
         stage("diagnosing")
         summary, fitted = described()
-    summary.findings = data.findings + summary.findings + fold_findings
-    provenance = Provenance(cluster=options.cluster)
-    if data.fitted.outcomes.folds is not None:
-        provenance.folds = "given" if options.fold_column else "random"
+    summary.findings += fold_findings
     artifact = model.scorer.artifact.model_copy(update={"reference": reference})
-    return Draft(artifact, summary, provenance, VersionScores(fitted, validated)), ranked
+    return Draft(artifact, summary, provenance_of_fit(data, options), VersionScores(fitted, validated)), ranked
 
 
 def _threshold(
@@ -128,17 +108,18 @@ def _threshold(
     if options.threshold is not None or production is None or not production.decision.target.is_same_outcome(target):
         return options.rule, []
     decision, owner = production.decision, f"production, {production.label}"
+    assert decision.threshold is not None
     threshold, fact = inherited_threshold(decision.threshold, decision.threshold_rule, owner, fitted)
     return threshold, [info("threshold_inherited", f"{fact} Give `threshold` to choose another.", [target.column])]
 
 
 def _quality(draft: Draft, ranked: list[str], options: TrainOptions) -> list[Finding]:
     summary, scores = draft.summary, draft.scores
-    assert summary.evaluation is not None
+    assert summary.yes_no_evaluation is not None
     assert summary.apparent is not None
     assert scores is not None
     return diagnostics.fit_quality(
-        summary.evaluation,
+        summary.yes_no_evaluation.metrics,
         scores.evaluated,
         summary.apparent.metrics,
         ranked,
@@ -157,6 +138,8 @@ def train(upload: Upload, production: "Production | None") -> NewVersion:
     promotion = Promotion(promote=options.promote, force=options.force, reason=options.reason)
     if production is not None and promotion.promote and not promotion.force:
         production.check_successor(data.target)
+    if data.target.outcomes:
+        return new_version(options.model, promotion, draft_of_outcomes(data, options, digest, upload.limits))
     draft, ranked = _fit(data, options, digest, upload.limits)
     draft = replace(draft, fingerprint=fingerprint(data))
     del data

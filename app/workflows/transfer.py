@@ -5,20 +5,20 @@ import json
 from pydantic import ValidationError
 
 from app.errors import InvalidOption, UnreadableBody
-from app.fitting.coefficients import coefficient_table
 from app.fitting.scorecard.card import card_fault
 from app.model.artifact import Artifact, checksum
-from app.model.export_sql import to_sql
 from app.model.importing import Equation, checked_artifact, equation_artifact
-from app.model.scorer import Scorer
+from app.model.kinds import scorer_of
+from app.model.sql.query import to_sql
 from app.options import describe_fault, parse_options
 from app.registry.records import NewVersion
 from app.registry.schemas import Promotion
-from app.registry.summary import Provenance, Summary
+from app.registry.summary import Provenance
 from app.tables.body import unpack
 from app.tables.json_rows import decode_json
 from app.tables.upload import Upload
 from app.workflows.schemas import ExportOptions
+from app.workflows.summaries import summary_of_artifact
 from app.workflows.versions import Draft, add_learnt_terms, new_version
 
 
@@ -36,31 +36,34 @@ def import_version(name: str, upload: Upload) -> NewVersion:
             artifact = equation_artifact(parse_options(Equation, (), document))
     except ValidationError as error:
         raise InvalidOption(f"The model cannot be imported. {describe_fault(error.errors()[0])}") from None
-    scorer = Scorer(artifact)
+    scorer = scorer_of(artifact)
     if artifact.is_card and (fault := card_fault(scorer)):
         raise InvalidOption(f"The model cannot be imported: {fault}.")
-    summary = Summary(
-        method=artifact.method,
-        threshold=artifact.threshold,
-        confidence=artifact.confidence,
-        target=artifact.target,
-        features=artifact.features,
-        points=artifact.points,
-        coefficients=coefficient_table(scorer),
-    )
+    summary = summary_of_artifact(scorer)
     add_learnt_terms(summary, scorer)
     return new_version(name, promotion, Draft(artifact, summary, Provenance()))
 
 
+def _without_clusters(artifact: Artifact) -> Artifact:
+    """Their ids may be people's, and their modes reveal outcomes."""
+    if artifact.random_intercept is None:
+        return artifact
+    nameless = artifact.random_intercept.model_copy(update={"ids": [], "modes": []})
+    return artifact.model_copy(update={"random_intercept": nameless})
+
+
 def export(artifact_json: str, options: ExportOptions) -> bytes:
     artifact = Artifact.model_validate_json(artifact_json)
+    if artifact.random_intercept is None:
+        options.refuse("has no effect unless the model is `mixed`", "clusters")
     if options.format == "sql":
-        return to_sql(Scorer(artifact), options.table or "data", options.id_column).encode()
+        return to_sql(scorer_of(artifact), options.table or "data", options.id_column).encode()
     if options.table or options.id_column:
         raise InvalidOption("`table` and `id_column` have no effect unless `format` is sql.")
     if options.format == "joblib":
         from app.model.export_pipeline import to_joblib  # It imports scikit-learn, which takes a second.
 
-        return to_joblib(Scorer(artifact))
+        return to_joblib(scorer_of(artifact))
+    artifact = artifact if options.clusters else _without_clusters(artifact)
     document = artifact.model_dump(mode="json", exclude={"reference"})
     return json.dumps(document | {"checksum": checksum(document)}, indent=1, ensure_ascii=False).encode()

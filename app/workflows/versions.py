@@ -143,13 +143,21 @@ def inherited_threshold(number: float, rule: str | None, owner: str, fitted: Sco
 
 
 def rethreshold(parent: StoredVersion, options: ThresholdOptions) -> NewVersion:
-    return derive(parent, options, partial(with_threshold, rule=probability_threshold(options.threshold)))
+    def change(draft: Draft) -> Draft:
+        if draft.artifact.target.outcomes:
+            raise InvalidOption(
+                f"{parent.label} has no threshold: its label is the likeliest of several outcomes. To ask it a yes/no "
+                "question, send `positive` and `threshold` to /predict or /evaluate."
+            )
+        return with_threshold(draft, probability_threshold(options.threshold))
+
+    return derive(parent, options, change)
 
 
 def with_curves_added(stored: StoredVersion) -> Version:
     version = stored.as_version()
-    if stored.scores is not None and version.evaluation is not None:
+    if stored.scores is not None and (evaluation := version.yes_no_evaluation) is not None:
         scores = VersionScores.unpack(stored.scores).evaluated
-        cutoff = cutoff_for(scores, version.threshold, version.confidence, from_model=True)
-        version.evaluation = with_curves(version.evaluation, scores, cutoff)
+        cutoff = cutoff_for(scores, evaluation.threshold, version.confidence, from_model=True)
+        version.evaluation = with_curves(evaluation, scores, cutoff)
     return version

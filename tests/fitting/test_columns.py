@@ -9,7 +9,7 @@ import pytest
 import statsmodels.api as sm
 
 from app.errors import InvalidOption, InvalidRows
-from app.model.export_sql import to_sql
+from app.model.sql.query import to_sql
 from tests.direct import evaluate, train
 from tests.fitting.reference import draw
 

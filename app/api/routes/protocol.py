@@ -24,7 +24,7 @@ from app.registry import versions
 from app.registry.names import PRODUCTION, Reference
 from app.registry.schemas import VersionPage
 from app.schema import Schema
-from app.scoring.tensor_schemas import OUTPUTS, InferenceRequest, InferenceResponse, Tensor
+from app.scoring.tensor_schemas import InferenceRequest, InferenceResponse, Tensor, inputs_of, outputs_of
 from app.scoring.tensors import HEADER_LENGTH, TensorRequest
 from app.tables.upload import Upload
 
@@ -54,9 +54,9 @@ class ModelMetadata(Schema):
     platform: str
     """Always `oddsmith`."""
     inputs: list[Tensor]
-    """One for each feature."""
+    """One for each feature, and an optional one for the cluster of a mixed model."""
     outputs: list[Tensor]
-    """`probability` and `label`."""
+    """`probability`, or for several outcomes `probabilities`; `label`; and any `points`."""
 
 
 class ModelReadiness(Schema):
@@ -82,10 +82,7 @@ async def version_metadata(reference: VersionPath, cache: CacheDep, database: Da
     with suppress(Unavailable):
         model = await database.read(versions.describe_model, served.name, VersionPage(limit=VERSIONS_LISTED))
         numbers = sorted(listed.version for listed in model.versions)
-    inputs = [
-        Tensor(name=f.column, shape=[-1], datatype="BYTES" if f.levels else "FP64") for f in served.artifact.features
-    ]
-    outputs = [Tensor(name=output, shape=[-1], datatype=kind) for output, kind in OUTPUTS.items()]
+    inputs, outputs = inputs_of(served.artifact), list(outputs_of(served.artifact).values())
     return ModelMetadata(
         name=served.name, versions=list(map(str, numbers)), platform="oddsmith", inputs=inputs, outputs=outputs
     )

@@ -25,6 +25,7 @@ from app.api.responses import MODEL_HEADER, as_answered_before, negotiated
 from app.api.scored import EXPIRED_HEADER, LOGGED_HEADER
 from app.evaluation.options import EvaluateOptions
 from app.evaluation.schemas import Evaluation
+from app.evaluation.several_schemas import OutcomesEvaluation
 from app.fitting.options import TrainOptions
 from app.jobs.schemas import Job
 from app.media_types import CSV, HTML, JSON, NDJSON, PARQUET, TEXT
@@ -32,7 +33,7 @@ from app.registry.names import model_name
 from app.registry.production import production_of
 from app.registry.summary import Version
 from app.scoring.predict import SKIPPED_HEADER, PredictRequest
-from app.scoring.schemas import Predictions, PredictOptions
+from app.scoring.schemas import OutcomesPredictions, Predictions, PredictOptions
 from app.tables.upload import Upload
 
 router = APIRouter(tags=["Scores"])
@@ -68,7 +69,7 @@ async def train(
 
 @router.post(
     "/predict",
-    response_model=Predictions,
+    response_model=Predictions | OutcomesPredictions,
     dependencies=[PREDICT_KEY],
     responses=problems(errors.NotFound)
     | answer_headers(
@@ -95,7 +96,7 @@ async def predict(
 
 @router.post(
     "/evaluate",
-    response_model=Evaluation,
+    response_model=Evaluation | OutcomesEvaluation,
     dependencies=[ADMIN_KEY],
     responses=problems(errors.NotFound, errors.AmbiguousPositive, errors.OneClass),
 )

@@ -1,12 +1,14 @@
 import os
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As in a worker; it must be set before numpy is imported.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every server and worker would compile the application again.
 
 import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.forked import ForkedServer
 from tests.postgres import Postgres, binaries
 from tests.servers import Server
 
@@ -18,7 +20,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """One keyless server for the whole run. Tests keep apart by the `name` of their model."""
+    """One keyless server, started as users start it. Tests keep apart by the `name` of their model."""
     with Server(tmp_path_factory.mktemp("server")) as running:
         yield running
 
@@ -59,7 +61,7 @@ def replicas(request, tmp_path_factory):
     """Two servers that start together on one empty database."""
     folder = tmp_path_factory.mktemp("replicas")
     shared = {"database_url": request.getfixturevalue("postgres").new_database()} if request.param != "sqlite" else {}
-    first, second = Server(folder, **shared), Server(folder, **shared)
+    first, second = ForkedServer(folder, **shared), ForkedServer(folder, **shared)
     second.launch()
     try:
         with first:

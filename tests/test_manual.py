@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers import Server
+from tests.forked import ForkedServer
 
 ROOT = Path(__file__).parents[1]
 ADDRESS = re.compile(r"(?:127\.0\.0\.1|localhost):8000")
@@ -53,7 +53,7 @@ def follow(page, server):
 @pytest.fixture
 def fresh(tmp_path):
     shutil.copytree(ROOT / "openapi_examples", tmp_path / "openapi_examples")
-    with Server(tmp_path) as running:
+    with ForkedServer(tmp_path) as running:
         yield running
 
 

@@ -5,8 +5,8 @@ import pytest
 from app.api.access import Access, Role
 from app.errors import Forbidden
 from app.settings import Settings
+from tests.forked import ForkedServer
 from tests.operations.calls import predict, problem, publish
-from tests.servers import Server
 
 PROBES = {"/health", "/ready", "/v2/health/live", "/v2/health/ready"}
 
@@ -17,7 +17,7 @@ def bearer(key):
 
 @pytest.fixture(scope="module")
 def keyed(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("keyed"), admin_keys="admin, spare", predict_keys="scorer") as running:
+    with ForkedServer(tmp_path_factory.mktemp("keyed"), admin_keys="admin, spare", predict_keys="scorer") as running:
         yield running
 
 

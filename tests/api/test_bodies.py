@@ -4,8 +4,9 @@ import urllib.request
 
 import pytest
 
+from tests.forked import ForkedServer
 from tests.operations.calls import large_table, problem, table, train
-from tests.servers import Server, wait_until
+from tests.servers import wait_until
 
 FORM = {"Content-Type": "multipart/form-data; boundary=b"}
 PART = b'--b\r\nContent-Disposition: form-data; name="%s"\r\n\r\n%s\r\n'
@@ -13,7 +14,7 @@ PART = b'--b\r\nContent-Disposition: form-data; name="%s"\r\n\r\n%s\r\n'
 
 def test_the_limit_holds_however_the_body_is_sent(tmp_path, name):
     data = large_table()
-    with Server(tmp_path, max_body_bytes=len(data)) as server:
+    with ForkedServer(tmp_path, max_body_bytes=len(data)) as server:
         over = data + b"\n"
         answers = [train(server, name, body) for body in (over, iter([data, b"\n"]), gzip.compress(over))]
         answers.append(server.client.post(f"/train?model={name}&target=y", files={"data": over}))

@@ -15,7 +15,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from app.api.openapi import EXAMPLES
-from tests.servers import Server
+from tests.forked import ForkedServer
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 EXAMPLES_EACH = 8
@@ -52,7 +52,7 @@ REAL_BODIES = {
 
 @pytest.fixture(scope="module")
 def own_server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("schemathesis")) as running:
+    with ForkedServer(tmp_path_factory.mktemp("schemathesis")) as running:
         for _ in range(2):
             running.client.post("/train", json=TRAINING).raise_for_status()
         running.client.put("/models/demo/log").raise_for_status()

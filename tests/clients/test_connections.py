@@ -15,6 +15,7 @@ import pytest
 import tritonclient.http as triton
 
 from app.api.negotiation import preferred
+from tests.forked import ForkedServer
 from tests.operations.calls import problem, publish, table
 from tests.servers import Server, wait_until
 
@@ -134,7 +135,7 @@ def test_a_client_that_half_closes_waits_for_slow_work(server, name):
 
 @pytest.fixture(scope="module")
 def impatient(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("impatient"), client_idle_seconds=IDLE) as running:
+    with ForkedServer(tmp_path_factory.mktemp("impatient"), client_idle_seconds=IDLE) as running:
         publish(running, "m").raise_for_status()
         yield running
 
@@ -237,7 +238,7 @@ def test_an_encoding_that_cannot_be_undone_is_named(client, model, encoding, bod
 
 
 def test_the_limit_on_a_body_counts_it_once_inflated(tmp_path):
-    with Server(tmp_path, max_body_bytes=2**21) as server:
+    with ForkedServer(tmp_path, max_body_bytes=2**21) as server:
         answer = server.client.post(
             "/train", content=zlib.compress(bytes(2**25)), headers={"Content-Encoding": "deflate"}
         )

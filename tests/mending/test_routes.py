@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.forked import ForkedServer
 from tests.mending.calls import codes, customers
-from tests.servers import Server
 
 BEFORE, LATER = customers(600, 1), customers(600, 2, 0.8, 0.5)
 CSV = LATER.to_csv(index=False)
@@ -100,7 +100,7 @@ def test_the_versions_to_compare_may_be_named_anywhere(client, name):
 def test_versions_of_the_first_release_are_recalibrated_and_compared(tmp_path):
     release = Path(__file__).parents[1] / "fixtures/0.1.0"
     shutil.copy(release / "registry.db", tmp_path)
-    with Server(tmp_path) as server:
+    with ForkedServer(tmp_path) as server:
         for model, rows in [
             ("loans", json.loads((release / "answers.json").read_text())["rows"]),
             ("hours", [{"hours": 4}]),

@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from tests.forked import ForkedServer
 from tests.monitoring.test_bins import customers
-from tests.servers import Server, wait_until
+from tests.servers import wait_until
 
 FEATURES = ["income", "debt", "owner", "plan"]
 
@@ -112,8 +113,8 @@ def test_the_sums_of_a_lone_row_do_not_give_its_values_away(server, client, name
 
 def test_replicas_add_up_raise_the_gauge_unasked_and_forget_a_deleted_model(tmp_path, database_url, name):
     with (
-        Server(tmp_path, database_url=database_url, monitor_seconds=0.5) as one,
-        Server(tmp_path, database_url=database_url) as other,
+        ForkedServer(tmp_path, database_url=database_url, monitor_seconds=0.5) as one,
+        ForkedServer(tmp_path, database_url=database_url) as other,
     ):
         train(one, name)
         broken = as_rows(applicants(600).assign(income=None))

@@ -15,8 +15,8 @@ from app.errors import InvalidOption, InvalidRows, UnknownColumn
 from app.monitoring.traffic import Traffic
 from app.workflows.monitor import judge
 from tests.direct import train
+from tests.forked import ForkedServer
 from tests.monitoring.population import Deployed, dated, feature, finding, model, monitor, table, warnings
-from tests.servers import Server
 from tests.storage.registries import FIXTURE
 
 
@@ -347,7 +347,7 @@ def test_an_imported_equation_is_judged_as_far_as_it_can_be(client, name):
 def test_a_version_of_the_first_release_is_judged_as_far_as_it_can_be(tmp_path):
     shutil.copy(FIXTURE, tmp_path)
     rows = pd.DataFrame(json.loads(FIXTURE.with_name("answers.json").read_text())["rows"] * 100)
-    with Server(tmp_path) as server:
+    with ForkedServer(tmp_path) as server:
         target = server.client.get("/models/loans/versions/1").json()["target"]
         rows[target["column"]] = np.where(rows.index % 11, target["negative"], target["positive"])
         rows.loc[:99, "plan"] = "never sold"

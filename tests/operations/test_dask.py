@@ -9,9 +9,10 @@ import pytest
 
 from app import tasks
 from tests.direct import upload
+from tests.forked import ForkedServer
 from tests.operations.calls import ASYNC, ended, job_in, large_table, problem, served, table, train
 from tests.prediction_log.logs import Log
-from tests.servers import Server, free_port, wait_until
+from tests.servers import free_port, wait_until
 
 pytest.importorskip("distributed")
 
@@ -45,7 +46,7 @@ def node(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def on_dask(node):
-    with Server(node.folder, dask_scheduler=node.address) as running:
+    with ForkedServer(node.folder, dask_scheduler=node.address) as running:
         yield running
 
 
@@ -109,7 +110,7 @@ def test_stored_scores_that_wait_in_a_file_reach_the_cluster(on_dask, name):
 
 
 def test_what_the_cluster_scores_is_logged_and_read_here(node, tmp_path):
-    with Server(tmp_path, dask_scheduler=node.address) as server:
+    with ForkedServer(tmp_path, dask_scheduler=node.address) as server:
         log = Log(server, "m").publish().turn_on()
 
         scores = server.client.post("/predict?model=m", content=table(120_000), headers={"Accept": "text/csv"})

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.forked import ForkedServer
 from tests.operations.calls import (
     ASYNC,
     ended,
@@ -18,12 +19,12 @@ from tests.operations.calls import (
     train,
     wait_for_running_ticket,
 )
-from tests.servers import Server, is_gone, wait_until
+from tests.servers import is_gone, wait_until
 
 
 @pytest.fixture(scope="module")
 def tight(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("tight"), queue_size=1, worker_memory_bytes=2**26) as running:
+    with ForkedServer(tmp_path_factory.mktemp("tight"), queue_size=1, worker_memory_bytes=2**26) as running:
         yield running
 
 
@@ -105,7 +106,7 @@ def test_work_that_would_not_fit_in_memory_is_refused(server, name):
 
 
 def test_work_is_stopped_at_its_deadline(tmp_path, name):
-    with Server(tmp_path, deadline_seconds=0.001) as server:
+    with ForkedServer(tmp_path, deadline_seconds=0.001) as server:
         answer = train(server, name)
 
         assert problem(answer) == (503, "unavailable")

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+from tests.forked import ForkedServer
 from tests.operations.calls import ASYNC, ended, large_table, predict, publish, table, train
 from tests.servers import Server, wait_until
 
@@ -48,7 +49,7 @@ def test_routes_are_counted_by_pattern_and_not_by_path(server, name):
 
 
 def test_logs_name_the_request_and_hold_no_value_or_key(tmp_path):
-    with Server(tmp_path, admin_keys="private-key") as server:
+    with ForkedServer(tmp_path, admin_keys="private-key") as server:
         server.client.headers["Authorization"] = "Bearer private-key"
         answers = [
             train(server, "m", headers={"Idempotency-Key": "private-retry"}, description="private-option"),

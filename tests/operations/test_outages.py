@@ -6,14 +6,15 @@ from contextlib import closing
 import psutil
 import pytest
 
+from tests.forked import ForkedServer
 from tests.operations.calls import large_table, numbers, predict, problem, publish, served, table, train
 from tests.postgres import Postgres
-from tests.servers import Server, wait_until
+from tests.servers import wait_until
 
 
 @pytest.mark.usefixtures("postgres")  # For its skip: the one that is stopped here is this test's own.
 def test_loaded_models_score_while_postgresql_is_stopped(tmp_path):
-    with Postgres() as postgres, Server(tmp_path, database_url=postgres.new_database()) as server:
+    with Postgres() as postgres, ForkedServer(tmp_path, database_url=postgres.new_database()) as server:
         publish(server, "loaded")
         publish(server, "cold")
         assert served(server, "loaded@production") == 1
@@ -39,7 +40,7 @@ def test_loaded_models_score_while_postgresql_is_stopped(tmp_path):
 
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs prlimit")
 def test_a_full_disk_gives_a_clear_error_and_an_intact_registry(tmp_path, name):
-    with Server(tmp_path) as server:
+    with ForkedServer(tmp_path) as server:
         train(server, name)
         process = psutil.Process(server.process.pid)
         usual = process.rlimit(psutil.RLIMIT_FSIZE)

@@ -9,6 +9,7 @@ from contextlib import suppress
 import httpx
 import psutil
 
+from tests.forked import ForkedServer
 from tests.operations.calls import (
     ASYNC,
     ended,
@@ -83,7 +84,7 @@ def write_until_killed(server, name, acknowledged):
 
 def test_kill_9_loses_no_acknowledged_version_and_leaves_no_partial_one(tmp_path, database_url, name):
     acknowledged, draw = {}, random.Random(0)
-    with Server(tmp_path, database_url=database_url) as server, ThreadPoolExecutor(3) as threads:
+    with ForkedServer(tmp_path, database_url=database_url) as server, ThreadPoolExecutor(3) as threads:
         for _ in range(3):
             enough = len(acknowledged) + 5
             writers = [threads.submit(write_until_killed, server, name, acknowledged) for _ in range(3)]

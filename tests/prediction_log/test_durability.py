@@ -12,10 +12,11 @@ import httpx
 from app.prediction_log import storage
 from app.prediction_log.storage import VersionLog
 from app.registry.database import Database
+from tests.forked import ForkedServer
 from tests.operations.calls import problem
 from tests.postgres import Postgres
 from tests.prediction_log.logs import Log, append, chunk_of, passed, stored_ids
-from tests.servers import Server, wait_until
+from tests.servers import wait_until
 
 
 def test_kill_9_loses_nothing_that_was_acknowledged(tmp_path, database_url):
@@ -35,7 +36,7 @@ def test_kill_9_loses_nothing_that_was_acknowledged(tmp_path, database_url):
                 assert log.post({"id": row_id, "y": 1}).json()["matched"] == 1
                 posted.append(row_id)
 
-    with Server(tmp_path, database_url=database_url) as server, ThreadPoolExecutor(9) as callers:
+    with ForkedServer(tmp_path, database_url=database_url) as server, ThreadPoolExecutor(9) as callers:
         log = Log(server, "m").publish().turn_on()
         calls = [callers.submit(call, log) for call in [score] * 8 + [post]]
         try:
@@ -49,7 +50,7 @@ def test_kill_9_loses_nothing_that_was_acknowledged(tmp_path, database_url):
     with closing(Database(f"{database_url}-log" if database_url.startswith("sqlite") else database_url)) as database:
         assert len(database.read(storage.heads)) < len(logged) / 4
         append(database, chunk_of("orphan"), own=VersionLog("deleted", 1))
-        with Server(tmp_path, database_url=database_url) as server:
+        with ForkedServer(tmp_path, database_url=database_url) as server:
             frame = Log(server, "m").frame()
             wait_until(lambda: "orphan" not in stored_ids(database))
 
@@ -59,7 +60,7 @@ def test_kill_9_loses_nothing_that_was_acknowledged(tmp_path, database_url):
 
 
 def test_scoring_goes_on_while_postgresql_is_down(tmp_path, postgres):
-    with Postgres() as own, Server(tmp_path, database_url=own.new_database()) as server:
+    with Postgres() as own, ForkedServer(tmp_path, database_url=own.new_database()) as server:
         log = Log(server, "m").publish().turn_on()
         assert log.predict({"id": "before", "x": 0})["logged"] is True
         own.stop()
@@ -93,7 +94,7 @@ def test_a_log_that_hangs_holds_up_neither_scoring_nor_the_registry(server, name
 
 
 def test_a_predict_key_writes_and_never_reads(tmp_path):
-    with Server(tmp_path, admin_keys="admin", predict_keys="scorer") as server:
+    with ForkedServer(tmp_path, admin_keys="admin", predict_keys="scorer") as server:
         server.client.headers["Authorization"] = "Bearer admin"
         log = Log(server, "m").publish()
         assert not (tmp_path / "registry.db-log").exists()

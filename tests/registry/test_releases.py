@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from app.evaluation.schemas import Metrics
-from tests.servers import Server
+from tests.forked import ForkedServer
 
 RELEASES = sorted((Path(__file__).parents[1] / "fixtures").iterdir())
 
@@ -16,7 +16,7 @@ RELEASES = sorted((Path(__file__).parents[1] / "fixtures").iterdir())
 def test_a_registry_and_an_artifact_of_a_release_open_whole(release, tmp_path):
     then = json.loads((release / "answers.json").read_text())
     shutil.copy(release / "registry.db", tmp_path)
-    with Server(tmp_path) as server:
+    with ForkedServer(tmp_path) as server:
         client = server.client
         client.post("/models/copy/versions", content=(release / "artifact.json").read_bytes()).raise_for_status()
         for model in ("loans", "copy"):

@@ -24,6 +24,7 @@ from app.registry.served import Served
 from app.scoring.pipeline import decode_and_answer
 from app.scoring.predict import PredictRequest
 from tests.direct import upload
+from tests.forked import ForkedServer
 from tests.operations.calls import predict, publish
 from tests.servers import Server, wait_until
 
@@ -137,7 +138,7 @@ def test_a_large_covariance_is_loaded_for_explain_alone_and_goes_with_its_model(
     document, covariance = wide_artifact()
     reach = norm.ppf(0.975) * math.sqrt(covariance[0, 0] + 2 * covariance[0, 7] + covariance[7, 7])
     in_each_place = [b'{"c": "l7"}', b"c\nl7\n", b"c\n" + b"l7\n" * 5000]
-    with Server(tmp_path) as server:
+    with ForkedServer(tmp_path) as server:
         for at, body in enumerate(in_each_place):
             assert server.client.post(f"/models/m{at}/versions", json=document).status_code == 201
             assert server.client.post(f"/predict?model=m{at}", content=body).status_code == 200
@@ -155,7 +156,7 @@ def test_a_large_covariance_is_loaded_for_explain_alone_and_goes_with_its_model(
 
 
 def test_the_series_of_a_deleted_version_go_from_every_replica(tmp_path):
-    with Server(tmp_path) as single, Server(tmp_path, workers=2) as several:
+    with ForkedServer(tmp_path) as single, Server(tmp_path, workers=2) as several:
         for _ in range(2):
             publish(single, "m")
         for server in (single, several):

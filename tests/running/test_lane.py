@@ -23,8 +23,9 @@ from app.scoring.warm_up import warm_up
 from app.workers.lane import Lane
 from app.workers.local import LocalSlot
 from tests import direct
+from tests.forked import ForkedServer
 from tests.operations.calls import frozen, open_request, problem, publish, table
-from tests.servers import Server, free_port, wait_until
+from tests.servers import free_port, wait_until
 
 RISK = 1 / (1 + math.exp(-1))  # Of the published model at x = 1.
 ROW = b"x\n1\n"
@@ -72,7 +73,7 @@ PACKED = {
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("lane"), queue_size=1) as running:
+    with ForkedServer(tmp_path_factory.mktemp("lane"), queue_size=1) as running:
         publish(running, "m")
         yield running
 
@@ -154,11 +155,11 @@ def test_a_lane_that_dies_is_replaced_before_it_is_asked_for(server):
 
 def test_the_lane_starts_with_a_registry_that_has_models_and_is_local_beside_dask(server, tmp_path):
     pytest.importorskip("distributed")
-    with Server(tmp_path) as empty:
+    with ForkedServer(tmp_path) as empty:
         empty.client.get("/ready")
         assert empty.lane() is None
     absent_cluster = f"tcp://127.0.0.1:{free_port()}"
-    with Server(server.folder, dask_scheduler=absent_cluster) as replica:
+    with ForkedServer(server.folder, dask_scheduler=absent_cluster) as replica:
         wait_until(replica.lane)
         assert score(replica, content=ROW).json()["predictions"][0]["probability"] == pytest.approx(RISK)
 

@@ -16,8 +16,9 @@ from app.jobs.erasing import Eraser
 from app.registry import blobs, versions
 from app.registry.database import AsyncDatabase, Database
 from app.registry.names import Reference
+from tests.forked import ForkedServer
 from tests.operations.calls import numbers, problem, publish, served, table, train
-from tests.servers import Server, wait_until
+from tests.servers import wait_until
 from tests.storage import registries
 from tests.storage.registries import MIB, add, content_of, marked, noise, opened, scores_of, size_of, sql
 
@@ -45,7 +46,7 @@ def stored_bytes(url):
 
 
 def test_thresholds_share_their_scores_until_the_last_is_deleted(tmp_path, database_url):
-    with Server(tmp_path, database_url=database_url) as server:
+    with ForkedServer(tmp_path, database_url=database_url) as server:
         client, path = server.client, "/models/m/versions"
         train(server, "m", table(60_000), promote=False)
         first = stored_bytes(database_url)
@@ -86,7 +87,7 @@ def test_a_full_disk_is_freed_by_deleting(tmp_path, small_disk, is_migrated, sta
     if starts_full:
         fill(small_disk)
 
-    with Server(tmp_path, database_url=url) as server:
+    with ForkedServer(tmp_path, database_url=url) as server:
         fill(small_disk)
         refused = publish(server, "new")
         assert problem(refused) == (503, "unavailable")
@@ -107,7 +108,7 @@ def test_a_full_disk_is_freed_by_deleting(tmp_path, small_disk, is_migrated, sta
 
 
 def test_a_version_that_fits_only_in_the_log_is_refused_and_leaves_its_room(tmp_path, small_disk):
-    with Server(tmp_path, database_url=f"sqlite:///{small_disk}/registry.db") as server:
+    with ForkedServer(tmp_path, database_url=f"sqlite:///{small_disk}/registry.db") as server:
         publish(server, "m")
         fill(small_disk, leaving=3 * MIB // 2)
 
@@ -121,7 +122,7 @@ def test_deleting_needs_little_room(tmp_path):
     with opened(f"sqlite:///{tmp_path}/registry.db") as database:
         add(database, "m", noise(24 * MIB))
         add(database, "kept", noise(8 * MIB))
-    with Server(tmp_path) as server:
+    with ForkedServer(tmp_path) as server:
         sizes = [size_of(tmp_path)]
         deletion = threading.Thread(target=server.client.delete, args=["/models/m?force=true"])
         deletion.start()
@@ -139,7 +140,7 @@ def test_an_erasure_that_was_cut_short_is_finished_by_the_next_server(tmp_path):
         database.free(lambda c: versions.delete_model(c, "m", force=True))
         database.free(blobs.erase_some)
 
-    with Server(tmp_path):
+    with ForkedServer(tmp_path):
         wait_until(lambda: not sql(f"sqlite:///{tmp_path}/registry.db", "SELECT * FROM oddsmith_discarded"))
         assert marked(1, 8) not in content_of(tmp_path)
 

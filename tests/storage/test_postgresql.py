@@ -19,10 +19,11 @@ from sqlalchemy import make_url
 
 from app.errors import Unavailable
 from app.registry.database import ping
+from tests.forked import ForkedServer
 from tests.operations.calls import predict, problem, publish, served, table, train
 from tests.postgres import Postgres
 from tests.prediction_log.logs import Log
-from tests.servers import Server, free_port, wait_until
+from tests.servers import free_port, wait_until
 from tests.storage.registries import MIB, add, noise, opened, scores_of
 
 PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
@@ -126,7 +127,7 @@ def frozen(url):
 
 
 def test_everything_works_behind_a_transaction_pooler(tmp_path, pooled_url):
-    with Server(tmp_path, database_url=pooled_url) as server, ThreadPoolExecutor(8) as threads:
+    with ForkedServer(tmp_path, database_url=pooled_url) as server, ThreadPoolExecutor(8) as threads:
         assert train(server, "m").status_code == 201
         log = Log(server, "m").turn_on()
         assert all(threads.map(lambda row: log.predict({"id": row, "x": 1})["logged"], range(40)))
@@ -152,7 +153,7 @@ def test_any_text_is_kept_in_a_database_of_another_encoding(tmp_path, postgres_u
     with psycopg.connect(postgres_url, autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name} ENCODING '{encoding}' TEMPLATE template0")
 
-    with Server(tmp_path, database_url=make_url(postgres_url).set(database=name).render_as_string()) as server:
+    with ForkedServer(tmp_path, database_url=make_url(postgres_url).set(database=name).render_as_string()) as server:
         data = table().replace(b"x,y", "年齢,détresse".encode())
         options = {"target": "détresse", "description": words, "promote": True, "reason": words}
         made = train(server, "m", data, {"Idempotency-Key": "k"}, **options).json()
@@ -167,7 +168,7 @@ def test_any_text_is_kept_in_a_database_of_another_encoding(tmp_path, postgres_u
 
 @pytest.mark.usefixtures("postgres")  # For its skip: the one that is frozen here is this test's own.
 def test_a_frozen_database_gives_503_within_seconds_and_blocks_nothing(tmp_path):
-    with Postgres() as postgres, Server(tmp_path, database_url=(url := postgres.new_database())) as server:
+    with Postgres() as postgres, ForkedServer(tmp_path, database_url=(url := postgres.new_database())) as server:
         for name in ("loaded", *(f"cold{number}" for number in range(12))):
             publish(server, name)
         assert served(server, "loaded") == 1

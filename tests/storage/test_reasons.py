@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.forked import ForkedServer
 from tests.operations.calls import problem, publish, train
-from tests.servers import Server
 
 
 def reasons(server, name):
@@ -12,7 +12,7 @@ def reasons(server, name):
 
 def test_every_change_keeps_its_reason_and_none_is_logged(tmp_path, database_url):
     odd = "secret \0 <b>'; -- 年\n"
-    with Server(tmp_path, database_url=database_url) as server:
+    with ForkedServer(tmp_path, database_url=database_url) as server:
         client, alias = server.client, "/models/m/aliases/production"
         train(server, "m", promote=True, reason="secret training")
         publish(server, "m", promote=True, reason="secret import")

@@ -5,13 +5,13 @@ import shutil
 import pytest
 
 from app.errors import Unavailable
+from tests.forked import ForkedServer
 from tests.operations.calls import ASYNC, numbers, problem, publish, served, train
-from tests.servers import Server
 from tests.storage.registries import add, opened, scores_of
 
 
 def test_with_its_folder_removed_nothing_is_acknowledged_and_loaded_models_score(tmp_path):
-    with Server(tmp_path, database_url="sqlite:///models/registry.db") as server:
+    with ForkedServer(tmp_path, database_url="sqlite:///models/registry.db") as server:
         publish(server, "m")
         assert served(server, "m") == 1
 
@@ -29,7 +29,7 @@ def test_with_its_folder_removed_nothing_is_acknowledged_and_loaded_models_score
 def test_a_file_put_in_its_place_is_neither_written_nor_damaged(tmp_path):
     with opened(f"sqlite:///{tmp_path}/backup.db") as backup:
         add(backup, "restored", None)
-    with Server(tmp_path) as server:
+    with ForkedServer(tmp_path) as server:
         publish(server, "m")
 
         (tmp_path / "backup.db").replace(tmp_path / "registry.db")
@@ -37,7 +37,7 @@ def test_a_file_put_in_its_place_is_neither_written_nor_damaged(tmp_path):
         assert problem(publish(server, "m")) == (503, "unavailable")
         server.kill()
 
-    with Server(tmp_path) as server:
+    with ForkedServer(tmp_path) as server:
         assert (numbers(server, "restored"), numbers(server, "m")) == ([1], [])
 
 

@@ -20,8 +20,9 @@ from app.registry.schemas import Identity
 from app.views.pages import version_report
 from app.workflows.versions import with_curves_added
 from tests import direct
+from tests.forked import ForkedServer
 from tests.operations.calls import frozen, table, train
-from tests.servers import Server, wait_until
+from tests.servers import wait_until
 from tests.storage.registries import MIB, opened
 
 REPORT = "/models/m/versions/1/report"
@@ -33,7 +34,7 @@ def test_queued_work_holds_no_scores_and_identical_requests_share_one_place(tmp_
         padded = replace(new, scores=new.scores[:4] + bytes(20 * MIB) + new.scores)  # A zip is read from its end.
         database.write(lambda c: versions.add_version(c, padded))
 
-    with Server(tmp_path, worker_slots=2) as server, ThreadPoolExecutor(80) as threads:
+    with ForkedServer(tmp_path, worker_slots=2) as server, ThreadPoolExecutor(80) as threads:
         client, process = server.client, psutil.Process(server.process.pid)
 
         def new_threshold():
@@ -59,7 +60,7 @@ def test_queued_work_holds_no_scores_and_identical_requests_share_one_place(tmp_
 
 
 def test_a_kept_report_needs_no_worker_and_follows_aliases_and_deletion(tmp_path):
-    with Server(tmp_path) as server, Server(tmp_path) as other:
+    with ForkedServer(tmp_path) as server, ForkedServer(tmp_path) as other:
         client = server.client
         train(server, "m")
         first = client.get(REPORT).text

@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 from sqlalchemy import MetaData, exc, insert, inspect
 
+from tests.forked import ForkedServer
 from tests.operations.calls import publish, served
-from tests.servers import Server
 from tests.storage.registries import (
     FIXTURE,
     MIB,
@@ -55,7 +55,7 @@ def test_a_registry_of_the_last_release_carries_on(old_url, tmp_path):
     moves = sql(old_url, "SELECT action, previous, version FROM moves WHERE model = 'loans' ORDER BY id DESC")
     sql(old_url, "INSERT INTO tickets VALUES ('job', NULL, NULL, true, 'failed', NULL, 4e9, 0, 503, '/', NULL)")
 
-    with Server(tmp_path, database_url=old_url) as server:
+    with ForkedServer(tmp_path, database_url=old_url) as server:
         client = server.client
         now = client.post("/predict", json={"model": "loans", "rows": then["rows"]}).json()
         assert [row["probability"] for row in now["predictions"]] == pytest.approx(then["probabilities"], rel=1e-12)
@@ -132,7 +132,7 @@ def test_an_old_registry_is_taken_over_from_beside_the_revision_of_another_progr
 
 def test_a_backup_is_a_whole_registry(tmp_path):
     (restored := tmp_path / "restored").mkdir()
-    with Server(tmp_path) as server:
+    with ForkedServer(tmp_path) as server:
         publish(server, "m")
         with (
             closing(sqlite3.connect(tmp_path / "registry.db")) as live,
@@ -140,5 +140,5 @@ def test_a_backup_is_a_whole_registry(tmp_path):
         ):
             live.backup(backup)
 
-    with Server(restored) as server:
+    with ForkedServer(restored) as server:
         assert served(server, "m") == 1

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bs4 import BeautifulSoup
 
-from tests.servers import Server
+from tests.forked import ForkedServer
 from tests.views.samples import customers, train
 
 
@@ -14,7 +14,7 @@ def index(client, query=""):
 
 def test_the_empty_index_gives_a_command_that_fills_it(tmp_path):
     shutil.copytree(Path(__file__).parents[2] / "openapi_examples", tmp_path / "openapi_examples")
-    with Server(tmp_path) as server:
+    with ForkedServer(tmp_path) as server:
         command = index(server.client).pre.text
         assert server.url in command
         subprocess.run(["bash", "-c", f"{command} --noproxy '*' -fsS"], cwd=tmp_path, check=True, capture_output=True)

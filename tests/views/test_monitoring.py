@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from tests.servers import Server, wait_until
+from tests.forked import ForkedServer
+from tests.servers import wait_until
 from tests.views.pages import assert_sound, charts, percents
 from tests.views.samples import HTML, TEXT, customers, post, report, train
 
@@ -338,7 +339,7 @@ def test_a_version_without_traffic_has_nothing_to_judge(client, name, show):
 
 
 def test_the_index_gives_each_state_and_links_to_its_page(tmp_path):
-    with Server(tmp_path, monitor_seconds=1) as server:
+    with ForkedServer(tmp_path, monitor_seconds=1) as server:
         client = server.client
         for model in ("broken", "idle", "quiet"):
             train(client, model, customers(2000), features="hours,plan")

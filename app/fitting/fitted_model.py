@@ -120,7 +120,12 @@ def likelihood_statistics(outcomes: Outcomes, log_odds: Floats) -> FitStatistics
     mass = np.ones(len(outcomes)) if outcomes.mass is None else outcomes.mass
     value = -float(mass @ np.logaddexp(0, np.where(outcomes.outcome, -log_odds, log_odds)))
     total, events = float(mass.sum()), float(mass @ outcomes.outcome)
-    null = sum(part * math.log(part / total) for part in (events, total - events) if part > 0)
+    return statistics_of(value, [events, total - events])
+
+
+def statistics_of(value: float, totals: list[float]) -> FitStatistics:
+    """From a log-likelihood, and the weight of each outcome."""
+    null = sum(part * math.log(part / sum(totals)) for part in totals if part > 0)
     return FitStatistics(
         log_likelihood=value,
         null_log_likelihood=null,

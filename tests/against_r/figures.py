@@ -1,8 +1,8 @@
 """Figures that R gave, each beside its call, and the tables that the calls read.
 
 The tests need no R. With `RSCRIPT=Rscript pytest tests/against_r`, every call is run again and must give its figures.
-They came from R 4.2.2 with sandwich 3.0.2, brglm2 0.9, glmnet 4.1.6, geepack 1.3.9 and pROC 1.18.0, and from R 4.5.3
-with logistf 1.26.1.
+They came from R 4.2.2 with sandwich 3.0.2, brglm2 0.9, glmnet 4.1.6, geepack 1.3.9, pROC 1.18.0, ordinal 2022.11.16
+and nnet 7.3.18, and from R 4.5.3 with logistf 1.26.1.
 """
 
 import os
@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 from statsmodels.datasets import anes96
@@ -18,6 +19,7 @@ from statsmodels.datasets import anes96
 PREAMBLE = """
 voters <- read.csv("voters.csv")
 few <- read.csv("few.csv")
+visits <- read.csv("visits.csv")
 tight <- list(epsilon = 1e-14, maxit = 1000)
 """
 DIGITS = 9  # Significant ones, as the figures are written.
@@ -37,6 +39,28 @@ def _voters():
     )
 
 
+def _visits(rows=800):
+    """Generated visits to 100 clinics, with an ordered `grade` and an unordered `plan`."""
+    rng = np.random.RandomState(0)  # Its stream is frozen across versions of numpy.
+    age, dose, ward = rng.randint(20, 80, rows), rng.lognormal(size=rows).round(2), rng.randint(3, size=rows)
+    clinic = rng.randint(100, size=rows)
+    severity = (age - 50) / 25 - 0.4 * np.log(dose) + 0.5 * (ward == 1) + rng.normal(0, 0.6, 100)[clinic]
+    appeal = np.array([0 * age, (age - 50) / 30, 0.5 * np.log(dose) - 0.4 * ward]) + rng.gumbel(size=(3, rows))
+    return pd.DataFrame(
+        {
+            "grade": 1 + np.digitize(severity + rng.logistic(size=rows), [-1, 0.2, 1.5]),
+            "plan": np.array(["basic", "plus", "pro"])[appeal.argmax(axis=0)],
+            "age": age,
+            "dose": dose,
+            "ward": np.array(["east", "north", "west"])[ward],
+            "clinic": clinic,
+            "times": rng.randint(1, 4, rows),
+            "weight": rng.uniform(0.5, 2.5, rows).round(2),
+        }
+    )
+
+
+VISITS = _visits()
 VOTERS = _voters()
 FEW = VOTERS[:60]  # No Democrat among them voted for Dole, so `party` separates the outcomes.
 
@@ -45,6 +69,7 @@ def _run(rscript, call):
     script = f"{PREAMBLE}\ncat(sprintf('%.{DIGITS}g', unlist({{ {call} }})))"
     with tempfile.TemporaryDirectory() as folder:
         VOTERS.to_csv(Path(folder, "voters.csv"), index=False)
+        VISITS.to_csv(Path(folder, "visits.csv"), index=False)
         FEW.to_csv(Path(folder, "few.csv"), index=False)
         Path(folder, "call.R").write_text(script)
         return [float(word) for word in subprocess.check_output([rscript, "call.R"], cwd=folder).split()]

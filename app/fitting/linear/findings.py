@@ -68,6 +68,6 @@ def collinear(artifact: Artifact, inflation: list[Collinearity]) -> list[Finding
     message = (
         f"The other terms largely determine {listing(term.name for term, _ in high)} (VIF up to "
         f"{max(vif for _, vif in high):,.0f}), so their separate coefficients are unstable, though predictions are "
-        "not. Keep one of each set in `features`, or use method=ridge."
+        f"not. Keep one of each set in `features`{'' if artifact.target.outcomes else ', or use method=ridge'}."
     )
     return [warning("collinearity", message, (column for term, _ in high for column in term.columns))]

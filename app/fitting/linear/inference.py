@@ -43,6 +43,13 @@ def _profile_intervals(problem: FitProblem, fit: Fit) -> dict[int, ProfileInterv
     return dict(zip(rows, found, strict=False))
 
 
+def lower_triangle(covariance: Floats, mapping: Floats) -> list[list[float]]:
+    """The covariance of `mapping @ beta`, as an artifact holds it."""
+    mapped = mapping @ covariance @ mapping.T
+    np.fill_diagonal(mapped, np.maximum(mapped.diagonal(), 0))
+    return [row[: at + 1].tolist() for at, row in enumerate(mapped)]
+
+
 def build_artifact(problem: FitProblem, fit: Fit) -> Artifact:
     """The fit in original units, as data. Its threshold is set later."""
     data, design, options = problem.data, problem.design, problem.options
@@ -57,24 +64,26 @@ def build_artifact(problem: FitProblem, fit: Fit) -> Artifact:
             coefficients[-1].profile = finite(interval.low), finite(interval.high), finite(interval.p_value)
         if row:
             terms[design.term[column]].coefficients.append(coefficients[-1])
-    covariance = None
-    if fit.covariance is not None:
-        centred = design.to_centred @ fit.covariance @ design.to_centred.T
-        np.fill_diagonal(centred, np.maximum(centred.diagonal(), 0))
-        covariance = [row[: at + 1].tolist() for at, row in enumerate(centred)]
+    covariance = None if fit.covariance is None else lower_triangle(fit.covariance, design.to_centred)
     terms = [term for term in terms if term.coefficients]
     return artifact_of(data, options, fit.method.name, coefficients[0], terms, covariance)
 
 
+def add_likelihood_tests(statistics: FitStatistics, rows: int, parameters: int, intercepts: int = 1) -> None:
+    """AIC, BIC, and the test against the intercepts alone."""
+    gain = max(statistics.null_deviance - statistics.deviance, 0)
+    statistics.aic = statistics.deviance + 2 * parameters
+    statistics.bic = statistics.deviance + math.log(rows) * parameters
+    statistics.llr_p_value = float(chdtrc(parameters - intercepts, gain))
+
+
 def fit_statistics(problem: FitProblem, fit: Fit, log_odds: Floats) -> FitStatistics:
     """The likelihood of the fitted rows, and what follows from it."""
-    outcomes, count = problem.outcomes, len(fit.beta)
+    outcomes = problem.outcomes
     statistics = likelihood_statistics(outcomes, log_odds)
     statistics.C, statistics.l1_ratio, statistics.correlation = fit.c, fit.l1_ratio, fit.correlation
     if fit.method.has_likelihood_tests and outcomes.are_independent_and_unweighted:
-        statistics.aic = statistics.deviance + 2 * count
-        statistics.bic = statistics.deviance + math.log(outcomes.n) * count
-        statistics.llr_p_value = float(chdtrc(count - 1, max(statistics.null_deviance - statistics.deviance, 0)))
+        add_likelihood_tests(statistics, outcomes.n, len(fit.beta))
     return statistics
 
 

@@ -49,7 +49,7 @@ def _predicted_rows(feature: Feature, inputs: Inputs, outcome: Bools) -> Bools:
     return by_absence | split_by(values, outcome & ~missing, ~outcome & ~missing)
 
 
-def _gives_away(feature: Feature, data: TrainingData) -> bool:
+def gives_away(feature: Feature, data: TrainingData) -> bool:
     inputs, outcomes = data.fitted.inputs, data.fitted.outcomes
     own = Inputs(
         {feature.column: inputs.values[feature.column]},
@@ -82,12 +82,15 @@ def _revealing_combination(problem: FitProblem, fit: Fit) -> list[str]:
 def leakage(problem: FitProblem, fit: Fit) -> list[Finding]:
     if fit.separation is None and not fit.method.is_penalised:  # An unpenalised fit has shown that nothing separates.
         return []
-    alone = [feature.column for feature in problem.data.features if _gives_away(feature, problem.data)]
-    columns = alone or _revealing_combination(problem, fit)
+    alone = [feature.column for feature in problem.data.features if gives_away(feature, problem.data)]
+    return leaking(alone or _revealing_combination(problem, fit), "all or nearly all rows" if alone else "every row")
+
+
+def leaking(columns: list[str], extent: str) -> list[Finding]:
     if not columns:
         return []
     message = (
-        f"The outcome can be read off {listing(columns)} in {'all or nearly all rows' if alone else 'every row'}. If "
+        f"The outcome can be read off {listing(columns)} in {extent}. If "
         "that is known only after the outcome, the model will fail in use: leave it out of `features`."
     )
     return [warning("possible_leakage", message, columns)]

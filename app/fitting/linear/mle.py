@@ -10,10 +10,17 @@ from app.fitting.linear.findings import describe_separation
 from app.fitting.linear.folds import FOLD_TOLERANCE, refit_unpenalised
 from app.fitting.linear.problem import Fit, FitProblem, FoldFit, FoldRows, converged, inverse_information
 from app.fitting.methods import FLIC, FitMethod
-from app.numerics.arrays import Floats
+from app.numerics.arrays import Floats, Ints
 from app.numerics.likelihood import Likelihood
 from app.numerics.newton import WarmStart
 from app.numerics.separation import Separation, fit_unless_separated
+
+
+def count_clusters(clusters: Ints) -> int:
+    count = int(np.count_nonzero(np.bincount(clusters)))
+    if count < 2:
+        raise InvalidOption("`cluster` has one value; errors by cluster need at least two, and many more to be sound.")
+    return count
 
 
 def _covariance(problem: FitProblem, beta: Floats, information: Floats) -> Floats:
@@ -24,9 +31,7 @@ def _covariance(problem: FitProblem, beta: Floats, information: Floats) -> Float
     residuals = problem.likelihood.by_row(beta).residuals
     if outcomes.clusters is None:
         return bread @ matrix.gram(residuals**2 / (1.0 if outcomes.counts is None else outcomes.counts)) @ bread
-    count = int(np.count_nonzero(np.bincount(outcomes.clusters)))
-    if count < 2:
-        raise InvalidOption("`cluster` has one value; errors by cluster need at least two, and many more to be sound.")
+    count = count_clusters(outcomes.clusters)
     return bread @ matrix.clustered_gram(residuals, outcomes.clusters) @ bread * count / (count - 1)
 
 

@@ -1,0 +1,1 @@
+"""Models of several outcomes: `ordinal` and `multinomial`."""

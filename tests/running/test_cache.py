@@ -6,6 +6,7 @@ import json
 import math
 import weakref
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from app.errors import NotFound, Unavailable
 from app.media_types import JSON
 from app.model.artifact import checksum
 from app.registry import aliases, versions
-from app.registry.cache import ServingCache, outlast_leases
+from app.registry.cache import LEASE, ServingCache, outlast_leases
 from app.registry.database import Database
 from app.registry.served import Served
 from app.scoring.pipeline import decode_and_answer
@@ -55,7 +56,9 @@ def with_cache(database, scenario, most_bytes=2**28):
     asyncio.run(run())
 
 
-def test_models_in_rotation_share_their_reads_and_still_follow_changes(database):
+def test_models_in_rotation_share_their_reads_and_still_follow_changes(database, monkeypatch):
+    clock = SimpleNamespace(now=1000.0)  # On a busy machine, real leases would run out in the middle of a rotation.
+    monkeypatch.setattr("app.registry.cache.monotonic", lambda: clock.now)
     names, statements = [f"m{at}" for at in range(300)], []
     references = [*names, "m0@1", "M1@Production"]
     add(database, [*names, "m7"])
@@ -68,7 +71,9 @@ def test_models_in_rotation_share_their_reads_and_still_follow_changes(database)
         await rotate(cache)
         event.listen(database.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
         for _ in range(3):
-            await outlast_leases()
+            if cache._renewal:
+                await cache._renewal
+            clock.now += LEASE
             cache.fresh("m0")  # The leases have run out, and this begins their renewal.
             await cache._renewal
             assert set((await rotate(cache)).values()) == {1}
@@ -76,9 +81,10 @@ def test_models_in_rotation_share_their_reads_and_still_follow_changes(database)
 
         database.write(lambda connection: aliases.move_alias(connection, "m7", "production", 2))
         database.write(lambda connection: versions.delete_model(connection, "m0", force=True))
-        waiting = asyncio.ensure_future(outlast_leases())
-        while not waiting.done():
+        outlasted = clock.now + LEASE
+        while clock.now <= outlasted:
             cache.fresh("m7"), cache.fresh("m0@1")
+            clock.now += 0.01
             await asyncio.sleep(0.01)
         assert (await cache.get("m7")).version == 2
         with pytest.raises(NotFound):

@@ -7,8 +7,9 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from app.errors import Conflict, InvalidOption, NotFound, quote
+from app.registry import blobs
 from app.registry.names import PRODUCTION
-from app.registry.production import decision_of, production_of
+from app.registry.production import Decision, Production
 from app.registry.schemas import Alias
 from app.registry.tables import aliases, models, moves, versions
 
@@ -21,6 +22,16 @@ def lock_model(connection: Connection, name: str) -> None:
 def aliases_of(connection: Connection, name: str) -> dict[str, int]:
     query = select(aliases.c.alias, aliases.c.version).where(aliases.c.model == name).order_by(aliases.c.alias)
     return {row.alias: row.version for row in connection.execute(query)}
+
+
+def decision_of(connection: Connection, name: str, version: int) -> Decision:
+    query = select(versions.c.summary).where(versions.c.model == name, versions.c.version == version)
+    return Decision.model_validate_json(blobs.read_text(connection, connection.execute(query).scalar_one()))
+
+
+def production_of(connection: Connection, name: str) -> Production | None:
+    version = connection.scalar(select(aliases.c.version).where(aliases.c.model == name, aliases.c.alias == PRODUCTION))
+    return None if version is None else Production(f"{name}@{version}", decision_of(connection, name, version))
 
 
 def _current(connection: Connection, name: str, alias: str) -> int | None:

@@ -152,7 +152,7 @@ class Deletion(Options):
     """How to delete a model."""
 
     force: bool = False
-    """Deletes it even if it has aliases."""
+    """Deletes it even if it has aliases or logged predictions."""
 
 
 class AliasChange(Options):

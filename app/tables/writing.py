@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-_SPREADSHEET_FORMULA = r"^\s*[-+=@＝＋－＠]|^[\t\r]"
+_SPREADSHEET_FORMULA = r"^'*(?:\s*[-+=@＝＋－＠]|[\t\r])"  # With any apostrophes, so that defusing can be undone.
 _SIGNED_NUMBER = r"^[-+]?[0-9]+(?:\.[0-9]+)?$"
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,9 +21,12 @@ from app.monitoring.freezing import freeze_reference
 from app.numerics.threads import beside
 from app.options import parse_options
 from app.registry.names import model_name
+from app.registry.production import Production
 from app.registry.records import NewVersion
 from app.registry.schemas import Promotion
 from app.registry.summary import Summary
+from app.tables.cells import normalised
+from app.tables.columns import EXPORT_MARK
 from app.tables.hints import likely_causes
 from app.tables.limits import Limits
 from app.tables.outcomes import Target
@@ -35,11 +37,18 @@ from app.workflows.summaries import provenance_of_fit, summary_of_fit
 from app.workflows.train_outcomes import draft_of_outcomes
 from app.workflows.versions import Draft, inherited_threshold, new_version, with_threshold
 
-if TYPE_CHECKING:  # It imports SQLAlchemy.
-    from app.registry.production import Production
+
+def _with_styles_of(production: Production, data: TrainingData) -> TrainingData:
+    """The log's export holds plain numbers, but the callers whose rows it holds will go on writing them as before."""
+    styles = {normalised(style.column): style for style in production.decision.features if style.decimal}
+    features = []
+    for feature in data.features:
+        style = None if feature.levels else styles.get(normalised(feature.column))
+        features.append(feature if style is None else feature.model_copy(update=style.model_dump(exclude={"column"})))
+    return replace(data, features=features)
 
 
-def _read(upload: Upload) -> tuple[TrainOptions, TrainingData, str]:
+def _read(upload: Upload, production: Production | None) -> tuple[TrainOptions, TrainingData, str]:
     """The body and the table do not outlive this function, which keeps the peak of memory down."""
     body = upload.open()
     options = parse_options(TrainOptions, upload.pairs, body.options)
@@ -47,7 +56,10 @@ def _read(upload: Upload) -> tuple[TrainOptions, TrainingData, str]:
     table, digest = body.table_and_sha256(training_needs(options))
     body.data, body.rows = b"", None
     with likely_causes(table):
-        return options, prepare(table, options), digest
+        data = prepare(table, options)
+    if production is not None and table.find(EXPORT_MARK):
+        data = _with_styles_of(production, data)
+    return options, data, digest
 
 
 def _as_in_use(held_out: Sample, data: TrainingData, scorer: Scorer) -> Inputs:
@@ -102,7 +114,7 @@ def _fit(data: TrainingData, options: TrainOptions, digest: str, limits: Limits)
 
 
 def _threshold(
-    options: TrainOptions, production: "Production | None", target: Target, fitted: Scores
+    options: TrainOptions, production: Production | None, target: Target, fitted: Scores
 ) -> tuple[float | Rule, list[Finding]]:
     """As asked; or else as production decides, so that retraining does not change whom a model flags."""
     if options.threshold is not None or production is None or not production.decision.target.is_same_outcome(target):
@@ -129,12 +141,12 @@ def _quality(draft: Draft, ranked: list[str], options: TrainOptions) -> list[Fin
     )
 
 
-def train(upload: Upload, production: "Production | None") -> NewVersion:
+def train(upload: Upload, production: Production | None) -> NewVersion:
     """Read, fit, validate, choose the threshold and evaluate.
 
     `production` is that of the model which the options name, as it stood when the request came.
     """
-    options, data, digest = _read(upload)
+    options, data, digest = _read(upload, production)
     promotion = Promotion(promote=options.promote, force=options.force, reason=options.reason)
     if production is not None and promotion.promote and not promotion.force:
         production.check_successor(data.target)

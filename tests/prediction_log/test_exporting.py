@@ -58,6 +58,21 @@ def test_a_successor_takes_the_feeds_percentages(new_log, accept):
     assert again.to_list() == pytest.approx(told.to_list())
 
 
+def test_a_successor_reads_the_feeds_decimal_commas(new_log):
+    frame = customers(120).with_columns(income=pl.Series(["1.234,5", "980,25", "2.100", "15.000,75"] * 30))
+    new_log.train(frame, features="x,income")
+    new_log.turn_on().predict_file(frame)
+    post_table(new_log, frame)
+    passed(new_log.client.post("/train", params={"model": new_log.name, "target": "y"}, content=new_log.export()), 201)
+
+    rows = [{"x": 0, "income": "2.100"}, {"x": 0, "income": 2100}]
+    written, plain = passed(new_log.client.post(f"/predict?model={new_log.name}@2&record=false", json=rows)).json()[
+        "predictions"
+    ]
+
+    assert written["probability"] == plain["probability"]
+
+
 def test_a_bad_cell_that_scoring_took_does_not_spoil_the_export(new_log):
     frame = customers(120).with_columns(age=pl.int_range(120) % 60 + 18)
     new_log.train(frame, features="x", groups="age")

@@ -23,8 +23,8 @@ from app.api.openapi import problems
 from app.api.responses import as_answered_before, negotiated
 from app.api.routes.versions import ONE, JsonOrText
 from app.jobs.schemas import Job
+from app.registry.aliases import production_of
 from app.registry.names import Reference
-from app.registry.production import production_of
 from app.registry.summary import Version
 from app.tables.upload import Upload
 from app.workflows.mending_schemas import PairedComparison, PairedOptions, RecalibrateOptions

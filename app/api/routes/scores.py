@@ -29,8 +29,8 @@ from app.evaluation.several_schemas import OutcomesEvaluation
 from app.fitting.options import TrainOptions
 from app.jobs.schemas import Job
 from app.media_types import CSV, HTML, JSON, NDJSON, PARQUET, TEXT
+from app.registry.aliases import production_of
 from app.registry.names import model_name
-from app.registry.production import production_of
 from app.registry.summary import Version
 from app.scoring.predict import SKIPPED_HEADER, PredictRequest
 from app.scoring.schemas import OutcomesPredictions, Predictions, PredictOptions

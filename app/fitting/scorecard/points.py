@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.optimize import brentq
 
 from app.evaluation.outcomes import Outcomes
 from app.model.artifact import Coefficient, Factor, Feature, Term
@@ -64,6 +63,8 @@ def calibrated_base(scale: PointScale, totals: Ints, outcomes: Outcomes) -> int:
     distinct, which = np.unique(totals, return_inverse=True)
     mass, log_odds = sum_by(which, outcomes.mass), distinct * point_unit(scale)
     rate = float(np.average(outcomes.outcome, weights=outcomes.mass))
+    from scipy.optimize import brentq  # Every worker loads this module, and few need those 20 MB.
+
     centre, reach = math.log(rate / (1 - rate)), np.abs(log_odds).max() + 1
     intercept = brentq(lambda at: mass @ logistic(at + log_odds) / mass.sum() - rate, centre - reach, centre + reach)
     return round(float(scale.points_at(intercept)))

@@ -121,7 +121,7 @@ def evaluate_outcomes(
     each = [result.performance for result in results]
     findings = few_clusters(rows, cluster) + _miscalibrated(results, target.column)
     findings += _unused_outcomes(each, target.column)
-    findings += group_findings([found for result in results for found in result.audits])
+    findings += group_findings([found for result in results if result.performance.positives for found in result.audits])
     return OutcomesEvaluation(
         n=rows.n,
         source=source,

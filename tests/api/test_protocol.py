@@ -36,6 +36,14 @@ def tensors(binary=True, **arrays):
     return [tensor.set_data_from_numpy(a, binary_data=binary) for tensor, a in zip(made, arrays.values(), strict=True)]
 
 
+def test_points_are_an_output(peer, client, name):
+    client.post(f"/models/{name}/versions", json=NUMERIC | {"points": "600:1:20"}).raise_for_status()
+
+    result = peer.infer(name, tensors(a=np.array([2.0, 2 + 2 * np.log(2)]), b=np.zeros(2)))
+
+    assert result.as_numpy("points") == pytest.approx([600, 580])
+
+
 def test_probes_and_metadata(peer, client, mixed):
     assert (peer.is_server_live(), peer.is_server_ready()) == (True, True)
     assert [peer.is_model_ready(*which) for which in ([mixed], [mixed, "1"], [mixed, "2"])] == [True, True, False]

@@ -116,6 +116,21 @@ def test_sql_selects_points(select, method):
     assert isinstance(found[0][2], int) == (method == "scorecard")
 
 
+@pytest.mark.parametrize("method", ["ordinal", "multinomial"])
+def test_sql_gives_every_outcome(select, method):
+    rng, names = np.random.default_rng(0), ["O'Brien", 'say "hi"', "100%"]
+    rows = [row | {"y": names[np.searchsorted([-1, 1], row["x"] + rng.logistic())]} for row in make_rows(500, seed=0)]
+    model = train(rows, formula="y ~ ns(x, 3) + log(w) + plan", method=method, order=names)
+    fresh = FRESH + FAULTY + [FRESH[0] | {"x": x} for x in (-1e9, 1e9)]
+    predictions = model.predict(fresh, on_error="skip")
+
+    found = select(exported(model, format="sql", id_column="n"), fresh)
+
+    ours = [list(row["probabilities"].values()) if row["probabilities"] else [None] * 3 for row in predictions]
+    np.testing.assert_allclose(np.array([row[:3] for row in found], float), np.array(ours, float), rtol=0, atol=1e-12)
+    assert [row[3:] for row in found] == [(row["label"], row["label_name"]) for row in predictions]
+
+
 def test_sql_scores_every_kind_of_pair(select):
     rng, rows = np.random.default_rng(0), make_rows(3000, seed=0)
     for row in rows:

@@ -54,6 +54,14 @@ def evaluate(upload: Upload, served: Served | None, media_type: str) -> str:
     return text.of_evaluation(evaluation) if media_type == TEXT else evaluation.model_dump_json()
 
 
+def describe(upload: Upload, media_type: str) -> str:
+    from app.views.description_text import of_description
+    from app.workflows.describe import describe
+
+    description = describe(upload)
+    return of_description(description) if media_type == TEXT else description.model_dump_json()
+
+
 def _monitoring_answer(monitoring: Monitoring, media_type: str, base_url: str, *, is_live: bool) -> str:
     from app.views import pages, text
     from app.views.monitoring.steps import Origin

@@ -101,6 +101,14 @@ def test_the_api_page_runs(fresh):
     assert "If mended@2 took over" in printed
 
 
+def test_the_page_on_outcomes_runs(fresh):
+    printed = "".join(follow("docs/outcomes.md", fresh))
+
+    assert '"outcomes":["basic","plus","pro"]' in printed
+    assert '"positive":"plus or pro"' in printed
+    assert fresh.client.get("/models/cohorts/versions/1").json()["random_intercept"]["clusters"] > 30
+
+
 def test_the_page_on_monitoring_leads_from_an_alarm_to_a_successor(fresh):
     printed = "\n".join(follow("docs/monitoring.md", fresh))
     shown = "".join(

@@ -132,6 +132,11 @@ def _is_filled(column: Column) -> Bools:
     return column.matches(r"\S") & ~column.matches(_NO_VALUE)
 
 
+def count_blanks(column: Column) -> int:
+    """Of a column that is not read as numbers or levels."""
+    return int(np.count_nonzero(np.isnan(column.plain()) & ~_is_filled(column)))
+
+
 def _why_not_levels(column: Column) -> Ignored | None:
     distinct, codes = column.distinct
     sizes, filled, dates = np.bincount(codes, minlength=len(distinct)), _is_filled(distinct), distinct.matches(DATE)

@@ -54,8 +54,8 @@ def _without_clusters(artifact: Artifact) -> Artifact:
 
 def export(artifact_json: str, options: ExportOptions) -> bytes:
     artifact = Artifact.model_validate_json(artifact_json)
-    if artifact.random_intercept is None:
-        options.refuse("has no effect unless the model is `mixed`", "clusters")
+    if options.clusters and artifact.random_intercept is None:
+        raise InvalidOption("`clusters` has no effect unless the model is `mixed`.")
     if options.format == "sql":
         return to_sql(scorer_of(artifact), options.table or "data", options.id_column).encode()
     if options.table or options.id_column:

@@ -1,4 +1,4 @@
-"""Train, predict and evaluate: the routes that take a table."""
+"""Describe, train, predict and evaluate: the routes that take a table."""
 
 from typing import Annotated
 
@@ -35,9 +35,20 @@ from app.registry.summary import Version
 from app.scoring.predict import SKIPPED_HEADER, PredictRequest
 from app.scoring.schemas import OutcomesPredictions, Predictions, PredictOptions
 from app.tables.upload import Upload
+from app.workflows.describe_schemas import DescribeOptions, Description
 
 router = APIRouter(tags=["Scores"])
 PREDICTION_TYPES = (JSON, CSV, NDJSON, PARQUET)
+
+
+@router.post("/describe", response_model=Description, dependencies=[ADMIN_KEY])
+async def describe(
+    upload: Annotated[Upload, Depends(RawBody(table=DescribeOptions))],
+    media_type: Annotated[str, Depends(Accept(JSON, TEXT))],
+    client: ClientDep,
+) -> Response:
+    """Show how `/train` would read a table. It needs no target, and stores nothing."""
+    return negotiated(await client.run_in_worker(tasks.describe, upload, media_type), media_type)
 
 
 @router.post(

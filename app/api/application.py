@@ -16,11 +16,13 @@ from starlette.responses import Response
 
 from app import logs
 from app.api.access import ACCESS_RULES, Access, Role
-from app.api.front import Front, route_path
+from app.api.front import Front
 from app.api.openapi import build_document
+from app.api.paths import route_path
 from app.api.responses import error_response
 from app.api.routes import mending, models, monitor, operations, prediction_log, protocol, scores, versions
 from app.api.service import Service
+from app.api.site.routers import SITE_ROUTERS
 from app.errors import InvalidOption, MethodNotAllowed, NotFound, OddsmithError
 from app.options import describe_fault
 from app.settings import Settings
@@ -37,6 +39,7 @@ ROUTERS = (
     protocol.router,
 )
 ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
+ALL_ROUTES = ROUTES + [route for router in SITE_ROUTERS for route in router.routes if isinstance(route, APIRoute)]
 
 
 def _unrouted(request: Request, status: int) -> OddsmithError:
@@ -47,7 +50,7 @@ def _unrouted(request: Request, status: int) -> OddsmithError:
     )
     if status != 405:
         return NotFound("There is no such path. See /docs.")
-    allowed = {method for route in ROUTES if route.path_regex.match(path) for method in route.methods or ()}
+    allowed = {method for route in ALL_ROUTES if route.path_regex.match(path) for method in route.methods or ()}
     return MethodNotAllowed(", ".join(sorted(allowed)) or "GET")
 
 
@@ -87,11 +90,13 @@ def create_app(settings: Settings) -> Front:
         ),
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for route in ROUTES:
+    for route in ALL_ROUTES:
         if not route.dependencies or route.dependencies[0] not in ACCESS_RULES:
             raise TypeError(f"The first dependency of {route.path} must say who may call it.")
     for router in ROUTERS:
         api.include_router(router)
+    for router in SITE_ROUTERS:
+        api.include_router(router, include_in_schema=False)
     api.openapi = cache(partial(build_document, api, ROUTES))  # type: ignore[method-assign]
     api.state.access = Access(settings)
     front = Front(api, api.state.access)

@@ -17,6 +17,7 @@ from app.api import metrics
 from app.api.access import Access, Headers, Role
 from app.api.client import Client
 from app.api.negotiation import preferred
+from app.api.paths import route_path
 from app.api.receiving import BODY_WAS_READ, receive_upload
 from app.api.responses import error_response
 from app.api.routes.scores import PREDICTION_TYPES, predict
@@ -31,11 +32,6 @@ EXPLORER_PATHS = ("/docs", "/openapi.json", "/static-offline-docs")
 _REQUEST_ID = re.compile(rb"[A-Za-z0-9_.-]{1,64}")
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 _UNLOGGED = ("/predict", "/infer", "/health", "/live", "/ready", "/metrics")
-
-
-def route_path(scope: Scope) -> str:
-    path: str = scope["path"].removeprefix(scope.get("root_path", ""))
-    return path
 
 
 async def _drain(scope: Scope, headers: Headers, receive: Receive) -> None:

@@ -2,7 +2,7 @@
 
 import shlex
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from app.evaluation.schemas import Evaluation
 from app.monitoring.schemas import Monitoring
@@ -68,3 +68,7 @@ def monitoring_report(monitoring: Monitoring, origin: steps.Origin) -> str:
 def index_page(models: list[ModelDetail], checks: dict[str, Check], more: str | None, base_url: str) -> str:
     train_url = shlex.quote(f"{base_url.rstrip('/')}/train?model=churn&target=churned&groups=region")
     return _templates().get_template("index.html").render(models=models, checks=checks, more=more, train_url=train_url)
+
+
+def site_page(template: str, context: dict[str, Any]) -> str:
+    return _templates().get_template(f"site/{template}").render(context)

@@ -1,8 +1,8 @@
 """Figures that R gave, each beside its call, and the tables that the calls read.
 
 The tests need no R. With `RSCRIPT=Rscript pytest tests/against_r`, every call is run again and must give its figures.
-They came from R 4.2.2 with sandwich 3.0.2, brglm2 0.9, glmnet 4.1.6, geepack 1.3.9, pROC 1.18.0, ordinal 2022.11.16
-and nnet 7.3.18, and from R 4.5.3 with logistf 1.26.1.
+They came from R 4.2.2 with sandwich 3.0.2, brglm2 0.9, glmnet 4.1.6, geepack 1.3.9, pROC 1.18.0, ordinal 2022.11.16,
+nnet 7.3.18 and lme4 1.1.31, and from R 4.5.3 with logistf 1.26.1.
 """
 
 import os
@@ -65,19 +65,19 @@ VOTERS = _voters()
 FEW = VOTERS[:60]  # No Democrat among them voted for Dole, so `party` separates the outcomes.
 
 
-def _run(rscript, call):
+def _run(rscript, call, tables):
     script = f"{PREAMBLE}\ncat(sprintf('%.{DIGITS}g', unlist({{ {call} }})))"
     with tempfile.TemporaryDirectory() as folder:
-        VOTERS.to_csv(Path(folder, "voters.csv"), index=False)
-        VISITS.to_csv(Path(folder, "visits.csv"), index=False)
-        FEW.to_csv(Path(folder, "few.csv"), index=False)
+        for name, table in {"voters": VOTERS, "visits": VISITS, "few": FEW, **tables}.items():
+            table.to_csv(Path(folder, f"{name}.csv"), index=False)
         Path(folder, "call.R").write_text(script)
         return [float(word) for word in subprocess.check_output([rscript, "call.R"], cwd=folder).split()]
 
 
-def r(call, printed):
-    """The figures that R prints for this call, after `PREAMBLE`."""
+def r(call, printed, **tables):
+    """The figures that R prints for this call, after `PREAMBLE`. It can read each of `tables` as NAME.csv."""
     figures = [float(word) for word in printed.split()]
     if rscript := os.environ.get("RSCRIPT"):
-        assert _run(rscript, call) == pytest.approx(figures, rel=1e-7)  # Another BLAS may change the last digits.
+        # Another BLAS may change the last digits.
+        assert _run(rscript, call, tables) == pytest.approx(figures, rel=1e-7)
     return np.array(figures)

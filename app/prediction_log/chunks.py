@@ -18,6 +18,7 @@ MICROSECONDS = 10**6  # In a second. The log's times are whole microseconds sinc
 DAY = 86_400 * MICROSECONDS
 KEY_BYTES = 8
 # `serial` orders the rows that have the same time: it is the nanosecond of their request, plus their place in it.
+# A row that was told of several outcomes has the probability of the likeliest, and NaN for a threshold.
 DECISION = np.dtype([("at", "<i8"), ("serial", "<i8"), ("probability", "<f8"), ("threshold", "<f8")])
 NUMBER = np.dtype("<f8")
 NO_GROUPS = b"{}\n"
@@ -50,11 +51,11 @@ class Chunk(msgspec.Struct, gc=False):
 
     keys: bytes
     decisions: bytes = b""
-    outcomes: bytes = b""  # 1 or 0, or the number itself under `positive_above`; NaN where none was posted.
+    outcomes: bytes = b""  # The label, or the number itself under `positive_above`; NaN where none was posted.
     groups: bytes = b""  # JSON Lines: an object for each row, with its group columns, and some outcomes' text.
     ids: bytes = b""  # JSON Lines.
     levels: bytes = b""  # JSON Lines: the text of each categorical feature, row after row.
-    numbers: bytes = b""  # Each numeric feature, row after row; NaN for a blank.
+    numbers: bytes = b""  # Row after row: each numeric feature, with NaN for a blank, and then any question.
 
     @classmethod
     def joined(cls, chunks: Sequence["Chunk"]) -> "Chunk":
@@ -79,8 +80,12 @@ class Chunk(msgspec.Struct, gc=False):
         return np.asarray(key_array(self.keys) ^ self.decision_array()["serial"])
 
     def numbers_by_name(self, columns: LoggedColumns) -> dict[str, Any]:
-        flat, names = np.frombuffer(self.numbers, NUMBER), columns.numbers
-        return {name: flat[at :: len(names)] for at, name in enumerate(names)}
+        flat = np.frombuffer(self.numbers, NUMBER)
+        return {name: flat[at :: columns.numbers_per_row] for at, name in enumerate(columns.numbers)}
+
+    def questions(self, columns: LoggedColumns) -> Floats:
+        """For a model of several outcomes: each row's `question_code`."""
+        return np.frombuffer(self.numbers, NUMBER)[len(columns.numbers) :: columns.numbers_per_row]
 
     def levels_by_name(self, columns: LoggedColumns) -> dict[str, Any]:
         flat, names = from_lines(self.levels), columns.levels

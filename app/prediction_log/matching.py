@@ -14,6 +14,8 @@ from app.prediction_log.chunks import DAY, NUMBER, Chunk, Part, from_lines, key_
 from app.prediction_log.reader import LogReader, Selection
 from app.prediction_log.revising import Revision
 from app.prediction_log.spans import Span
+from app.registry.logged import LoggedColumns
+from app.registry.tables import log_chunks
 from app.tables.cells import normalised
 from app.tables.outcomes import Target
 
@@ -122,11 +124,16 @@ def _predicting(reader: LogReader, versions: Collection[int], target: Target) ->
     return {version for version in versions if reader.served(version).artifact.target.is_same_outcome(target)}
 
 
-def _with_groups(chunk: Chunk, rows: Ints, outcome_rows: Ints, posted: PostedOutcomes) -> bytes:
-    """A posted cell replaces the one that was logged, however its column was spelt, unless it is blank."""
+def _with_groups(chunk: Chunk, rows: Ints, outcome_rows: Ints, posted: PostedOutcomes, columns: LoggedColumns) -> bytes:
+    """A posted cell replaces the one that was logged, however its column was spelt, unless it is blank.
+
+    A mixed model's cluster stays as it was sent, or absent, since the row was scored by it.
+    """
     groups = from_lines(chunk.groups)
     names = set().union(*groups)
     for name, cells in posted.groups.items():
+        if columns.is_cluster(name):
+            continue
         other_spellings = [other for other in names if other != name and normalised(other) == normalised(name)]
         for row, outcome_row in zip(rows.tolist(), outcome_rows.tolist(), strict=True):
             if (cell := cells[outcome_row]) and not cell.isspace():
@@ -157,7 +164,9 @@ def store_outcomes(reader: LogReader, posted: PostedOutcomes) -> Bools:
         outcomes[rows] = posted.values[outcome_rows]
         changed: dict[Part, bytes] = {"outcomes": outcomes.tobytes()}
         if posted.groups:
-            changed["groups"] = _with_groups(chunk, rows, outcome_rows, posted)
+            [head] = storage.heads(connection, log_chunks.c.number == number)
+            columns = reader.served(head.version).logged_columns
+            changed["groups"] = _with_groups(chunk, rows, outcome_rows, posted, columns)
         storage.replace_parts(connection, number, chunk, changed)
 
     revision.apply(np.unique(candidates.chunks[chosen]).tolist(), ["decisions", "outcomes", "groups"], add_outcomes)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from app.errors import TooLarge
-from app.numerics.arrays import Bools, Floats
+from app.numerics.arrays import Bools, Floats, Ints
 from app.prediction_log import storage
 from app.prediction_log.chunks import DAY, PARTS, Chunk, Part, key_array, key_of
 from app.prediction_log.location import Addresses
@@ -82,7 +82,7 @@ class OutcomeStates(NamedTuple):
 
     is_pending: Bools
     is_known: Bools
-    is_positive: Bools
+    labels: Ints  # Of the known: 1 if positive and 0 if negative, or the position among several outcomes.
 
 
 class LogReader:
@@ -175,9 +175,10 @@ class LogReader:
     def outcome_states(self, chunk: Chunk, target: Target) -> OutcomeStates:
         posted: Floats = chunk.outcome_array()
         is_pending = chunk.decision_array()["at"] > self._now - self.log.horizon_days * DAY
-        is_known = ~is_pending if self.log.silence == "negative" else ~is_pending & ~np.isnan(posted)
-        is_positive = posted == 1 if target.positive_above is None else posted > target.positive_above
-        return OutcomeStates(is_pending, is_known, is_positive)
+        is_silence_known = self.log.silence == "negative" and not target.outcomes  # None of several is the negative.
+        is_known = ~is_pending if is_silence_known else ~is_pending & ~np.isnan(posted)
+        labels = np.nan_to_num(posted) if target.positive_above is None else posted > target.positive_above
+        return OutcomeStates(is_pending, is_known, labels.astype(np.intp))
 
 
 @contextmanager

@@ -7,6 +7,18 @@ from app.evaluation.membership import sources
 from app.model.artifact import Artifact
 from app.tables.cells import normalised
 
+NO_QUESTION = 0.0
+
+
+def question_code(positive: Iterable[int]) -> float:
+    """A bit for each outcome that `positive` named. A float has more bits than a model may have outcomes."""
+    return float(sum(2**position for position in positive))
+
+
+def positions_in(code: float) -> list[int]:
+    bits = int(code)
+    return [position for position in range(bits.bit_length()) if bits >> position & 1]
+
 
 class OpenLog(NamedTuple):
     """A log that is on."""
@@ -21,11 +33,18 @@ class LoggedColumns:
     def __init__(self, artifact: Artifact) -> None:
         self.numbers = [feature.column for feature in artifact.features if not feature.levels]
         self.levels = [feature.column for feature in artifact.features if feature.levels]
+        # With several outcomes, a row's numbers end in the `question_code` of what it was asked.
+        self.numbers_per_row = len(self.numbers) + bool(artifact.target.outcomes)
         self._target = artifact.target.column
+        # An input, but one that a row may lack, as it may a group.
+        self.cluster = None if artifact.random_intercept is None else artifact.random_intercept.column
         self.groups = self.beside_features(artifact.grouping.groups)
-        if artifact.random_intercept is not None:  # An input, but one that a row may lack, as it may a group.
-            self.groups.append(artifact.random_intercept.column)
+        if self.cluster is not None:
+            self.groups = [*(name for name in self.groups if not self.is_cluster(name)), self.cluster]
         self.texts = (*self.levels, *self.groups)
+
+    def is_cluster(self, column: str) -> bool:
+        return self.cluster is not None and normalised(column) == normalised(self.cluster)
 
     def beside_features(self, groups: Iterable[str]) -> list[str]:
         """The columns of these groups that are neither features nor the target, each once."""

@@ -13,7 +13,7 @@ from app.model.outcomes_scorer import OutcomesScorer
 from app.monitoring.counts import Binning
 from app.numerics.arrays import Floats
 from app.registry.covariance import find_covariance, read_covariance
-from app.registry.logged import LoggedColumns
+from app.registry.logged import NO_QUESTION, LoggedColumns, question_code
 from app.tables import cells
 
 SMALL_COVARIANCE = 2**18  # Characters, which is about 150 coefficients. It is loaded with its version.
@@ -44,6 +44,7 @@ class Served:
         target = self.artifact.target
         self.outcomes = tuple(target.outcomes or (target.negative, target.positive))  # By label.
         self.logged_columns = LoggedColumns(self.artifact)
+        self.logged_question = (NO_QUESTION,) if target.outcomes else ()  # It follows a logged row's numbers.
         self.lacks_covariance = False  # Whether it has one that was left in the registry. Only `explain` needs it.
         # A worker's copies share these rules, and with them their decoders. So they are built now.
         self._levels = sum(len(finder.by_key) for finder in self.scorer.rules.finders.values())
@@ -83,8 +84,8 @@ class Served:
                     f"{quote(target.column)} is {quote(target.positive)}. Leave it out."
                 )
             return self
-        asked = copy(self)
-        asked.scorer = self.scorer.asked(target.positions_of(positive, "positive"))
+        asked, positions = copy(self), target.positions_of(positive, "positive")
+        asked.scorer, asked.logged_question = self.scorer.asked(positions), (question_code(positions),)
         asked.artifact, asked.has_several_outcomes, asked._by_question = asked.scorer.artifact, False, {}
         asked.outcomes = (asked.artifact.target.negative, asked.artifact.target.positive)
         asked.binning = self.binning

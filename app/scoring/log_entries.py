@@ -74,7 +74,7 @@ class LogEntry(Struct, gc=False):
 
     stamp: LogStamp
     batch: ScoredBatch
-    numbers: list[Value]  # As they were decoded. Scoring imputes the blanks.
+    numbers: list[Value]  # As they were decoded, since scoring imputes the blanks; and then any question.
     rows: Ints | None = None  # Those to keep, in the order of their times; None for the one row of a plain request.
 
     def note(self) -> LogNote:
@@ -137,7 +137,7 @@ class LogEntry(Struct, gc=False):
         decisions["at"] = self.stamp.at if batch.rows.times is None else microseconds(batch.rows.times[rows])
         decisions["serial"] = self.stamp.serial + rows
         decisions["probability"], decisions["threshold"] = np.atleast_1d(batch.probability)[rows], batch.threshold
-        numbers = np.array([np.atleast_1d(column)[rows] for column in self.numbers], NUMBER)
+        numbers = np.array([np.broadcast_to(column, batch.rows.height)[rows] for column in self.numbers], NUMBER)
         levels = [_take(batch.rows.texts[name], rows) for name in batch.served.logged_columns.levels]
         ids = _take(self.ids, rows)
         return Chunk(

@@ -125,6 +125,7 @@ def _answer_for_log(decoded: Decoded, served: Served, stamp: LogStamp, upload: U
     if not decoded.options.record:
         batch.log = LogNote(has_rows=False)
         return _answer(decoded, batch)
+    numbers += batch.served.logged_question
     entry = LogEntry(stamp, batch, numbers)
     if decoded.rows.height > 1:
         upload.limits.check_memory(entry.estimated_bytes)

@@ -2,9 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
 from itertools import chain
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,140 +10,24 @@ import polars as pl
 
 from app.errors import InvalidOption
 from app.media_types import CSV, JSON
-from app.model.artifact import Feature
-from app.model.inputs import DecodedRows
-from app.numerics.arrays import Floats
 from app.prediction_log.chunks import PARTS, Chunk, from_lines
 from app.prediction_log.reader import LogAddress, LogReader, Place, Selection, newest_first, open_reader, places
 from app.prediction_log.spans import END_OF_TIME, START_OF_TIME, Span
 from app.prediction_log.storage import EVERY_VERSION
-from app.registry.served import Served
-from app.scoring import encoders
-from app.scoring.batch import ScoredBatch, score
-from app.scoring.schemas import PredictOptions
 from app.tables import writing
-from app.tables.cells import key, normalised
-from app.tables.columns import OWN_PREFIX, Table
-from app.tables.faults import Faults
-from app.tables.frames import SeriesColumn
-from app.tables.numbers import learn_style, read_numbers
-from app.tables.outcomes import THE_REST, Target
+from app.tables.cells import normalised
+from app.tables.columns import OWN_PREFIX
 from app.tables.times import Window
+from app.workflows.log_rows import COPIES_IN_AN_EXPORT, VersionRows, rows_of
 from app.workflows.log_schemas import ListingOptions
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-COPIES_IN_AN_EXPORT = 7  # As read, as columns, in order, and as text.
-STATES = ["known", "pending", "unknown"]
 ISO_TIME = "%Y-%m-%dT%H:%M:%S%.6fZ"
 
 
-class _VersionRows:
-    """Logged rows of one version, decoded."""
-
-    def __init__(self, reader: LogReader, served: Served, chunk: Chunk) -> None:
-        self.served, self.chunk, self.decisions = served, chunk, chunk.decision_array()
-        self.states = reader.outcome_states(chunk, served.artifact.target)
-        self.labels = (self.decisions["probability"] >= self.decisions["threshold"]).astype(np.int8)
-        self.state_names = np.select([self.states.is_known, self.states.is_pending], [0, 1], 2), STATES
-        self._columns = served.logged_columns
-        found = chunk.numbers_by_name(self._columns) | chunk.levels_by_name(self._columns)
-        self.inputs = {feature.column: found[feature.column] for feature in served.artifact.features}
-
-    def rescored(self, options: ListingOptions) -> tuple[ScoredBatch, PredictOptions]:
-        """A version never changes, so its scores, warnings and explanations come out as they did then."""
-        encoders.check_explainable(self.served, reasons=bool(options.reasons))
-        values = dict(self.inputs)
-        for name, find in self.served.scorer.rules.finders.items():
-            codes = {cell: find(cell) for cell in set(values[name])}
-            values[name] = np.fromiter(map(codes.__getitem__, values[name]), np.intp, self.chunk.height)
-        batch = score(self.served, DecodedRows(self.chunk.height, values))
-        batch.probability, batch.label = self.decisions["probability"], self.labels
-        return batch, PredictOptions(model=self.served.label, explain=options.explain, reasons=options.reasons)
-
-    def as_objects(self, options: ListingOptions) -> list[dict[str, Any]]:
-        inputs = {name: cells if isinstance(cells, list) else cells.tolist() for name, cells in self.inputs.items()}
-        ids, groups = from_lines(self.chunk.ids), from_lines(self.chunk.groups)
-        target = normalised(self.served.artifact.target.column)
-        return [
-            {
-                "id": ids[row],
-                "at": EPOCH + timedelta(microseconds=int(self.decisions["at"][row])),
-                "version": self.served.version,
-                "inputs": {name: cells[row] for name, cells in inputs.items()},
-                "groups": {name: cell for name, cell in groups[row].items() if normalised(name) != target},
-                "threshold": float(self.decisions["threshold"][row]),
-                **prediction,
-                "outcome": int(self.states.is_positive[row]) if self.states.is_known[row] else None,
-                "outcome_state": STATES[self.state_names[0][row]],
-            }
-            for row, prediction in enumerate(encoders.as_objects(*self.rescored(options)))
-        ]
-
-    def _target_cells(self, target: Target, texts: list[str | None] | None) -> Any:
-        """As the version reads them. A silence that counts as negative is the highest number that is negative."""
-        is_known, is_positive = self.states.is_known, self.states.is_positive
-        if target.positive_above is not None:
-            posted: Floats = self.chunk.outcome_array()
-            return np.where(is_known, np.where(np.isnan(posted), target.positive_above, posted), np.nan)
-        negative = next((value for value in target.negative_values if value != THE_REST), target.negative)
-        sides = [negative, target.positive_values[0], None]
-        if texts is None:
-            return np.where(is_known, is_positive, 2), sides
-        # A text is out of date if a version that keeps none has since corrected the outcome to the other side.
-        positives = set(map(key, target.positive_values))
-        side_of = {text: key(text) in positives for text in set(texts) if text}
-        return [
-            (text if side_of.get(text or "") == side else sides[side]) if known else None
-            for text, side, known in zip(texts, is_positive.tolist(), is_known.tolist(), strict=True)
-        ]
-
-    def _input_cells(self, feature: Feature) -> Any:
-        """Percentages keep their sign, or a version that is trained on them would refuse the feed's."""
-        cells = self.inputs[feature.column]
-        if feature.unit != "%":
-            return cells
-        return (writing.as_series(cells).cast(pl.String) + "%").to_list()
-
-    def _group_cells(self, name: str, texts: list[str | None]) -> Any:
-        """Scoring takes any cell in a group column. In one that is cut into bands, all but numbers are blank."""
-        artifact = self.served.artifact
-        if normalised(name) not in map(normalised, artifact.grouping.cuts):
-            return texts
-        column = SeriesColumn(name, writing.as_series(texts))
-        style = learn_style(column, Table([column], len(texts)), None)
-        return read_numbers(column, style, Faults(), artifact.missing_codes.keys_in(name)).values
-
-    def given_columns(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The inputs and the groups, and then the target."""
-        artifact, logged = self.served.artifact, self.chunk.groups_by_name()
-        texts = {normalised(name): cells for name, cells in logged.items()}
-        columns = {feature.column: self._input_cells(feature) for feature in artifact.features}
-        own = set(map(normalised, [*columns, *self._columns.groups, artifact.target.column]))
-        for name in [*self._columns.groups, *(name for name in logged if normalised(name) not in own)]:
-            columns[name] = self._group_cells(name, texts.get(normalised(name), [None] * self.chunk.height))
-        target = artifact.target
-        return columns, {target.column: self._target_cells(target, texts.get(normalised(target.column)))}
-
-    def own_columns(self, reader: LogReader, options: ListingOptions) -> dict[str, Any]:
-        """What the service made of them."""
-        columns = {
-            "at": pl.Series(self.decisions["at"].copy()).cast(pl.Datetime("us", "UTC")),
-            "version": np.full(self.chunk.height, self.served.version),
-            "probability": self.decisions["probability"].copy(),
-            "threshold": self.decisions["threshold"].copy(),
-            "label": self.labels,
-            "outcome_state": self.state_names,
-        }
-        if self.chunk.height and (options.explain or options.reasons):
-            batch, wishes = self.rescored(options)
-            reader.check_memory(encoders.estimated_bytes(batch, wishes, CSV))
-            columns |= {name: own for name, own in encoders.as_columns(batch, wishes).items() if name not in columns}
-        return columns
-
-
-def _decoded(reader: LogReader, found: dict[int, list[Chunk]]) -> list[_VersionRows]:
+def _decoded(reader: LogReader, found: dict[int, list[Chunk]]) -> list[VersionRows]:
     """The newest version first. `found` is emptied, to free its memory."""
-    return [_VersionRows(reader, reader.served(at), Chunk.joined(found.pop(at))) for at in sorted(found, reverse=True)]
+    newest = sorted(found, reverse=True)
+    return [rows for at in newest for rows in rows_of(reader, reader.served(at), Chunk.joined(found.pop(at)))]
 
 
 def _cursor(after: str | None) -> Place | None:
@@ -166,7 +48,7 @@ def _page(reader: LogReader, selection: Selection, options: ListingOptions) -> b
     return msgspec.json.encode({"predictions": [predictions[row] for row in shown], "next": following})
 
 
-def _frame(reader: LogReader, versions: Sequence[_VersionRows], options: ListingOptions) -> pl.DataFrame:
+def _frame(reader: LogReader, versions: Sequence[VersionRows], options: ListingOptions) -> pl.DataFrame:
     """A column that some version lacks is blank in its rows. Names that differ only in case are one column."""
     inputs, targets = zip(*(rows.given_columns() for rows in versions), strict=True)
     spellings: dict[str, str] = {}  # As the newest version has them, and in the export's order.
@@ -198,7 +80,7 @@ def _export(reader: LogReader, selection: Selection, options: ListingOptions, me
     versions = _decoded(reader, reader.read_all(selection, PARTS, COPIES_IN_AN_EXPORT))
     if not versions:
         served = reader.served(options.version) if options.version else reader.usual_version()
-        versions = [_VersionRows(reader, served, Chunk(b""))]
+        versions = rows_of(reader, served, Chunk(b""))
     frame = _frame(reader, versions, options)
     del versions
     out = io.BytesIO()

@@ -166,7 +166,7 @@ def _join(
         members, findings = _memberships(table, artifact, groups, are_asked_for=asked is not None)
     is_unknown: Bools = ~states.is_known & ~states.is_pending
     joined = JoinedOutcomes(
-        known=Scores(states.is_positive[known], groups=members, score=decisions["probability"][known]),
+        known=Scores(states.labels[known] == 1, groups=members, score=decisions["probability"][known]),
         times=decisions["at"][known] / MICROSECONDS,
         pending=int(states.is_pending.sum()),
         unknown=int(is_unknown.sum()),

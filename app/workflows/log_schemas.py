@@ -8,8 +8,8 @@ from pydantic import Field
 from app.options import Options
 from app.prediction_log.schemas import RowId
 from app.registry.schemas import VersionNumber
-from app.schema import Schema
-from app.scoring.schemas import MOST_REASONS, Prediction
+from app.schema import Schema, omitted
+from app.scoring.schemas import MOST_REASONS, OutcomesPrediction, Prediction
 from app.tables.times import IsoMoment
 
 
@@ -34,8 +34,8 @@ class ListingOptions(Options):
     """The `next` of the page before."""
 
 
-class LoggedPrediction(Prediction):
-    """A decision, what it was made from, and what came of it."""
+class LoggedRow(Schema):
+    """What a decision was made from, and what came of it."""
 
     at: datetime
     """When it was made."""
@@ -44,19 +44,34 @@ class LoggedPrediction(Prediction):
     inputs: dict[str, float | str | None]
     """Each feature as it was read, before a blank was imputed or a level pooled."""
     groups: dict[str, str]
-    """The group columns that came with it or with its outcome, other than features."""
-    threshold: float
-    """The threshold applied."""
+    """The group columns that came with it or with its outcome, other than features; and a mixed model's cluster."""
     outcome: int | None
-    """1 or 0 if it is known."""
+    """If it is known: 1 or 0, or with several outcomes its position among them, whatever the row was asked."""
+    outcome_name: str | None = omitted()
+    """With several outcomes: which it was; null unless it is known."""
     outcome_state: Literal["known", "pending", "unknown"]
     """It is pending while it is younger than the log's `horizon_days`."""
+    not_explained: str | None = omitted()
+    """With several outcomes: why this row lacks what `explain` or `reasons` asked for."""
+
+
+class LoggedPrediction(LoggedRow, Prediction):
+    """A yes/no decision."""
+
+    positive: str | None = omitted()
+    """The question, if one was put to a model of several outcomes."""
+    threshold: float
+    """The threshold applied."""
+
+
+class LoggedOutcomesPrediction(LoggedRow, OutcomesPrediction):
+    """The probability of each of several outcomes."""
 
 
 class LoggedPredictions(Schema):
     """Logged predictions, newest first."""
 
-    predictions: list[LoggedPrediction]
+    predictions: list[LoggedPrediction | LoggedOutcomesPrediction]
     """One page of them."""
     next: str | None
     """The `after` that gives the next page; null on the last."""

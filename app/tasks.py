@@ -9,7 +9,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from app.evaluation.several_schemas import OutcomesEvaluation
 from app.media_types import HTML, TEXT
 
 if TYPE_CHECKING:
@@ -47,8 +46,6 @@ def evaluate(upload: Upload, served: Served | None, media_type: str) -> str:
     from app.workflows.evaluate import evaluate
 
     evaluation = evaluate(upload, served, curves=media_type == HTML)
-    if isinstance(evaluation, OutcomesEvaluation):
-        return evaluation.model_dump_json()
     if media_type == HTML:
         return pages.evaluation_report(evaluation)
     return text.of_evaluation(evaluation) if media_type == TEXT else evaluation.model_dump_json()

@@ -3,11 +3,7 @@
 from app.fitting.schemas import Scorecard
 from app.registry.summary import Version
 from app.views import cards, figures, prose, shapes
-from app.views.terminal import paragraph, table
-
-
-def _paragraphs(notes: list[str]) -> list[str]:
-    return [line for note in notes if note for line in paragraph(note)]
+from app.views.terminal import paragraph, paragraphs, table
 
 
 def _if_known(value: float | None) -> str:
@@ -40,7 +36,7 @@ def of_gam(version: Version) -> list[list[str]]:
         notes.append(shapes.importance_note(version))
     if version.pairs:
         notes.append(shapes.PAIRS_ASIDE)
-    return [_columns(version), _pairs(version), _paragraphs([" ".join(notes), prose.fit_statistics(version)])]
+    return [_columns(version), _pairs(version), paragraphs([" ".join(notes), prose.fit_statistics(version)])]
 
 
 def _card(card: Scorecard) -> list[str]:
@@ -59,7 +55,7 @@ def _card_notes(version: Version, card: Scorecard) -> list[str]:
     if cards.withholds_rates(card):
         notes.append(cards.WITHHELD)
     notes.append(prose.fit_statistics(version))
-    return _paragraphs(notes)
+    return paragraphs(notes)
 
 
 def of_scorecard(version: Version, card: Scorecard) -> list[list[str]]:

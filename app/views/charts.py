@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from app.evaluation.schemas import DensityBin, Evaluation
+from app.evaluation.several_schemas import OutcomePerformance
 from app.fitting.schemas import CoefficientRow, FeatureProfile, ProfileBin
 from app.model.artifact import INTERCEPT
 from app.registry.summary import Version
@@ -145,10 +146,10 @@ def precision_recall(evaluation: Evaluation) -> Plot:
     return plot
 
 
-def calibration(evaluation: Evaluation) -> Plot:
+def calibration(evaluation: Evaluation | OutcomePerformance, observed: str = "Observed share positive") -> Plot:
     bins = evaluation.calibration or []
     reach = [x for part in bins for x in (part.predicted, part.observed.value, part.observed.high)]
-    plot = Plot(axes.shares("Predicted probability", reach), axes.shares("Observed share positive", reach))
+    plot = Plot(axes.shares("Predicted probability", reach), axes.shares(observed, reach))
     plot.trace("guide", [(0, 0), (1, 1)])
     for part in bins:
         plot.dot(part.predicted, part.observed)

@@ -105,6 +105,11 @@ def p_value(value: float | None) -> str:
     return "<0.001" if value < THIRD_DECIMAL else f"{value:.3f}"
 
 
+def p_clause(value: float) -> str:
+    """A p-value within a sentence."""
+    return f"p {'' if value < THIRD_DECIMAL else '= '}{p_value(value)}"
+
+
 def in_full(value: float) -> str:
     """The shortest text that reads back as the very same number."""
     return repr(value + 0.0).removesuffix(".0")

@@ -38,7 +38,8 @@ def in_version(version: Version | None) -> list[str]:
     if version is None:
         return []
     inputs = [text for feature in version.features for text in (feature.column, *feature.levels)]
-    return [version.target.column, version.target.positive, *inputs]
+    cluster = [version.random_intercept.column] if version.random_intercept else []
+    return [version.target.column, version.target.positive, *version.target.outcomes, *cluster, *inputs]
 
 
 class Sentences:

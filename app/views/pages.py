@@ -5,12 +5,14 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from app.evaluation.schemas import Evaluation
+from app.evaluation.several_schemas import OutcomesEvaluation
 from app.monitoring.schemas import Monitoring
 from app.registry.checks import Check
 from app.registry.schemas import ModelDetail
 from app.registry.summary import Version
-from app.views import cards, charts, effects, figures, names, prose, shape_charts, shapes, slider
+from app.views import cards, charts, clusters, effects, figures, names, prose, shape_charts, shapes, slider
 from app.views.monitoring import alarms, bins, calibration, steps, timeline, verdict
+from app.views.outcomes import confusion, wording
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -31,22 +33,23 @@ def _templates() -> "Environment":
     templates.globals.update(charts=charts, effects=effects, figures=figures, prose=prose, slider=slider)
     templates.globals.update(cards=cards, shapes=shapes, shape_charts=shape_charts)
     templates.globals.update(alarms=alarms, bins=bins, calibration=calibration, timeline=timeline, verdict=verdict)
+    templates.globals.update(clusters=clusters, confusion=confusion, wording=wording)
     templates.filters["name"] = names.name
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates
 
 
-def _report(version: Version | None, evaluation: Evaluation | None) -> str:
+def _report(template: str, version: Version | None, evaluation: Evaluation | OutcomesEvaluation | None) -> str:
     sentences = names.Sentences(names.in_version(version))
-    return _templates().get_template("report.html").render(version=version, evaluation=evaluation, sentences=sentences)
+    return _templates().get_template(template).render(version=version, evaluation=evaluation, sentences=sentences)
 
 
 def version_report(version: Version) -> str:
-    return _report(version, version.yes_no_evaluation)
+    return _report("outcomes.html" if version.target.outcomes else "report.html", version, version.evaluation)
 
 
-def evaluation_report(evaluation: Evaluation) -> str:
-    return _report(None, evaluation)
+def evaluation_report(evaluation: Evaluation | OutcomesEvaluation) -> str:
+    return _report("outcomes.html" if isinstance(evaluation, OutcomesEvaluation) else "report.html", None, evaluation)
 
 
 def monitoring_report(monitoring: Monitoring, origin: steps.Origin) -> str:

@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from app.evaluation.schemas import FEWEST_ROWS, Evaluation, Group, NetBenefitPoint
+from app.evaluation.schemas import FEWEST_ROWS, Evaluation, Group, Level, NetBenefitPoint
+from app.evaluation.several_schemas import OutcomesEvaluation
 from app.findings import Finding, plural
 from app.fitting import methods
 from app.fitting.schemas import CoefficientRow
@@ -36,6 +37,11 @@ CALIBRATION_PAIR = (
     "The calibration intercept is fitted with the slope held at 1. It and the calibration slope are separate checks, "
     "and do not make one line."
 )
+RATIO_UNITS = (
+    "It is for one unit of a number, or for a level against its baseline, so sizes depend on units. These are "
+    "associations, not causes."
+)
+MEAN_AUC = "With several outcomes, the AUC is the mean of each one's against the rest."
 MOST_NAMES_LISTED = 10
 
 
@@ -71,7 +77,9 @@ OF_SCORES = [
 ]
 
 
-def subject(evaluation: Evaluation) -> str:
+def subject(evaluation: Evaluation | OutcomesEvaluation) -> str:
+    if isinstance(evaluation, OutcomesEvaluation):
+        return evaluation.model or ""
     return evaluation.model or f"the column “{evaluation.score}”"
 
 
@@ -96,8 +104,8 @@ def recalibration(version: Version) -> str:
     """How a version was recalibrated, and what that means for its other figures; empty if it was not."""
     if (line := version.recalibration) is None:
         return ""
-    old, p_value = f"version {line.of_version}", figures.p_value(line.slope_p_value)
-    test = "" if line.slope_p_value is None else f" (against a slope of 1, p{'' if '<' in p_value else ' ='} {p_value})"
+    old = f"version {line.of_version}"
+    test = "" if line.slope_p_value is None else f" (against a slope of 1, {figures.p_clause(line.slope_p_value)})"
     if not line.moves_slope:
         sentences = [
             f"Recalibrated from {old}: every row's odds are multiplied by {figures.odds_ratio(_odds(line.intercept))}, "
@@ -124,6 +132,10 @@ def _odds(log_odds: float) -> float | None:
     return math.exp(log_odds) if abs(log_odds) < LARGEST_LOG_ODDS else None
 
 
+def has_several_outcomes(method: str) -> bool:
+    return method in methods.METHODS and methods.METHODS[method].outcomes != "yes/no"
+
+
 def is_removed(row: CoefficientRow, version: Version) -> bool:
     """Whether a penalty took the term out. An imported equation has no entry in the table of methods."""
     method = methods.METHODS.get(version.method)
@@ -136,13 +148,13 @@ def has_intervals(version: Version) -> bool:
     return any(row.std_error for row in version.coefficients) or any(p.log_odds.low is not None for p in points)
 
 
-def source(evaluation: Evaluation) -> str:
-    return SOURCES[evaluation.source].format(rows=plural(evaluation.n, "row")) + f", {evaluation.positives:,} positive"
+def source(evaluation: Evaluation | OutcomesEvaluation) -> str:
+    rows = SOURCES[evaluation.source].format(rows=plural(evaluation.n, "row"))
+    return f"{rows}, {evaluation.positives:,} positive" if isinstance(evaluation, Evaluation) else rows
 
 
 def threshold(version: Version) -> str:
-    if version.threshold is None:
-        return "none, since the likeliest outcome is the label"
+    assert version.threshold is not None
     rule = f" (chosen by {version.threshold_rule})" if version.threshold_rule else ""
     return figures.threshold(version.threshold) + rule
 
@@ -151,7 +163,7 @@ def flagged_side(evaluation: Evaluation) -> str:
     return "at most" if evaluation.direction == "lower" else "at least"
 
 
-def evaluated_at(evaluation: Evaluation) -> str:
+def evaluated_at(evaluation: Evaluation | OutcomesEvaluation) -> str:
     return f"{evaluation.created_at:%Y-%m-%d %H:%M} UTC" if evaluation.created_at else ""
 
 
@@ -165,6 +177,10 @@ def net_benefit(evaluation: Evaluation) -> NetBenefitPoint | None:
 def withheld(group: Group) -> list[str]:
     """The levels whose rates would describe individuals."""
     return [level.level for level in group.levels if level.n < FEWEST_ROWS]
+
+
+def shown_levels(group: Group) -> list[Level]:
+    return [level for level in group.levels if level.n >= FEWEST_ROWS]
 
 
 def mixes_intervals(rows: list[CoefficientRow]) -> bool:

@@ -73,6 +73,11 @@ class Slider(NamedTuple):
     """The rows that are held still in the overall counts."""
 
 
+def reading(rate: Estimate, errors: float, correct: float) -> Reading:
+    counts = f"{figures.count(errors)} of {figures.count(round(errors + correct, COUNT_DECIMALS))}"
+    return Reading(RATE_AXIS.span(rate), figures.with_bounds(rate, figures.percent), counts)
+
+
 class _Readings:
     """The distinct readings, each formatted and sent once: most thresholds leave a small level's rates as they were."""
 
@@ -84,10 +89,7 @@ class _Readings:
         key = (errors, correct, estimate.low, estimate.high)
         if key not in self._positions:
             self._positions[key] = len(self.listed)
-            counts = f"{figures.count(errors)} of {figures.count(round(errors + correct, COUNT_DECIMALS))}"
-            self.listed.append(
-                Reading(RATE_AXIS.span(estimate), figures.with_bounds(estimate, figures.percent), counts)
-            )
+            self.listed.append(reading(estimate, errors, correct))
         return self._positions[key]
 
     def positions(self, level: LevelAtThreshold) -> tuple[int, int]:

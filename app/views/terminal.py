@@ -61,6 +61,11 @@ def paragraph(text: str, hang: int = 0) -> list[str]:
     return [first, *(" " * hang + line for line in rest)]
 
 
+def paragraphs(texts: Sequence[str]) -> list[str]:
+    """Each that is not empty, from a new line."""
+    return [line for text in texts if text for line in paragraph(text)]
+
+
 def _fitted(widths: list[int]) -> list[int]:
     """The widths after the widest column has given way until the table fits."""
     widths = [min(size, WIDTH) for size in widths]

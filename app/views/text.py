@@ -2,44 +2,18 @@
 
 from itertools import zip_longest
 
-from app.errors import listing
-from app.evaluation.schemas import FEWEST_ROWS, Evaluation, Group, Metrics
+from app.evaluation.schemas import Evaluation, Group, Metrics
+from app.evaluation.several_schemas import OutcomesEvaluation
 from app.findings import Finding
 from app.monitoring.schemas import Monitoring
 from app.registry.summary import Version
-from app.views import additive_text, effects, figures, prose
+from app.views import additive_text, clusters, effects, figures, prose, text_tables
 from app.views.monitoring import tables as monitoring_tables
 from app.views.monitoring.alarms import other_findings
 from app.views.monitoring.steps import Origin
-from app.views.terminal import document, paragraph, table
+from app.views.outcomes import text as outcomes_text
+from app.views.terminal import document, paragraph, paragraphs, table
 from app.workflows.schemas import Comparison
-
-
-def _coefficients(version: Version) -> list[str]:
-    heading = [
-        "Term",
-        "Estimate",
-        "Std. error",
-        "p",
-        "Odds ratio",
-        f"{figures.confidence_level(version.confidence)} interval",
-    ]
-    is_mixed = prose.mixes_intervals(version.coefficients)
-    rows = [
-        [
-            row.term,
-            figures.log_odds(row.estimate),
-            "" if row.std_error is None else figures.log_odds(row.std_error),
-            "" if row.p_value is None else figures.p_value(row.p_value),
-            figures.odds_ratio(row.odds_ratio.value),
-            figures.bounds(row.odds_ratio, figures.odds_ratio),
-            prose.INTERVALS[row.interval_method] if is_mixed and row.interval_method else "",
-        ]
-        for row in version.coefficients
-    ]
-    notes = [prose.interval_methods(version.coefficients), prose.fit_statistics(version)]
-    lines = table([[*heading, "Method"], *rows], "<>>>>><")
-    return lines + [line for note in notes if note for line in paragraph(note)]
 
 
 def _marginal_effects(version: Version) -> list[str]:
@@ -48,7 +22,7 @@ def _marginal_effects(version: Version) -> list[str]:
     heading = [
         "Average marginal effect",
         "Percentage points",
-        f"{figures.confidence_level(version.confidence)} interval",
+        text_tables.interval_heading(version.confidence),
     ]
     rows = [
         [term + per, figures.per_hundred(change.value), figures.bounds(change, figures.per_hundred)]
@@ -57,12 +31,26 @@ def _marginal_effects(version: Version) -> list[str]:
     return table([heading, *rows], "<>>")
 
 
+def _clusters(version: Version) -> list[str]:
+    if (spread := version.random_intercept) is None:
+        return []
+    heading = [f"Random intercept of {spread.column}", "", text_tables.interval_heading(version.confidence)]
+    rows = [
+        [one.name, one.show(one.estimate.value), figures.bounds(one.estimate, one.show)]
+        for one in clusters.measures(spread)
+    ]
+    averaged = clusters.AVERAGED_EFFECTS if version.marginal_effects else ""
+    notes = [clusters.fitted(spread), clusters.within(spread), averaged, clusters.validation(version)]
+    return table([heading, *rows], "<>>") + paragraphs(notes)
+
+
 def _model(version: Version) -> list[list[str]]:
     if version.scorecard is not None:
         return additive_text.of_scorecard(version, version.scorecard)
     if version.shapes is not None:
         return additive_text.of_gam(version)
-    return [_coefficients(version), _marginal_effects(version)]
+    coefficients = text_tables.coefficients(version.coefficients, version.confidence) + text_tables.fit_notes(version)
+    return [coefficients, _clusters(version), _marginal_effects(version)]
 
 
 def _confusion(evaluation: Evaluation) -> list[str]:
@@ -87,7 +75,7 @@ def _measure(metrics: Metrics, measure: prose.Measure | None) -> list[str]:
 
 
 def _metrics(evaluation: Evaluation) -> list[str]:
-    interval = f"{figures.confidence_level(evaluation.confidence)} interval"
+    interval = text_tables.interval_heading(evaluation.confidence)
     rows = [
         _measure(evaluation.metrics, left) + _measure(evaluation.metrics, right)
         for left, right in zip_longest(prose.AT_THRESHOLD, prose.OF_SCORES)
@@ -110,24 +98,7 @@ def _metrics(evaluation: Evaluation) -> list[str]:
 
 
 def _group(group: Group) -> list[str]:
-    rows = [
-        [
-            level.level + (" (reference)" if level.level == group.reference else ""),
-            f"{level.n:,}",
-            figures.percent(level.metrics.selection_rate.value),
-            figures.with_bounds(level.metrics.false_positive_rate, figures.percent),
-            figures.with_bounds(level.metrics.false_negative_rate, figures.percent),
-        ]
-        for level in group.levels
-        if level.n >= FEWEST_ROWS
-    ]
-    lines = table([[group.column, "Rows", "Flagged", "False positive rate", "False negative rate"], *rows], "<>>>>")
-    if withheld := prose.withheld(group):
-        lines += paragraph(
-            f"Levels of {group.column} with under {FEWEST_ROWS} rows are not shown, because their rates would "
-            f"describe individuals: {listing(withheld, prose.MOST_NAMES_LISTED)}"
-        )
-    return lines
+    return text_tables.error_rates(group) + text_tables.withheld(group)
 
 
 def _performance(evaluation: Evaluation | None) -> list[list[str]]:
@@ -144,33 +115,61 @@ def findings_lines(findings: list[Finding]) -> list[str]:
     ]
 
 
-def of_version(version: Version) -> str:
+def _title(version: Version, predicted: str) -> list[str]:
     aliases = f" ({', '.join(version.aliases)})" if version.aliases else ""
-    target = version.target
+    return paragraphs([f"{version.model}@{version.version}{aliases} predicts {predicted}", version.description or ""])
+
+
+def _yes_no_version(version: Version) -> list[list[str]]:
     heading = [
-        *paragraph(f"{version.model}@{version.version}{aliases} predicts {target.column} = {target.positive}"),
-        *(paragraph(version.description) if version.description else []),
-        *paragraph(f"{prose.origin(version)}; threshold {prose.threshold(version)}"),
-        *(paragraph(prose.recalibration(version)) if version.recalibration else []),
+        *_title(version, f"{version.target.column} = {version.target.positive}"),
+        *paragraphs([f"{prose.origin(version)}; threshold {prose.threshold(version)}", prose.recalibration(version)]),
         *additive_text.points(version),
     ]
-    return document(
-        heading, *_model(version), *_performance(version.yes_no_evaluation), findings_lines(version.findings)
-    )
+    return [heading, *_model(version), *_performance(version.yes_no_evaluation)]
 
 
-def of_evaluation(evaluation: Evaluation) -> str:
-    heading = paragraph(f"How {prose.subject(evaluation)} predicts {evaluation.target} = {evaluation.positive}")
+def _outcomes_version(version: Version) -> list[list[str]]:
+    heading = _title(version, outcomes_text.predicted(version))
+    heading += paragraph(f"{prose.origin(version)}; the label is the likeliest outcome")
+    return [heading, *outcomes_text.of_version(version)]
+
+
+def of_version(version: Version) -> str:
+    blocks = _outcomes_version(version) if version.target.outcomes else _yes_no_version(version)
+    return document(*blocks, findings_lines(version.findings))
+
+
+def of_evaluation(evaluation: Evaluation | OutcomesEvaluation) -> str:
+    if isinstance(evaluation, OutcomesEvaluation):
+        predicted, blocks = evaluation.target, outcomes_text.of_evaluation(evaluation)
+    else:
+        predicted, blocks = f"{evaluation.target} = {evaluation.positive}", _performance(evaluation)
+    heading = paragraph(f"How {prose.subject(evaluation)} predicts {predicted}")
     if evaluation.created_at:
         heading.append(f"Evaluated {prose.evaluated_at(evaluation)}")
     if evaluation.sha256:
         heading.append(f"SHA-256 of the table: {evaluation.sha256}")
-    return document(heading, *_performance(evaluation), findings_lines(evaluation.findings))
+    return document(heading, *blocks, findings_lines(evaluation.findings))
 
 
 def of_monitoring(monitoring: Monitoring, origin: Origin) -> str:
     blocks = monitoring_tables.of(monitoring, origin)
     return document(*blocks, *_performance(monitoring.evaluation), findings_lines(other_findings(monitoring)))
+
+
+def _comparison_notes(comparison: Comparison) -> list[str]:
+    used = {one.method for one in comparison.models}
+    validated = {one.method for one in comparison.models if one.auc is not None}
+    notes = [
+        (
+            any(map(prose.has_several_outcomes, used)),
+            "Terms count the cutpoints, or the coefficients of every outcome.",
+        ),
+        (any(map(prose.has_several_outcomes, validated)), prose.MEAN_AUC),
+        ("mixed" in used, "The terms of a mixed model count the variance of its clusters."),
+    ]
+    return [note for applies, note in notes if applies]
 
 
 def of_comparison(comparison: Comparison) -> str:
@@ -192,4 +191,5 @@ def of_comparison(comparison: Comparison) -> str:
             f"p {figures.p_value(ratio.p_value)}"
         )
     heading = ["Version", "Method", "Terms", "AIC", "BIC", "Validated AUC"]
-    return document(table([heading, *rows], "<<>>>>"), test, findings_lines(comparison.findings))
+    lines = table([heading, *rows], "<<>>>>") + paragraphs(_comparison_notes(comparison))
+    return document(lines, test, findings_lines(comparison.findings))

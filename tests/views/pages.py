@@ -4,9 +4,33 @@ import re
 
 import pytest
 
+NARROWEST = {"width": 320, "height": 700}
 PHONE = {"width": 360, "height": 700}
 # What only a model of slopes can say.
 UNEARNED = re.compile(r"p-value|baseline|odds ratio|marginal effect|std\. error", re.IGNORECASE)
+# The words that the browser has set on more than one line.
+BROKEN_WORDS = """() => {
+  const walker = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), broken = [];
+  while (walker.nextNode()) {
+    for (const word of walker.currentNode.data.matchAll(/\\b[A-Za-z]+/g)) {
+      const range = new Range();
+      range.setStart(walker.currentNode, word.index);
+      range.setEnd(walker.currentNode, word.index + word[0].length);
+      const isHash = walker.currentNode.parentElement.tagName === "CODE";
+      if (range.getClientRects().length > 1 && !isHash) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
+# Right-to-left text that is neither isolated nor a block of its own direction.
+NOT_ISOLATED = """() => {
+  const walker = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), loose = [];
+  while (walker.nextNode()) {
+    const node = walker.currentNode;
+    if (/[\\u0590-\\u06ff\\u202e]/.test(node.data) && !node.parentElement.closest("bdi, [dir]")) loose.push(node.data);
+  }
+  return loose;
+}"""
 
 
 def confusion(page):
@@ -33,6 +57,7 @@ def charts(page):
 def assert_sound(page):
     text = page.locator("main").inner_text()
     assert not re.search(r"\b(None|nan|NaN|inf|undefined)\b", text)
+    assert not re.search(r"[a-z]\.[A-Z][a-z]+ ", text), "Two sentences have no space between them."
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 

@@ -20,6 +20,29 @@ def separated():
     return table.assign(y=table.y * (table.shop != "s5"))
 
 
+def graded(outcomes=("mild", "fair", "severe"), n=600, seed=0):
+    """`y` has these outcomes from low to high, in about equal numbers."""
+    table = customers(n, seed)
+    latent = 1.2 * table.hours + 0.6 * (table.plan == "pro") + np.random.default_rng(seed + 100).logistic(size=n)
+    return table.assign(y=pd.qcut(latent, len(outcomes), labels=outcomes).astype(str))
+
+
+def visits(deviation=1.2, n=600, seed=0):
+    """Ten rows for each patient."""
+    table, rng = customers(n, seed), np.random.default_rng(seed + 100)
+    patients = np.arange(n) // 10
+    log_odds = table.hours + deviation * rng.normal(size=n // 10)[patients]
+    return table.assign(patient=[f"person-{at}" for at in patients], y=(rng.logistic(size=n) < log_odds) * 1)
+
+
+def imported(client, name, **options):
+    """Exports the latest version, and imports it as the next. Gives the text of that."""
+    exported = client.get(f"/models/{name}/versions/latest/export", params={"format": "json"} | options)
+    response = client.post(f"/models/{name}/versions", content=exported.content, headers=TEXT)
+    assert response.is_success, response.text
+    return response.text
+
+
 def post(client, path, table, headers=None, **options):
     response = client.post(path, params=options, content=table.to_csv(index=False), headers=headers)
     assert response.is_success, response.text

@@ -4,32 +4,8 @@ import html
 
 import pytest
 
-from tests.views.pages import PHONE, assert_sound
+from tests.views.pages import BROKEN_WORDS, NOT_ISOLATED, PHONE, assert_sound
 from tests.views.samples import HTML, TEXT, audit, customers, report, train
-
-# The words that the browser has set on more than one line.
-BROKEN_WORDS = """() => {
-  const walker = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), broken = [];
-  while (walker.nextNode()) {
-    for (const word of walker.currentNode.data.matchAll(/\\b[A-Za-z]+/g)) {
-      const range = new Range();
-      range.setStart(walker.currentNode, word.index);
-      range.setEnd(walker.currentNode, word.index + word[0].length);
-      const isHash = walker.currentNode.parentElement.tagName === "CODE";
-      if (range.getClientRects().length > 1 && !isHash) broken.push(word[0]);
-    }
-  }
-  return broken;
-}"""
-# Right-to-left text that is neither isolated nor a block of its own direction.
-NOT_ISOLATED = """() => {
-  const walker = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), loose = [];
-  while (walker.nextNode()) {
-    const node = walker.currentNode;
-    if (/[\\u0590-\\u06ff\\u202e]/.test(node.data) && !node.parentElement.closest("bdi, [dir]")) loose.push(node.data);
-  }
-  return loose;
-}"""
 
 
 def renamed(hours, plan, region, pro, south, outcome, yes):

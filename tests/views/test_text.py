@@ -1,7 +1,6 @@
 import re
 import subprocess
 import sys
-import unicodedata
 
 import pytest
 from hypothesis import given
@@ -9,14 +8,7 @@ from hypothesis import strategies as st
 
 from app.views import figures, terminal
 from tests.views.samples import TEXT, audit, customers, separated, train
-
-
-def columns(line):
-    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in line)
-
-
-def cells(text, first):
-    return next(re.split(r" {2,}", line) for line in text.splitlines() if line.startswith(first))
+from tests.views.terminal import cells, columns
 
 
 def test_a_version_shows_the_figures_of_its_json(client, name):

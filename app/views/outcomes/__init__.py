@@ -1,0 +1,1 @@
+"""The views of a model of several outcomes, and of its evaluation."""

@@ -16,9 +16,7 @@ LARGEST_DEVIATION = 30.0  # An intraclass correlation of 0.996.
 LEAST_START = 0.25  # Zero can be a lesser peak, so the climb starts well away from it.
 MOST_START = 2.0
 START_STEPS = 4
-ATTENUATION = (
-    0.346  # Ignoring the intercepts divides beta by about sqrt(1 + this * their variance) (Zeger et al. 1988).
-)
+ATTENUATION = 0.346  # Ignoring the intercepts divides beta by about sqrt(1 + this * their variance).
 LONGEST_MOVE = 1.1  # Of the deviation, in one step. It is over 1 so that a step can reach zero.
 SUSPECT_DISAGREEMENT = 0.25  # A second peak must gain about this much in each cluster, to pay for its variance.
 HIGH_START = 8.0

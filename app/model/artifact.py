@@ -323,6 +323,11 @@ class Artifact(Schema):
         """Whether its log-odds are always a whole number of points, as any change to it must leave them."""
         return self.method == "scorecard"
 
+    @property
+    def can_be_recalibrated(self) -> bool:
+        """Whether its probabilities come from a single equation, which a line can correct."""
+        return self.method not in ("ordinal", "multinomial", "mixed")
+
     @cached_property
     def missing_codes(self) -> MissingCodes:
         return MissingCodes(self.missing_values, self.missing_values_by_column)

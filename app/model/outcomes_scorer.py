@@ -69,6 +69,23 @@ class OutcomesScorer(Scorer, ABC):
 
     equation_names: list[str]
 
+    @property
+    @abstractmethod
+    def slope_sets(self) -> Sequence[Scorer]:
+        """A scorer for each different sum of terms among its equations."""
+
+    @abstractmethod
+    def at_the_mean(self) -> tuple[Floats, Floats]:
+        """The probabilities where every term is at its training mean, and their (outcomes, slope sets) derivatives."""
+
+    def gradient(self, positive: Sequence[int]) -> Floats:
+        """How the log-odds of these outcomes against the rest move with each of `slope_sets`, at the training mean."""
+        probabilities, derivatives = self.at_the_mean()
+        is_positive = np.isin(np.arange(len(probabilities)), positive)
+        sides = (is_positive, ~is_positive)
+        yes, no = (derivatives[side].sum(axis=0) / (probabilities[side].sum() + TINY) for side in sides)
+        return np.asarray(yes - no)
+
     @abstractmethod
     def probabilities(self, inputs: Inputs) -> Floats:
         """NaN in a row whose numbers are too large to score."""
@@ -127,8 +144,19 @@ class OrdinalScorer(OutcomesScorer):
         return Scorer.log_odds(self, inputs)
 
     def probabilities(self, inputs: Inputs) -> Floats:
+        return self._given_first(self.first_log_odds(inputs))
+
+    @property
+    def slope_sets(self) -> Sequence[Scorer]:
+        return [self]
+
+    def at_the_mean(self) -> tuple[Floats, Floats]:
+        first = float(self.mean_log_odds)
+        probabilities, edges = self._given_first(first), self._edges + first
+        return probabilities, (probabilities * (logistic(-edges[:-1]) - logistic(edges[1:])))[:, None]
+
+    def _given_first(self, first: Value) -> Floats:
         """F(a) - F(b) is F(a) F(-b) (1 - exp(b - a)), which loses no digits where both are near 1."""
-        first = self.first_log_odds(inputs)
         edges = _down_the_outcomes(self._edges, first) + first
         return np.asarray(logistic(edges[:-1]) * logistic(-edges[1:]) * _down_the_outcomes(self.gaps, first))
 
@@ -168,7 +196,17 @@ class MultinomialScorer(OutcomesScorer):
         ]
 
     def probabilities(self, inputs: Inputs) -> Floats:
-        predictors = [equation.log_odds(inputs) for equation in self.equations]
+        return self._given([equation.log_odds(inputs) for equation in self.equations])
+
+    @property
+    def slope_sets(self) -> Sequence[Scorer]:
+        return self.equations
+
+    def at_the_mean(self) -> tuple[Floats, Floats]:
+        probabilities = self._given([equation.mean_log_odds for equation in self.equations])
+        return probabilities, (np.diag(probabilities) - np.outer(probabilities, probabilities))[:, self._modelled]
+
+    def _given(self, predictors: list[Value]) -> Floats:
         predictors.insert(self.baseline, 0.0 * sum(predictors))  # NaN, if any of them overflowed.
         log_odds = np.array(predictors)
         odds = np.exp(log_odds - log_odds.max(axis=0))

@@ -136,10 +136,15 @@ class Scorer:
             errors[start : start + size] = np.sqrt(np.maximum(np.einsum("ij,ij->j", covariance @ design, design), 0))
         return errors
 
+    @property
+    def mean_log_odds(self) -> float:
+        """Over the training rows."""
+        return self.artifact.intercept.estimate + sum(term.mean for term in self.terms)
+
     def parts(self, inputs: Inputs) -> Explanation:
         """Each term's part, measured from its training mean."""
         return Explanation(
-            baseline=self.artifact.intercept.estimate + sum(term.mean for term in self.terms),
+            baseline=self.mean_log_odds,
             terms=[term.name for term in self.artifact.terms],
             contributions=np.array([term(inputs) - term.mean for term in self.terms]),
         )

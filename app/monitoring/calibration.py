@@ -36,7 +36,7 @@ def _tolerance(likelihood: ShiftLikelihood, training_information: float) -> floa
     return min(math.hypot(TOLERATED_SHIFT, TRAINING_ERRORS * std_error), MOST_TOLERATED_SHIFT)
 
 
-def _check(trials: Trials, design_effect: float, training_information: float, tests: int) -> CalibrationCheck:
+def check_shift(trials: Trials, design_effect: float, training_information: float, tests: int) -> CalibrationCheck:
     likelihood = ShiftLikelihood(trials, design_effect)
     evidence, start = likelihood.evidence(_tolerance(likelihood, training_information))
     is_off, since = evidence >= math.log(tests * LEAST_LIKELIHOOD_RATIO), None
@@ -61,23 +61,17 @@ def _rows_by_level(members: Membership) -> Iterator[tuple[str, Ints]]:
     return zip(members.levels, np.split(order, ends[:-1]), strict=True)
 
 
-def _trials(known: Known) -> Trials:
-    scores = known.by_time
-    mass = np.ones(len(scores)) if scores.mass is None else scores.mass
-    return Trials(scores.score, mass * scores.outcome, mass, scores.counts, known.times)
-
-
 def check_calibration(known: Known, training: Training) -> list[CalibrationCheck]:
     """Overall first. A tiny level is left out, since its figures would be those of its members."""
-    scores, trials = known.by_time, _trials(known)
-    checks = [_check(trials, known.design_effect, training.information, 1)]
+    scores, trials = known.by_time, Trials.of(known.by_time, known.times)
+    checks = [check_shift(trials, known.design_effect, training.information, 1)]
     tests = sum(len(members.levels) for members in scores.groups)
     for members in scores.groups:
         for level, rows in _rows_by_level(members):
             own = trials.take(rows)
             if own.n >= FEWEST_ROWS:
                 share = training.share(members.column, level) or own.n / scores.n
-                check = _check(own, known.design_effect, training.information * share, tests)
+                check = check_shift(own, known.design_effect, training.information * share, tests)
                 checks.append(check.model_copy(update={"column": members.column, "level": level}))
     return checks
 
@@ -87,7 +81,7 @@ def _half(trials: Trials) -> Half:
 
 
 def check_slope(known: Known, training: Training) -> WrongSlope | None:
-    trials = _trials(known)
+    trials = Trials.of(known.by_time, known.times)
     tolerance = _tolerance(ShiftLikelihood(replace(trials, times=None), known.design_effect), training.information)
     first = TiltLikelihood(trials, known.design_effect).first_tilted_row(tolerance, math.log(LEAST_SLOPE_RATIO))
     if first is None:

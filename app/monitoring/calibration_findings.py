@@ -15,6 +15,7 @@ from app.numerics.arrays import TINY
 
 STANDS_OUT_ERRORS = 3  # By which a level must lie beyond the error of all rows to be named beside it.
 THEN_COMPARE = "and judge the new version against this one with POST /compare."
+RETRAIN = f"If the inputs and outcomes are sound, retrain on recent rows, {THEN_COMPARE}"
 
 
 def _log_odds(probability: float) -> float:
@@ -93,7 +94,10 @@ def _remedy(levels: list[CalibrationCheck], training: Training, *, has_lost_rank
         how = "Check that group's inputs and outcomes, train on recent rows,"
         if all(_erred_in_training(level, training) for level in levels):
             how = "The features miss something about that group: find what, train with it,"
-        return f"Recalibrating moves every row alike, so it cannot mend one group. {how} {THEN_COMPARE}"
+        why = "Recalibrating moves every row alike, so it cannot mend one group. "
+        return f"{why if training.can_be_recalibrated else ''}{how} {THEN_COMPARE}"
+    if not training.can_be_recalibrated:
+        return RETRAIN
     if has_lost_ranking:
         return f"Recalibrating would not bring back the ranking. Train on recent rows, {THEN_COMPARE}"
     return f"If the inputs and outcomes are sound, post recent rows to {training.path}/recalibrate, {THEN_COMPARE}"

@@ -1,7 +1,9 @@
 """Rows reduced to counts by bin. Training, live scoring and a posted table all count through `Binning.count`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -11,6 +13,7 @@ from app.model.artifact import Feature
 from app.model.reasons import contributions_by_column
 from app.model.scorer import Scorer
 from app.model.terms import Inputs
+from app.model.values import Value
 from app.numerics.arrays import Bools, Floats, Rows, sum_by
 from app.tables.levels import MISSING, band_names
 
@@ -41,8 +44,8 @@ class Counts(Struct):
 
     seen: float  # All rows. The features' bins hold these.
     scored: float  # Those that got a score. The score's bins and the sums hold these.
-    flagged: float
-    probability_sum: float
+    flagged: Value  # This and the next are single numbers, except under an `OutcomesBinning`.
+    probability_sum: Value
     contribution_sums: Floats  # For each feature, in log-odds.
     score_bins: Floats
     feature_bins: Floats  # Each feature's in turn; `Binning.spans` parts them.
@@ -54,15 +57,35 @@ class Counts(Struct):
         return np.hstack(astuple(self)).astype("<f8").tobytes()
 
 
-def _total(marks: Bools, mass: Floats | None) -> float:
+class ScoreSums(NamedTuple):
+    """The fields of `Counts` that are of the scored rows' scores."""
+
+    flagged: Value
+    probability_sum: Value
+    contribution_sums: Floats
+    score_bins: Floats
+
+
+def spans_of(sizes: Iterable[int]) -> list[slice]:
+    """Where parts of these sizes lie, one after another."""
+    return [slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
+
+
+def contribution_sums(scorer: Scorer, inputs: Inputs, mass: Floats) -> Floats:
+    parts = contributions_by_column(scorer, inputs)
+    sums = np.array([mass @ parts[name] if name in parts else 0.0 for name in scorer.artifact.by_column])
+    return np.asarray(np.fmin(np.fmax(sums, -LARGEST_SUM), LARGEST_SUM))
+
+
+def total(marks: Bools, mass: Floats | None) -> float:
     return float(np.count_nonzero(marks) if mass is None else mass @ marks)
 
 
-def _by_band(values: Floats, cuts: list[float], mass: Floats | None) -> Floats:
+def by_band(values: Floats, cuts: list[float], mass: Floats | None) -> Floats:
     """For many values, a pass for each cut is several times quicker than a search for each value."""
     if len(values) < FEWEST_FOR_PASSES:
         return sum_by(np.searchsorted(cuts, values, side="right"), mass, len(cuts) + 1)
-    at_or_above = [len(values) if mass is None else mass.sum(), *(_total(values >= cut, mass) for cut in cuts), 0.0]
+    at_or_above = [len(values) if mass is None else mass.sum(), *(total(values >= cut, mass) for cut in cuts), 0.0]
     return np.maximum(-np.diff(at_or_above), 0.0)
 
 
@@ -76,11 +99,12 @@ class Binning:
     def __init__(self, scorer: Scorer, score_cuts: list[float], feature_cuts: Sequence[list[float]]) -> None:
         self._scorer, self.features = scorer, scorer.artifact.features
         self.score_cuts, self.feature_cuts = score_cuts, feature_cuts
-        self.spans: list[slice] = []  # Where each feature's bins lie in `Counts.feature_bins`.
-        for feature, cuts in zip(self.features, feature_cuts, strict=True):
-            own = len(feature.levels) - feature.nullable if feature.levels else len(cuts) + 1
-            start = self.spans[-1].stop if self.spans else 0
-            self.spans.append(slice(start, start + own + len((MISSING, UNSEEN))))
+        pairs = zip(self.features, feature_cuts, strict=True)
+        sizes = (len(feature.levels) - feature.nullable if feature.levels else len(cuts) + 1 for feature, cuts in pairs)
+        # Where each feature's bins lie in `Counts.feature_bins`, and each score's in `Counts.score_bins`.
+        self.spans = spans_of(size + len((MISSING, UNSEEN)) for size in sizes)
+        self.score_spans = spans_of([len(score_cuts) + 1])
+        self.cells_per_row = len(self.features)  # A measure of the work of counting.
 
     @cached_property
     def score_names(self) -> list[str]:
@@ -103,14 +127,14 @@ class Binning:
         reference = scorer.artifact.reference
         if reference is None:
             return cls(scorer, [], [[] for _ in scorer.artifact.features])
-        return cls(scorer, reference.score.cuts, [bins.cuts for bins in reference.features])
+        return cls(scorer, reference.score.cuts if reference.score else [], [bins.cuts for bins in reference.features])
 
     def unpack(self, packed: bytes) -> Counts:
         numbers = np.frombuffer(packed, "<f8")
         ends = np.cumsum([TOTALS, len(self.features), len(self.score_names)])
-        totals, contribution_sums, score_bins, feature_bins = np.split(numbers, ends)
+        totals, contributions, score_bins, feature_bins = np.split(numbers, ends)
         seen, scored, flagged, probability_sum = totals.tolist()
-        return Counts(seen, scored, flagged, probability_sum, contribution_sums, score_bins, feature_bins)
+        return Counts(seen, scored, flagged, probability_sum, contributions, score_bins, feature_bins)
 
     def no_rows(self) -> Counts:
         sizes = len(self.features), len(self.score_names), self.spans[-1].stop
@@ -127,14 +151,23 @@ class Binning:
             nowhere = np.zeros(len(values), np.bool_)
             unseen = nowhere if unseen is None else unseen
             blank = nowhere if blank is None else blank & ~unseen
-            others, read = [_total(blank, mass), _total(unseen, mass)], ~(blank | unseen)
+            others, read = [total(blank, mass), total(unseen, mass)], ~(blank | unseen)
             values, mass = values[read], _of_rows(mass, read)
         if feature.levels:
             own = sum_by(values, mass, len(feature.levels))
             own = np.delete(own, feature.levels.index(MISSING)) if feature.nullable else own
         else:
-            own = _by_band(values, cuts, mass)
+            own = by_band(values, cuts, mass)
         return np.concatenate([own, others])
+
+    def _score_sums(self, rows: SeenRows, mass: Floats | None, each: Floats) -> ScoreSums:
+        """`each` is the mass, or ones."""
+        return ScoreSums(
+            flagged=total(rows.is_flagged, mass),
+            probability_sum=float(each @ rows.probability),
+            contribution_sums=contribution_sums(self._scorer, rows.inputs, each),
+            score_bins=by_band(self._scorer.monitored_scores(rows.inputs, rows.probability), self.score_cuts, mass),
+        )
 
     @np.errstate(all="ignore")
     def count(self, rows: SeenRows, mass: Floats | None = None) -> Counts:
@@ -145,14 +178,4 @@ class Binning:
         if not is_scored.all():
             rows, mass = rows.take(is_scored), _of_rows(mass, is_scored)
         each = np.ones(len(rows.probability)) if mass is None else mass
-        parts = contributions_by_column(self._scorer, rows.inputs)
-        sums = np.array([each @ parts[f.column] if f.column in parts else 0.0 for f in self.features])
-        return Counts(
-            seen=float(seen),
-            scored=float(each.sum()),
-            flagged=_total(rows.is_flagged, mass),
-            probability_sum=float(each @ rows.probability),
-            contribution_sums=np.fmin(np.fmax(sums, -LARGEST_SUM), LARGEST_SUM),
-            score_bins=_by_band(self._scorer.monitored_scores(rows.inputs, rows.probability), self.score_cuts, mass),
-            feature_bins=feature_bins,
-        )
+        return Counts(float(seen), float(each.sum()), *self._score_sums(rows, mass, each), feature_bins)

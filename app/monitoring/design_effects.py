@@ -27,7 +27,7 @@ def _dispersion(table: Floats) -> float:
 
 
 def clustering_effects(binning: Binning, seen: SeenRows, rows: Outcomes) -> list[float] | None:
-    """For the score and then each feature, beyond that of the weights: how far sets of whole clusters differ in bins.
+    """For each score and then each feature, beyond that of the weights: how far sets of whole clusters differ in bins.
 
     A patient's sex is the same at every visit and their pulse is not, so each column has its own.
     """
@@ -37,7 +37,8 @@ def clustering_effects(binning: Binning, seen: SeenRows, rows: Outcomes) -> list
     members = [np.flatnonzero(sets == at) for at in range(sets.max() + 1)]
     counts = [binning.count(seen.take(own), None if rows.mass is None else rows.mass[own]) for own in members]
     features = np.array([own.feature_bins for own in counts])
-    tables = [np.array([own.score_bins for own in counts]), *(features[:, span] for span in binning.spans)]
+    scores = np.array([own.score_bins for own in counts])
+    tables = [*(scores[:, span] for span in binning.score_spans), *(features[:, span] for span in binning.spans)]
     return [max(_dispersion(table) / weighting_effect(rows), 1.0) for table in tables]
 
 

@@ -158,10 +158,10 @@ def _no_reference(artifact: Artifact) -> list[Finding]:
         return []
     message = (
         "This version was imported, or stored by an earlier release, so it has no bins from training. Blanks, unseen "
-        "levels and outcomes are judged, but not other drift. To get bins, train it again, or post recent rows with "
-        "outcomes to its /recalibrate."
+        "levels and outcomes are judged, but not other drift. To get bins, train it again"
     )
-    return [info("no_reference", message)]
+    other_way = ", or post recent rows with outcomes to its /recalibrate" if artifact.can_be_recalibrated else ""
+    return [info("no_reference", f"{message}{other_way}.")]
 
 
 def drift_findings(artifact: Artifact, drift: Drift, history: History, training: Baseline) -> list[Finding]:

@@ -12,7 +12,7 @@ from app.numerics.arrays import Bools, Floats
 
 GROSS_PSI = 0.25
 MOST_NAMED = 3
-LEARNS_THE_FAULT = "a model that is recalibrated or trained on a broken feed learns the fault"
+LEARNS_THE_FAULT = "a model that is fitted to a broken feed learns the fault"
 
 
 def _is_gross(change: Change) -> bool:

@@ -1,5 +1,7 @@
 """Freezing a version's bins, from the rows that it was fitted or recalibrated on."""
 
+from functools import partial
+
 import numpy as np
 
 from app.evaluation.outcomes import Outcomes
@@ -33,7 +35,7 @@ def decile_cuts(values: Floats, mass: Floats | None) -> list[float]:
     return [float(cut) for cut in cuts[cuts > ordered[0]]]
 
 
-def _rows_worth(outcomes: Outcomes, *, is_sample: bool) -> float:
+def rows_worth(outcomes: Outcomes, *, is_sample: bool) -> float:
     """Kish's size. A count stands for that many rows, unless only some of the counted rows are here."""
     mass = outcomes.mass
     if mass is None:
@@ -42,28 +44,33 @@ def _rows_worth(outcomes: Outcomes, *, is_sample: bool) -> float:
     return float(mass.sum() ** 2 / (mass * each).sum())
 
 
-def freeze_reference(scorer: Scorer, inputs: Inputs, outcomes: Outcomes) -> Reference:
-    """`outcomes` has the rows' counts and weights, as the evaluation weighs them."""
-    is_sample, rows = len(outcomes) > MOST_ROWS, sample_rows(len(outcomes), MOST_ROWS)
-    inputs, outcomes = inputs.take(rows), outcomes.take(rows)
-    mass, probability = outcomes.mass, scorer.head(scorer.log_odds(inputs))
+def feature_cuts_of(scorer: Scorer, inputs: Inputs, mass: Floats | None) -> list[list[float]]:
     feature_cuts: list[list[float]] = []
     for feature in scorer.artifact.features:
         known = inputs.absent[feature.column] == 0 if feature.column in inputs.absent else slice(None)
         values, own_mass = inputs.values[feature.column][known], None if mass is None else mass[known]
         feature_cuts.append([] if feature.levels else [1.0] if feature.binary else decile_cuts(values, own_mass))
+    return feature_cuts
+
+
+def frozen_bins(cuts: list[float], bins: Floats, total: float, effect: float, rows: float) -> ReferenceBins:
+    return ReferenceBins(cuts=cuts, shares=(bins / rows).tolist(), mean=total / rows, clustering_effect=effect)
+
+
+def freeze_reference(scorer: Scorer, inputs: Inputs, outcomes: Outcomes) -> Reference:
+    """`outcomes` has the rows' counts and weights, as the evaluation weighs them."""
+    is_sample, rows = len(outcomes) > MOST_ROWS, sample_rows(len(outcomes), MOST_ROWS)
+    inputs, outcomes = inputs.take(rows), outcomes.take(rows)
+    mass, probability = outcomes.mass, scorer.head(scorer.log_odds(inputs))
+    feature_cuts = feature_cuts_of(scorer, inputs, mass)
     binning = Binning(scorer, decile_cuts(probability, mass), feature_cuts)
     seen = SeenRows(inputs, probability, np.zeros(len(probability), np.bool_))
     counts = binning.count(seen, mass)
     score_effect, *effects = clustering_effects(binning, seen, outcomes) or [1.0] * (1 + len(feature_cuts))
-
-    def frozen(cuts: list[float], bins: Floats, total: float, effect: float) -> ReferenceBins:
-        shares = (bins / counts.seen).tolist()
-        return ReferenceBins(cuts=cuts, shares=shares, mean=total / counts.seen, clustering_effect=effect)
-
+    frozen = partial(frozen_bins, rows=counts.seen)
     feature_bins = [counts.feature_bins[span] for span in binning.spans]
     return Reference(
-        rows=_rows_worth(outcomes, is_sample=is_sample),
+        rows=rows_worth(outcomes, is_sample=is_sample),
         clustering_effect=outcome_clustering_effect(Scores.of(outcomes, probability)) or 1.0,
         score=frozen(binning.score_cuts, counts.score_bins, counts.probability_sum, score_effect),
         features=list(map(frozen, feature_cuts, feature_bins, counts.contribution_sums.tolist(), effects)),

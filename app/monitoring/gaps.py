@@ -82,8 +82,7 @@ def gap_findings(known: Known, references: list[str], threshold: float, training
                 f"the {gap.rate.replace('_', ' ')} is {percent(gap.own.value)} where {quote(members.column)} is "
                 f"{quote(gap.level)}, against {percent(gap.base.value)} for {quote(reference)}"
             )
-            levels = (training.level(members.column, name) for name in (gap.level, reference))
-            own, base = (getattr(level.metrics, gap.rate) if level else Estimate() for level in levels)
+            own, base = (training.error_rate(members.column, name, gap.rate) for name in (gap.level, reference))
             if own.value is not None and base.value is not None:
                 fact += f" (in training, {percent(own.value)} against {percent(base.value)})"
             fact, size = opening(gap.since, f"{fact}."), abs(gap.own.value - gap.base.value)

@@ -38,12 +38,12 @@ class Stretch:
 class Known:
     """Some rows whose outcomes are known. There is at least one."""
 
-    def __init__(self, outcomes: JoinedOutcomes, usual_clustering: float) -> None:
+    def __init__(self, outcomes: JoinedOutcomes, usual_clustering: float, least_clustering: float = 1.0) -> None:
         """Unless their clusters are given, the rows are taken to be clustered as those of training were."""
         self.by_time, self.times = outcomes.known, outcomes.times
         self.order = np.argsort(self.by_time.score)
         self.by_score = self.by_time.take(self.order)
-        self.clustering_effect = outcome_clustering_effect(self.by_time) or usual_clustering
+        self.clustering_effect = max(outcome_clustering_effect(self.by_time) or usual_clustering, least_clustering)
         self.design_effect = self.clustering_effect * weighting_effect(self.by_time)
 
     @cached_property

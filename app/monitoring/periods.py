@@ -10,6 +10,7 @@ from app.monitoring.history import History
 from app.monitoring.known import Known
 from app.monitoring.looks import alpha_for
 from app.monitoring.schemas import Period, PeriodLength
+from app.numerics.arrays import finite
 from app.numerics.intervals import wilson
 
 
@@ -26,7 +27,7 @@ def _counted(columns: list[Watched], history: History) -> dict[int, Period]:
             start=date_of_day(day),
             n=round(history.seen[row]),
             mean_probability=history.probability_sum[row] / scored if scored else None,
-            selection_rate=min(history.flagged[row] / scored, 1.0) if scored else None,
+            selection_rate=finite(np.minimum(history.flagged[row] / scored, 1.0)) if scored else None,
             score_psi=samples[0].psi[row] if scored and columns[0].frozen else None,
             drifted=[names[at] for at in np.flatnonzero(by_period[row]).tolist()],
             score_drifted=bool(score_drifted[row]),

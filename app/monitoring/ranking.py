@@ -46,19 +46,22 @@ def _expected_auc(scores: Scores) -> float | None:
     return auc(Runs(runs.score, mass * runs.score, mass * (1 - runs.score)))
 
 
-def _finding(stretch: Stretch, area: float, validated: float, target: str, feeds: Feeds) -> Finding:
+def _finding(stretch: Stretch, area: float, validated: float, training: Training, feeds: Feeds) -> Finding:
     fact = f"the AUC is {area:.3f} on {plural(stretch.scores.n, 'outcome')}, against {validated:.3f} in validation."
     advice = (
-        "Recalibrating cannot mend a ranking. Check the inputs and how outcomes are recorded, then train on recent "
-        "rows and judge the new version against this one with POST /compare."
+        "Check the inputs and how outcomes are recorded, then train on recent rows and judge the new version against "
+        "this one with POST /compare."
     )
+    if training.can_be_recalibrated:
+        advice = f"Recalibrating cannot mend a ranking. {advice}"
     expected = _expected_auc(stretch.scores)
     if expected is not None and expected < (area + validated) / 2:
         advice = (
             f"These rows are more alike than those of training: even right probabilities would give {expected:.3f}. "
             "Check for an input that has stopped varying. Otherwise only new features are likely to help."
         )
-    return warning("ranking_worse", f"{opening(stretch.since, fact)} {feeds.advice(advice, stretch.since)}", [target])
+    message = f"{opening(stretch.since, fact)} {feeds.advice(advice, stretch.since)}"
+    return warning("ranking_worse", message, [training.target])
 
 
 def check_ranking(known: Known, training: Training, feeds: Feeds) -> tuple[RankingCheck | None, list[Finding]]:
@@ -72,4 +75,4 @@ def check_ranking(known: Known, training: Training, feeds: Feeds) -> tuple[Ranki
     clearest = stretches[int(np.argmax(falls))]
     area = auc(clearest.scores.runs) or 0.0
     check = RankingCheck(worse=True, since=clearest.since, n=clearest.scores.n, auc=area)
-    return check, [_finding(clearest, area, validated, training.target, feeds)]
+    return check, [_finding(clearest, area, validated, training, feeds)]

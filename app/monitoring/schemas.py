@@ -11,8 +11,10 @@ from app.evaluation.options import OnError, PostedOptions
 from app.evaluation.schemas import Evaluation
 from app.evaluation.thresholds import Rule, probability_threshold
 from app.findings import Finding
+from app.model.artifact import Method
 from app.options import Name, Options, split_list
-from app.schema import Estimate, Schema
+from app.schema import Estimate, Schema, omitted
+from app.tables.options import CellValues
 from app.tables.outcomes import Target
 from app.tables.times import IsoMoment, TimeOptions, parse_moment
 
@@ -26,6 +28,8 @@ class LiveMonitorOptions(Options):
 
     version: str = Field("production", min_length=1)
     """A number, an alias or `latest`."""
+    positive: CellValues | None = Field(None, min_length=1)
+    """For a model of several outcomes: those that count as yes. By default, the upper half or the commonest."""
     since: IsoMoment | None = None
     """The start of the window, in ISO 8601. By default, all that is kept."""
     until: IsoMoment | None = None
@@ -218,7 +222,7 @@ class Period(Schema):
     mean_probability: float | None
     """Of those that were scored."""
     selection_rate: float | None
-    """The share of those that were flagged."""
+    """The share of those that were flagged; null for a question that live scoring does not count."""
     score_psi: float | None
     """The stability index of its scores."""
     drifted: list[str] = []
@@ -246,6 +250,19 @@ class Baseline(Schema):
     """The validated AUC."""
 
 
+class ModelKind(Schema):
+    """A model that cannot be recalibrated, and what to train its successor with."""
+
+    method: Method
+    """`ordinal`, `multinomial` or `mixed`."""
+    outcomes: list[str] | None = omitted()
+    """If there are several, in order."""
+    baseline: str | None = omitted()
+    """For `multinomial`."""
+    cluster: str | None = omitted()
+    """For `mixed`: the column."""
+
+
 class Monitoring(Schema):
     """How a version has done since training."""
 
@@ -253,6 +270,8 @@ class Monitoring(Schema):
     """The model's name."""
     version: int
     """The version."""
+    kind: ModelKind | None = omitted()
+    """For a model of several outcomes, or with a random intercept."""
     target: str
     """The outcome column."""
     positive: str
@@ -285,6 +304,8 @@ class Monitoring(Schema):
     """As `/evaluate` gives it, on the rows with a known outcome; null if there are none."""
     calibration: list[CalibrationCheck] = []
     """Overall, and then in each level of each group. Empty without known outcomes."""
+    calibration_by_outcome: dict[str, CalibrationCheck] | None = omitted()
+    """With several outcomes and no `positive`: each against the rest, unless `calibration` is itself an alarm."""
     wrong_slope: WrongSlope | None = None
     """Null unless the calibration slope is off by more than is tolerated, which also raises `miscalibrated`."""
     ranking: RankingCheck | None = None

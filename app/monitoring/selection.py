@@ -20,10 +20,12 @@ def only_positives_known(outcomes: JoinedOutcomes, target: str) -> list[Finding]
     missed = _rows(known, 1 - known.score)  # The negatives that the model expects among them.
     if known.positives < known.n or missed < FEWEST_MISSED_NEGATIVES or outcomes.unknown < missed / 2:
         return []
+    remedy = "Give the negative outcomes too, or set silence=negative on the model's log."
+    if known.codes is not None:  # A silence is none of several outcomes.
+        remedy = "Give every outcome."
     message = (
         f"All {plural(known.n, 'known outcome')} are positive, and {outcomes.unknown:,} are unknown. If only positives "
-        "get reported, neither calibration nor the ranking can be judged. Give the negative outcomes too, or set "
-        "silence=negative on the model's log."
+        f"get reported, neither calibration nor the ranking can be judged. {remedy}"
     )
     return [warning("selective_outcomes", message, [target])]
 

@@ -18,6 +18,8 @@ class JoinedOutcomes:
     pending: int = 0
     unknown: int = 0
     unknown_flagged: int = 0  # Of the unknown, those with the label 1.
+    probabilities: Floats | None = None  # With several outcomes: (outcomes, known rows). `known` then has `codes`.
+    cluster_ids: list[str | None] | None = None  # For a mixed model, if the known rows have its column.
 
 
 @dataclass(frozen=True)

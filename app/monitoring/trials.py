@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
+from app.evaluation.scores import Scores
 from app.monitoring.known import latest_starts
 from app.numerics.arrays import Floats, Ints, Rows
 
@@ -37,6 +38,11 @@ class Trials:
     mass: Floats
     counts: Floats | None
     times: Floats | None
+
+    @classmethod
+    def of(cls, scores: Scores, times: Floats | None) -> "Trials":
+        mass = np.ones(len(scores)) if scores.mass is None else scores.mass
+        return cls(scores.score, mass * scores.outcome, mass, scores.counts, times)
 
     def take(self, rows: Rows) -> "Trials":
         counts, times = (None if array is None else array[rows] for array in (self.counts, self.times))

@@ -37,7 +37,8 @@ def _coarsened(counts: Counts) -> Counts:
     """The exact sums of one row would give its values away, so those of a few rows are rounded before they are kept."""
     if counts.scored < FEW_ROWS:
         counts.contribution_sums = np.round(counts.contribution_sums / COARSE_LOG_ODDS) * COARSE_LOG_ODDS
-        counts.probability_sum = float(f"{counts.probability_sum:.{COARSE_DIGITS}g}")
+        rounded = [float(f"{total:.{COARSE_DIGITS}g}") for total in np.ravel(counts.probability_sum)]
+        counts.probability_sum = np.reshape(rounded, np.shape(counts.probability_sum))
     return counts
 
 

@@ -20,7 +20,7 @@ class WaitingRows:
     def __init__(self, served: Served, day: int) -> None:
         self.served, self.day = served, day
         self._features = served.artifact.features
-        self.room = MOST_CELLS // len(self._features)  # In rows.
+        self.room = MOST_CELLS // served.binning.cells_per_row  # In rows.
         self._batches: list[ScoredBatch] = []
         # A row in plain numbers is packed at once, as its probability, label and inputs. None of those is missing.
         self._packed = bytearray()

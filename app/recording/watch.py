@@ -71,7 +71,7 @@ class Watch:
             pool, address = self._logs.pool, await self._logs.address(log)
         arguments = self._arguments(version, options, address, media_type, base_url)
         verdict = await pool.submit_unloaded(tasks.monitor_live, arguments)
-        if options.since is None and options.until is None and not options.groups:
+        if options.since is None and options.until is None and not options.groups and options.positive is None:
             with suppress(Unavailable):
                 await self._database.write(checks.store_check, version.model, verdict.check)
         return verdict.answer

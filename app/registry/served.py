@@ -11,6 +11,7 @@ from app.model.artifact import Artifact
 from app.model.kinds import scorer_of
 from app.model.outcomes_scorer import OutcomesScorer
 from app.monitoring.counts import Binning
+from app.monitoring.outcome_counts import binning_of
 from app.numerics.arrays import Floats
 from app.registry.covariance import find_covariance, read_covariance
 from app.registry.logged import NO_QUESTION, LoggedColumns, question_code
@@ -64,7 +65,7 @@ class Served:
 
     @cached_property
     def binning(self) -> Binning:
-        return Binning.of(self.scorer)
+        return binning_of(self.scorer)
 
     def with_covariance(self, covariance: Floats | None) -> "Served":
         whole = copy(self)

@@ -10,11 +10,11 @@ from app.registry.served import Served
 from app.registry.summary import read_record
 from app.tables.times import Window
 from app.workflows.live_traffic import LiveTraffic
-from app.workflows.log_outcomes import joined_outcomes
-from app.workflows.monitor import judge
+from app.workflows.log_joining import joined_outcomes
+from app.workflows.monitor_question import Monitored, monitored
 
 
-def _outcomes(live: LiveTraffic) -> tuple[JoinedOutcomes | None, list[Finding]]:
+def _outcomes(live: LiveTraffic, subject: Monitored) -> tuple[JoinedOutcomes | None, list[Finding]]:
     """Drift is judged even where outcomes cannot be."""
     identity, options = live.version.identity, live.options
     if live.log is None:
@@ -26,7 +26,7 @@ def _outcomes(live: LiveTraffic) -> tuple[JoinedOutcomes | None, list[Finding]]:
         return None, [info("log_off", message)]
     span = Span.of(Window.of(options.since, options.until))
     try:
-        return joined_outcomes(live.log, identity.version, span, options.groups or None)
+        return joined_outcomes(live.log, subject, span, options.groups or None)
     except TooManyLogged as error:
         return None, [warning("outcomes_not_judged", f"No outcome was judged. {error.detail}")]
 
@@ -34,9 +34,12 @@ def _outcomes(live: LiveTraffic) -> tuple[JoinedOutcomes | None, list[Finding]]:
 def monitor_live(live: LiveTraffic, *, curves: bool = False) -> Monitoring:
     identity = live.version.identity
     served = Served.lean(identity.model, identity.version, live.version.artifact)
+    if live.options.positive is not None:
+        served.asking(live.options.positive)  # Raises if that is no question for this model.
+    subject = monitored(served, live.options.positive)
     summary, _ = read_record(live.version.summary)
     by_day: dict[int | None, Counts] = {
-        day: served.binning.unpack(packed) for day, packed in live.packed_counts.items()
+        day: subject.served.binning.unpack(packed) for day, packed in live.packed_counts.items()
     }
-    traffic = Traffic(by_day, *_outcomes(live))
-    return judge(served, summary, traffic, live.options.period, curves=curves)
+    traffic = Traffic(by_day, *_outcomes(live, subject))
+    return subject.judge(summary, traffic, live.options.period, curves=curves)

@@ -1,6 +1,7 @@
 """Judging a version on a posted table, which is read into the same `Traffic` that live scoring gives."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from app.evaluation.observations import read_masses, with_mean_one
 from app.evaluation.outcomes import Outcomes
 from app.evaluation.scores import Scores
 from app.evaluation.thresholds import Rule, probability_threshold
+from app.model.terms import Inputs
 from app.monitoring.design_effects import clustering_effects, weighting_effect
 from app.monitoring.schemas import Monitoring, MonitorOptions
 from app.monitoring.traffic import JoinedOutcomes, Overrides, Traffic
@@ -19,16 +21,16 @@ from app.registry.served import Served
 from app.registry.summary import read_record
 from app.scoring.batch import ScoredBatch, score
 from app.scoring.seen import count_seen, seen_rows
-from app.scoring.table_rows import check_days, decode_table
+from app.scoring.table_rows import check_days, decode_table, read_texts
 from app.tables.columns import Table
 from app.tables.faults import Faults
 from app.tables.hints import likely_causes
 from app.tables.outcomes import read_outcomes
 from app.tables.times import read_times
 from app.tables.upload import Upload
-from app.workflows.monitor import judge
+from app.workflows.monitor_question import Monitored, monitored
 from app.workflows.posted_rows import read_grouping, rows_to_use, table_needs
-from app.workflows.score_sources import ModelSource
+from app.workflows.score_sources import ModelSource, as_asked
 
 
 def _scored(table: Table, served: Served, options: MonitorOptions) -> ScoredBatch:
@@ -40,7 +42,15 @@ def _scored(table: Table, served: Served, options: MonitorOptions) -> ScoredBatc
     return batch
 
 
-def _joined(rows: Scores, is_known: Bools, times: Floats | None, threshold: float) -> JoinedOutcomes:
+def _joined(
+    subject: Monitored,
+    rows: Scores,
+    inputs: Inputs,
+    cluster_ids: list[str | None] | None,
+    is_known: Bools,
+    times: Floats | None,
+    threshold: float,
+) -> JoinedOutcomes:
     """A row without a score has nothing to set its outcome against."""
     is_scored = ~np.isnan(rows.score)
     known, unknown = np.flatnonzero(is_scored & is_known), rows.take(is_scored & ~is_known)
@@ -52,21 +62,38 @@ def _joined(rows: Scores, is_known: Bools, times: Floats | None, threshold: floa
         times=None if times is None else times[known],
         unknown=unknown.n,
         unknown_flagged=unknown.take(unknown.score >= threshold).n,
+        probabilities=subject.probabilities(inputs, known),
+        cluster_ids=None if cluster_ids is None else [cluster_ids[row] for row in known.tolist()],
     )
 
 
-def _traffic(table: Table, served: Served, options: MonitorOptions) -> Traffic:
+def _cluster_ids(table: Table, served: Served, used: Bools) -> list[str | None] | None:
+    """For a mixed model, if the table has its column."""
+    column = served.logged_columns.cluster
+    ids = read_texts(table, [column]).get(column) if column else None
+    return None if ids is None else list(compress(ids, used))
+
+
+def _wants_outcomes(options: MonitorOptions, served: Served) -> bool:
+    """With several outcomes, `positive` also says which scores to judge."""
+    of_outcomes = ["target", "negative", "positive_above", "groups"]
+    return bool(options.given(*of_outcomes) or (options.given("positive") and not served.is_of_several_outcomes))
+
+
+def _traffic(table: Table, subject: Monitored, options: MonitorOptions) -> Traffic:
+    served = subject.served
     source, faults, missing = ModelSource(served, options), Faults(), served.artifact.missing_codes
     batch = _scored(table, served, options)
     counts, weights, clusters = read_masses(table, source.target_column, options, faults)
     times = read_times(table, options.time_column, options.time_format, faults).seconds if options.time_column else None
     rows = Outcomes(np.zeros(table.height, np.bool_), counts, weights, clusters)
     target, is_known, findings = None, None, list(table.findings)
-    if table.find(source.target_column) or options.given("target", "positive", "negative", "positive_above", "groups"):
+    if table.find(source.target_column) or _wants_outcomes(options, served):
         target, redefined = source.target(table, missing)
-        outcomes, taken = read_outcomes(table, target, faults, missing.keys_in(target.column), options.decimal)
+        codes = missing.keys_in(target.column)
+        outcomes, taken = read_outcomes(table, subject.labelled_by(target), faults, codes, options.decimal)
         grouped = read_grouping(table, options, source.grouping, faults, missing, counts)
-        rows, is_known = replace(rows, outcome=outcomes == 1, groups=grouped.members), ~np.isnan(outcomes)
+        rows, is_known = subject.with_labels(replace(rows, groups=grouped.members), outcomes), ~np.isnan(outcomes)
         findings += redefined + taken + grouped.findings
 
     usable = np.ones(table.height, np.bool_) if rows.mass is None else rows.mass > 0
@@ -80,10 +107,13 @@ def _traffic(table: Table, served: Served, options: MonitorOptions) -> Traffic:
     rows = replace(rows, weights=with_mean_one(rows.weights, rows.counts))
     if times is not None:
         check_days(times)
-    scores = Scores.of(rows, seen.probability)
+    joined = None
+    if is_known is not None:
+        scores, ids = Scores.of(rows, seen.probability), _cluster_ids(table, served, used)
+        joined = _joined(subject, scores, seen.inputs, ids, is_known, times, batch.threshold)
     return Traffic(
         by_day=count_seen(served.binning, seen, times, rows.mass),
-        outcomes=None if is_known is None else _joined(scores, is_known, times, batch.threshold),
+        outcomes=joined,
         findings=findings + dropped,
         overrides=Overrides(target, batch.threshold, source.confidence),
         weighting_effect=weighting_effect(rows),
@@ -96,10 +126,12 @@ def monitor_posted(version: StoredVersion, upload: Upload, *, curves: bool = Fal
     served = Served.lean(version.identity.model, version.identity.version, version.artifact)
     body = upload.open()
     options = parse_options(MonitorOptions, upload.pairs, body.options)
-    needs, when = table_needs(options, ModelSource(served, options)), list(filter(None, [options.time_column]))
+    as_asked(served, options)  # Raises if the options put no yes/no question to a model of several outcomes.
+    subject = monitored(served, options.positive)
+    needs, when = table_needs(options, ModelSource(subject.served, options)), list(filter(None, [options.time_column]))
     table = body.table(replace(needs, columns=[*needs.columns, *when], text=[*needs.text, *when]))
     del body
     with likely_causes(table):
-        traffic = _traffic(table, served, options)
+        traffic = _traffic(table, subject, options)
     summary, _ = read_record(version.summary)
-    return judge(served, summary, traffic, options.period, curves=curves)
+    return subject.judge(summary, traffic, options.period, curves=curves)

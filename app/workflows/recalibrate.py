@@ -214,7 +214,7 @@ def _recalibrated(served: Served, options: RecalibrateOptions, rows: PostedRows,
 def recalibrate(upload: Upload, parent: StoredVersion, production: Production | None) -> NewVersion:
     """`production` is that of the parent's model, as it stood when the request came."""
     served = Served(parent.identity.model, parent.identity.version, parent.artifact)
-    if served.has_several_outcomes or served.artifact.random_intercept is not None:
+    if not served.artifact.can_be_recalibrated:
         raise InvalidOption(
             f"{served.label} is a model of the kind {served.artifact.method}, whose probabilities come from no single "
             "equation that a line could correct. Train a new version on the recent rows instead."

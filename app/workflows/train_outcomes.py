@@ -15,6 +15,7 @@ from app.fitting.data import TrainingData
 from app.fitting.fitted_model import FittedOutcomes, fit_outcomes
 from app.fitting.observed_rates import by_strength
 from app.fitting.options import TrainOptions
+from app.monitoring.outcome_freezing import freeze_outcomes_reference
 from app.numerics.arrays import Floats
 from app.numerics.intervals import critical_value
 from app.numerics.threads import beside
@@ -81,6 +82,9 @@ def draft_of_outcomes(data: TrainingData, options: TrainOptions, digest: str, li
     stage("validating")
     with beside(model.describe, len(data.fitted)) as described:
         validation = _validate(data, model, fitted)
+        reference = freeze_outcomes_reference(
+            model.scorer, data.fitted.inputs, data.fitted.outcomes, validation.rows, validation.probabilities
+        )
         stage("diagnosing")
         summary = summary_of_fit(data, options, model.scorer, described(), digest)
 
@@ -95,4 +99,9 @@ def draft_of_outcomes(data: TrainingData, options: TrainOptions, digest: str, li
     leak_reported = any(finding.code == "possible_leakage" for finding in summary.findings)
     summary.findings += validation.findings + evaluation.findings
     summary.findings += _quality(data, options, model, fitted, validation, evaluation, leak_reported=leak_reported)
-    return Draft(model.scorer.artifact, summary, provenance, fingerprint=fingerprint(data))
+    return Draft(
+        model.scorer.artifact.model_copy(update={"reference": reference}),
+        summary,
+        provenance,
+        fingerprint=fingerprint(data),
+    )

@@ -51,7 +51,12 @@ def _check_inputs(feeds: Feeds) -> Step:
 def _send_outcomes(monitoring: Monitoring, origin: Origin) -> list[Step]:
     reason, target = "Only outcomes show whether the scores are right.", quote(monitoring.target)
     if not origin.is_live:
-        command = f"curl {AS_TEXT} --data-binary @{RECENT} {origin.url('/monitor', model=_label(monitoring))}"
+        is_asked = (
+            monitoring.kind and monitoring.kind.outcomes and not verdict.has_finding(monitoring, "default_question")
+        )
+        positive = _as_list(monitoring.outcome.positive_values) if is_asked else None
+        url = origin.url("/monitor", model=_label(monitoring), positive=positive)
+        command = f"curl {AS_TEXT} --data-binary @{RECENT} {url}"
         return [Step("Add the outcomes", f"{reason} Post the rows again with the column {target}.", (command,))]
     model = f"/models/{monitoring.model}"
     send = Step(
@@ -86,7 +91,22 @@ def _outcome(monitoring: Monitoring) -> dict[str, object]:
     if outcome.positive_above is not None:
         return {"target": outcome.column, "positive_above": outcome.positive_above}
     positive, negative = _as_list(outcome.positive_values), _as_list(outcome.negative_values)
+    if monitoring.kind and monitoring.kind.outcomes:
+        negative = None  # It is all the rest.
     return {"target": outcome.column, "positive": positive, "negative": negative}
+
+
+def _fit_options(monitoring: Monitoring) -> dict[str, object]:
+    """For a successor of the same kind."""
+    kind = monitoring.kind
+    if kind is None:
+        return _outcome(monitoring)
+    if kind.outcomes is None:
+        return _outcome(monitoring) | {"method": kind.method, "cluster": kind.cluster}
+    options: dict[str, object] = {"target": monitoring.target, "method": kind.method}
+    if kind.baseline is None:
+        return options | {"order": _as_list(kind.outcomes)}
+    return options | {"reference": f"{monitoring.target}:{kind.baseline}"}
 
 
 def _rows_options(monitoring: Monitoring) -> dict[str, object]:
@@ -112,13 +132,16 @@ def _retrain(monitoring: Monitoring, origin: Origin) -> Step:
     """The features are named, or else the table's groups and other columns would become features too."""
     features = _as_list([feature.column for feature in monitoring.drift.features])
     groups = _as_list([group.column for group in monitoring.evaluation.groups] if monitoring.evaluation else [])
-    url = origin.url("/train", model=monitoring.model, **_outcome(monitoring), features=features, groups=groups)
+    url = origin.url("/train", model=monitoring.model, **_fit_options(monitoring), features=features, groups=groups)
     reason = "Use recent rows. Add any new features, and the other options that this version was trained with."
     return Step("Train a successor", reason, (f"curl {AS_TEXT} --data-binary @{RECENT} {url}",))
 
 
 def _compare(monitoring: Monitoring, origin: Origin) -> Step:
-    url = origin.url("/compare", models=f"{_label(monitoring)},{monitoring.model}@latest", **_rows_options(monitoring))
+    options = _rows_options(monitoring)
+    if off := [name for name, check in (monitoring.calibration_by_outcome or {}).items() if check.miscalibrated]:
+        options["positive"] = _as_list(off[:1])
+    url = origin.url("/compare", models=f"{_label(monitoring)},{monitoring.model}@latest", **options)
     return Step(
         "Compare, then promote",
         f"Judge both versions on rows that neither was fitted to, here `{NEWER}`. If the new one is better, point "
@@ -130,13 +153,14 @@ def _compare(monitoring: Monitoring, origin: Origin) -> Step:
 def _mend(monitoring: Monitoring, origin: Origin, raised: dict[str, alarms.Alarm], feeds: Feeds) -> Step | None:
     """Recalibration moves every row alike, so it mends neither the ranking, nor one group, nor a feed."""
     wrong_slope = monitoring.wrong_slope
-    step, since = _retrain(monitoring, origin), first_day_off(monitoring.calibration, wrong_slope)
+    checks = [*monitoring.calibration, *(monitoring.calibration_by_outcome or {}).values()]
+    step, since = _retrain(monitoring, origin), first_day_off(checks, wrong_slope)
     if "ranking_worse" in raised and monitoring.ranking:
         since = monitoring.ranking.since
     elif "miscalibrated" not in raised:
         return None
     elif raised["miscalibrated"].columns == [monitoring.target] and not (
-        feeds.broken or (wrong_slope and wrong_slope.is_reversed)
+        monitoring.kind or feeds.broken or (wrong_slope and wrong_slope.is_reversed)
     ):
         step = _recalibrate(monitoring, origin, "That makes a new version, whose probabilities fit recent outcomes.")
     if feeds.lasting:
@@ -161,7 +185,8 @@ def of(monitoring: Monitoring, origin: Origin) -> list[Step]:
         steps += [mend, _compare(monitoring, origin)]
     elif verdict.has_finding(monitoring, "no_reference") and monitoring.calibration and not feeds.broken:
         reason = "A recalibrated version keeps a record of its rows, so that its drift can be judged."
-        steps.append(_on_recent_rows(_recalibrate(monitoring, origin, reason), monitoring, origin, None))
+        step = _retrain(monitoring, origin) if monitoring.kind else _recalibrate(monitoring, origin, reason)
+        steps.append(_on_recent_rows(step, monitoring, origin, None))
     elif "group_gap" in raised:
         steps.append(Step("Review the errors by group", "They are set out below, with their intervals."))
     return steps

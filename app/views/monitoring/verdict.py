@@ -50,6 +50,12 @@ def _why_not_drift(monitoring: Monitoring, rows: int) -> str | None:
     return f"With {plural(rows, 'row')}, only a gross change would show." if rows < ENOUGH_ROWS else None
 
 
+def _why_not_scores(monitoring: Monitoring) -> str | None:
+    if has_finding(monitoring, "unwatched_question"):
+        return "Training kept no record of this question's scores."
+    return _why_not_drift(monitoring, monitoring.scored)
+
+
 def _why_not_outcomes(monitoring: Monitoring) -> str | None:
     if (evaluation := monitoring.evaluation) is None:
         return NO_OUTCOMES
@@ -93,7 +99,7 @@ def _checks(monitoring: Monitoring, raised: list[str]) -> list[CheckResult]:
     scores = drift_words(monitoring.drift.score.drifted)
     checks = [
         check("Inputs", "input_drift", _why_not_drift(monitoring, monitoring.n), inputs),
-        check("Scores", "score_drift", _why_not_drift(monitoring, monitoring.scored), scores),
+        check("Scores", "score_drift", _why_not_scores(monitoring), scores),
         check("Probabilities", "miscalibrated", _why_not_calibration(monitoring), "Not clearly off."),
         check("Ranking", "ranking_worse", _why_not_ranking(monitoring), "Not clearly worse than in validation."),
     ]

@@ -82,14 +82,14 @@ def is_miscalibrated(counts: ConfusionCounts, predicted: float, tests: int = 1) 
     return not observed.low <= predicted <= observed.high and more > CALIBRATION_ODDS * less
 
 
-def _miscalibrated(counts: ConfusionCounts, metrics: Metrics, target: Target) -> list[Finding]:
+def _miscalibrated(counts: ConfusionCounts, metrics: Metrics, target: Target, remedy: str) -> list[Finding]:
     predicted, observed = metrics.mean_probability.value, metrics.prevalence.value
     if predicted is None or observed is None or not is_miscalibrated(counts, predicted):
         return []
     message = (
         f"The mean probability is {percent(predicted)}, but {percent(observed)} of these rows are positive: "
         f"the probabilities are too {'low' if predicted < observed else 'high'}, however well they rank. Unless "
-        "the rows were sampled on their outcome, recalibrate or retrain on rows like these before taking a probability "
+        f"the rows were sampled on their outcome, {remedy} on rows like these before taking a probability "
         "at face value."
     )
     return [warning("miscalibrated", message, [target.column])]
@@ -109,7 +109,14 @@ def at_prevalence(prevalence: float, metrics: Metrics) -> AtPrevalence:
 
 
 def evaluate_scores(
-    scores: Scores, target: Target, source: Source, cutoff: Cutoff, confidence: float, cluster: Sequence[str]
+    scores: Scores,
+    target: Target,
+    source: Source,
+    cutoff: Cutoff,
+    confidence: float,
+    cluster: Sequence[str],
+    *,
+    can_be_recalibrated: bool = True,
 ) -> Evaluation:
     """`cluster` names the column of the scores' clusters, if they have any."""
     counts = count_confusion(scores, cutoff.threshold)
@@ -117,7 +124,8 @@ def evaluate_scores(
     audits = [audit(scores, members, cutoff) for members in scores.groups]
     folds = _folds(scores)
     findings = _overall_findings(scores, overall.metrics, folds, target, cluster)
-    findings += _miscalibrated(counts, overall.metrics, target) + group_findings(audits)
+    remedy = "recalibrate or retrain" if can_be_recalibrated else "retrain"
+    findings += _miscalibrated(counts, overall.metrics, target, remedy) + group_findings(audits)
     return Evaluation(
         **dict(overall),
         source=source,

@@ -55,7 +55,9 @@ def judge(
     else:
         cutoff = Cutoff(resolve(rule, scores), z, source.are_probabilities(scores))
     cluster = [options.cluster] if options.cluster else []
-    evaluation = evaluate_scores(scores, target, "posted", cutoff, source.confidence, cluster)
+    evaluation = evaluate_scores(
+        scores, target, "posted", cutoff, source.confidence, cluster, can_be_recalibrated=source.can_be_recalibrated
+    )
     evaluation.model, evaluation.score = source.label, options.score
     evaluation.created_at, evaluation.sha256 = _now(), sha256
 

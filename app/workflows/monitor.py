@@ -115,7 +115,15 @@ def judge(
         answer.outcomes = OutcomeCounts(known=outcomes.known.n, pending=outcomes.pending, unknown=outcomes.unknown)
     if outcomes is not None and known is not None:
         cluster = [traffic.cluster] if traffic.cluster else []
-        evaluation = evaluate_scores(known.by_score, target, "posted", cutoff, confidence, cluster)
+        evaluation = evaluate_scores(
+            known.by_score,
+            target,
+            "posted",
+            cutoff,
+            confidence,
+            cluster,
+            can_be_recalibrated=artifact.can_be_recalibrated,
+        )
         evaluation.model, evaluation.findings = served.label, weightiest_first(evaluation.findings)
         answer.evaluation = with_curves(evaluation, known.by_score, cutoff) if curves else evaluation
         references = [group.reference for group in evaluation.groups]

@@ -40,6 +40,7 @@ class ScoreSource(Protocol):
     target_column: str
     grouping: Grouping
     confidence: float
+    can_be_recalibrated: bool
 
     def missing_codes(self, table: Table) -> MissingCodes: ...
 
@@ -119,7 +120,7 @@ class ModelSource:
         self.label: str | None = served.label
         self.needs = feature_needs(served.scorer.rules)
         self.target_column = options.target or artifact.target.column
-        self.grouping = artifact.grouping
+        self.grouping, self.can_be_recalibrated = artifact.grouping, artifact.can_be_recalibrated
         self.confidence = options.confidence if options.given("confidence") else artifact.confidence
 
     def missing_codes(self, table: Table) -> MissingCodes:
@@ -168,7 +169,7 @@ class ColumnSource:
         self.label: str | None = None
         self.needs = Needs([column])
         self.target_column = options.target or ""
-        self.grouping = Grouping()
+        self.grouping, self.can_be_recalibrated = Grouping(), True
         self.confidence = options.confidence
 
     def missing_codes(self, table: Table) -> MissingCodes:

@@ -96,7 +96,14 @@ def _evaluated(draft: Draft, scores: VersionScores, rule: float | Rule, notes: S
     cutoff = cutoff_for(fitted, resolve(rule, fitted), summary.confidence, from_model=True)
     cluster = [provenance.cluster] if provenance.cluster else []
     evaluate = partial(
-        evaluate_scores, scores.evaluated, summary.target, _source(scores), cutoff, summary.confidence, cluster
+        evaluate_scores,
+        scores.evaluated,
+        summary.target,
+        _source(scores),
+        cutoff,
+        summary.confidence,
+        cluster,
+        can_be_recalibrated=draft.artifact.can_be_recalibrated,
     )
     with beside(evaluate, len(fitted)) as evaluated:
         on_fitted = (

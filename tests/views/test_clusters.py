@@ -84,3 +84,13 @@ def test_clusters_that_do_not_differ_leave_the_ratios_as_they_are(client, name):
 
     assert [cells(text, first)[1] for first in ("Standard deviation", "Median odds")] == ["0.000", "1.000"]
     assert "nearer to 1" not in one_line(text)
+
+
+def test_a_comparison_says_that_the_variance_is_a_term(client, name):
+    train(client, name, visits(), features="hours,plan")
+    train(client, name, visits(), **MIXED)
+    text = client.get("/compare", params={"models": f"{name}@1,{name}@2"}, headers=TEXT).text
+
+    assert [cells(text, f"{name}@{number}")[1:3] for number in (1, 2)] == [["mle", "3"], ["mixed", "4"]]
+    assert "count the variance of its clusters" in text
+    assert "mean" not in text

@@ -49,9 +49,7 @@ def equations(version: Version) -> dict[str | None, list[CoefficientRow]]:
 
 def ratios(version: Version) -> str:
     if version.baseline is None:
-        return (
-            f"A ratio over 1 raises the odds of a higher {version.target.column}, by the same factor at every cutpoint"
-        )
+        return "A ratio over 1 raises the odds of a higher outcome, by the same factor at every cutpoint"
     return f"A ratio over 1 raises the odds of that outcome rather than {version.baseline}, the baseline outcome"
 
 

@@ -27,7 +27,7 @@ from app.errors import InvalidOption, MethodNotAllowed, NotFound, OddsmithError
 from app.options import describe_fault
 from app.settings import Settings
 
-DESCRIPTION = "Train, version, serve and audit logistic models of yes/no risks."
+DESCRIPTION = "Train, version, serve and audit logistic risk scores. The numbered examples run in order."
 ROUTERS = (
     scores.router,
     models.router,
@@ -80,11 +80,11 @@ def create_app(settings: Settings) -> Front:
         title="Oddsmith",
         version=version("oddsmith"),
         description=DESCRIPTION,
+        docs_url=None,  # `site/explorer.py` has the page, on the files that this serves.
         redoc_url=None,
         lifespan=lifespan,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
         exception_handlers=dict.fromkeys(
             (HTTPException, RequestValidationError, OddsmithError, Exception), _as_problem
         ),

@@ -28,6 +28,7 @@ Responses = dict[int | str, Json]
 _PACKAGE = Path(__file__).parents[1]
 # Beside the package in a checkout, and inside it in a wheel.
 EXAMPLES = next(path for path in (_PACKAGE / "openapi_examples", _PACKAGE.parent / "openapi_examples") if path.exists())
+FORM = "multipart/form-data"
 FILE = {"type": "string", "format": "binary"}
 ANY_ROUTE = (
     errors.Unauthorized,
@@ -106,7 +107,7 @@ def _table_content(schema: type[Schema], components: Json) -> Json:
     }
     return {
         JSON: {"schema": _reference(f"{name}Request")},
-        "multipart/form-data": {"schema": _reference(f"{name}Form")},
+        FORM: {"schema": _reference(f"{name}Form")},
     } | {kind: {"schema": FILE} for kind in (CSV, NDJSON, PARQUET, XLSX, BINARY)}
 
 
@@ -179,10 +180,11 @@ def _describe(operation: Json, route: APIRoute, components: Json) -> None:
 
 
 def _add_examples(operations: dict[str, Json]) -> None:
-    for file in sorted(EXAMPLES.glob("*.json")):
+    """They are numbered, since each builds on those before it."""
+    for number, file in enumerate(sorted(EXAMPLES.glob("*.json")), 1):
         example = json.loads(file.read_text(encoding="utf-8"))
         operation = operations[example["operation"]]
-        shown = {"summary": example["summary"], "value": example["body"]}
+        shown = {"summary": f"{number}. {example['summary']}", "value": example["body"]}
         operation["requestBody"]["content"][JSON].setdefault("examples", {})[file.stem] = shown
         for parameter in operation["parameters"]:
             if parameter["in"] == "path":

@@ -23,20 +23,22 @@ def operations(document):
     return {own["operationId"]: (method, path, own) for path, methods in paths for method, own in methods.items()}
 
 
-def test_the_examples_are_shown_and_work_in_order(client, document, operations):
+def test_the_examples_are_shown_and_work_in_order_twice_over(client, document, operations):
     def check(content, value):
         jsonschema_rs.validate(content["application/json"]["schema"] | {"components": document["components"]}, value)
 
     files = sorted(EXAMPLES.glob("*.json"))
-    for file in files:
+    for file in 2 * files:
         example = json.loads(file.read_text(encoding="utf-8"))
         method, path, operation = operations[example["operation"]]
-        shown = operation["requestBody"]["content"]["application/json"]["examples"][file.stem]["value"]
+        listed = operation["requestBody"]["content"]["application/json"]["examples"][file.stem]
+        shown = listed["value"]
         in_path = {p["name"]: p["example"] for p in operation["parameters"] if p["in"] == "path"}
 
         answer = client.request(method, path.format(**in_path), json=shown)
 
         assert answer.is_success, (file.name, answer.text)
+        assert listed["summary"].startswith(f"{int(file.stem[:2])}. ")
         check(operation["requestBody"]["content"], shown)
         check(operation["responses"][str(answer.status_code)]["content"], answer.json())
     assert client.get("/models/demo").json()["aliases"] == {"production": 2}
@@ -58,16 +60,6 @@ def test_every_reference_resolves(document):
 
     assert "Version" in named
     assert named <= set(document["components"]["schemas"])
-
-
-def test_the_explorer_needs_no_other_host(client):
-    page = client.get("/docs").text
-    assets = re.findall(r'(?:src|href)="([^"]+)"', page)
-
-    assert not re.search(r"""https?:|["']//""", page)
-    assert '"validatorUrl": null' in page
-    assert any(asset.endswith(".js") for asset in assets)
-    assert [client.get(asset).status_code for asset in assets] == [200] * len(assets)
 
 
 GENERATED_CLIENT = """

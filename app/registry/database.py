@@ -5,13 +5,9 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from pathlib import Path
 from time import monotonic
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
 from sqlalchemy import URL, Connection, Engine, Insert, Table, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
@@ -19,6 +15,7 @@ from app.errors import Unavailable
 from app.logs import log
 from app.registry import sqlite_file
 from app.registry.sqlite_file import DiskFull, SqliteFile
+from app.registry.upgrading import upgrade_tables
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -170,15 +167,6 @@ class _Postgresql:
         self.engine.dispose()
 
 
-def _upgrade(connection: Connection) -> None:
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    try:
-        command.upgrade(config, "head")
-    except CommandError as error:
-        raise RuntimeError("The registry was written by a newer release of Oddsmith. Run that one.") from error
-
-
 class Database:
     """The registry's database, of either kind. Whatever keeps it from answering is raised as `Unavailable`."""
 
@@ -206,7 +194,7 @@ class Database:
     def migrate(self) -> None:
         """Bring the tables up to date. Processes that start together take turns."""
         try:
-            self._backend.migrate(_upgrade)
+            self._backend.migrate(upgrade_tables)
         except DiskFull as error:
             raise RuntimeError(
                 "The registry's disk is full, so it was not migrated. That needs room for up to three copies of it."

@@ -40,6 +40,14 @@ def test_processes_that_migrate_at_once_leave_the_declared_tables(database_url):
     database.close()
 
 
+def test_a_registry_that_is_up_to_date_needs_no_alembic(database_url):
+    command = [sys.executable, "-c", MIGRATE_ON_SIGNAL + "print('alembic' in sys.modules)", database_url]
+
+    loaded = [subprocess.run(command, input="", capture_output=True, text=True).stdout.strip() for _ in range(2)]
+
+    assert loaded == ["True", "False"]
+
+
 def test_a_registry_from_a_newer_release_is_left_alone(database):
     database.write(lambda c: c.exec_driver_sql("UPDATE oddsmith_revision SET version_num = '9999'"))
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
@@ -39,6 +40,12 @@ GROUP_GAP = Cause(
     "warning",
     "Whether that is acceptable is a matter of policy. Compare thresholds in the report, and review the features that "
     "stand in for the group.",
+)
+GAP_ON_AN_OUTCOME = Cause(
+    "group_gap",
+    "warning",
+    "Whether that is acceptable is a matter of policy. Evaluate with `positive` to compare thresholds for an outcome, "
+    "and review the features that stand in for the group.",
 )
 SMALL_GROUP = Cause("small_group", "warning", "Go by the intervals, or evaluate more rows or coarser groups.")
 UNDEFINED_RATE = Cause(
@@ -158,9 +165,9 @@ def _gap_notes(audits: list[GroupAudit]) -> list[Note]:
             break
         found, name, rate = pairs[at]
         own, base = (_percent(found.by_level[level].share(rate) or 0) for level in (name, found.group.reference))
-        of_outcome = "" if found.outcome is None else f" of {quote(found.outcome)}"
+        of_outcome = "" if found.outcome is None else f"on the outcome {quote(found.outcome)}, "
         shown.setdefault(found.group.column, []).append(
-            f"the {rate.replace('_', ' ')}{of_outcome} is {own} for {quote(name)} against {base}"
+            f"{of_outcome}the {rate.replace('_', ' ')} is {own} for {quote(name)} against {base}"
         )
     by_column = {found.group.column: found for found in audits}
     return [_gap_note(by_column[column], gaps) for column, gaps in shown.items()]  # The surest gap comes first.
@@ -172,20 +179,29 @@ def _gap_note(found: GroupAudit, gaps: list[str]) -> Note:
         listed.append(f"and {len(rest)} more")
     column, reference = quote(found.group.column), quote(found.group.reference)
     fact = f"By {column}, errors differ from those of {reference} by more than chance: {'; '.join(listed)}."
-    return Note(GROUP_GAP, found.sources, fact)
+    return Note(GROUP_GAP if found.outcome is None else GAP_ON_AN_OUTCOME, found.sources, fact)
+
+
+def _small_levels(found: GroupAudit) -> list[str]:
+    sizes = {name: [s.size for rate in ERROR_RATES if (s := own.rate(rate))] for name, own in found.by_level.items()}
+    return [name for name, own in sizes.items() if min(own) < SMALL_GROUP_ROWS]
+
+
+def _levels_with_undefined_rates(found: GroupAudit) -> list[str]:
+    levels = found.group.levels
+    return [own.level for own in levels if any(getattr(own.metrics, rate).value is None for rate in GAP_RATES)]
 
 
 def group_findings(audits: list[GroupAudit]) -> list[Finding]:
-    notes = _gap_notes(audits)
+    """With several outcomes, a group has an audit for each, and they share one note."""
+    notes, by_column = _gap_notes(audits), dict[str, list[GroupAudit]]()
     for found in audits:
-        column, levels = quote(found.group.column), found.group.levels
-        if found.outcome is not None:
-            column += f", for {quote(found.outcome)}"
-        sizes = {name: [s.size for rate in ERROR_RATES if (s := t.rate(rate))] for name, t in found.by_level.items()}
-        if small := [name for name, own in sizes.items() if min(own) < SMALL_GROUP_ROWS]:
-            fact = f"In {column}, an error rate of {listing(small)} rests on fewer than {SMALL_GROUP_ROWS} rows."
-            notes.append(Note(SMALL_GROUP, found.sources, fact))
-        if empty := [v.level for v in levels if any(getattr(v.metrics, rate).value is None for rate in GAP_RATES)]:
-            fact = f"In {column}, some rates of {listing(empty)} have no rows to divide by."
-            notes.append(Note(UNDEFINED_RATE, found.sources, fact))
+        by_column.setdefault(found.group.column, []).append(found)
+    for column, own in by_column.items():
+        if small := dict.fromkeys(chain.from_iterable(map(_small_levels, own))):
+            fact = f"In {quote(column)}, an error rate of {listing(small)} rests on fewer than {SMALL_GROUP_ROWS} rows."
+            notes.append(Note(SMALL_GROUP, own[0].sources, fact))
+        if empty := dict.fromkeys(chain.from_iterable(map(_levels_with_undefined_rates, own))):
+            fact = f"In {quote(column)}, some rates of {listing(empty)} have no rows to divide by."
+            notes.append(Note(UNDEFINED_RATE, own[0].sources, fact))
     return by_cause(notes)

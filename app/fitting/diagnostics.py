@@ -92,7 +92,8 @@ def fit_quality(
     if auc < WEAK_AUC:
         could_bend = method.is_plain_yes_no and not method.learns_terms
         remedy = "Add stronger features, or try method=gam." if could_bend else "Add stronger features."
-        message = f"An AUC of {auc:.3f} is little better than the 0.5 of chance. {remedy}"
+        of_whom = " in new clusters" if method.has_random_intercept and options.test_from is None else ""
+        message = f"An AUC of {auc:.3f}{of_whom} is little better than the 0.5 of chance. {remedy}"
         findings.append(warning("weak_model", message, ranked[:MOST_COLUMNS_NAMED]))
     return findings
 

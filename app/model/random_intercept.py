@@ -66,15 +66,21 @@ class ClusterFinder:
         return self._positions.get(whole[1] if whole else f"{text}.0", UNSEEN)
 
 
+def normal_rule(std_deviation: float, step: float, reach: float) -> tuple[Floats, Floats]:
+    """The trapezoid rule's nodes and weights for a standard normal, which `std_deviation` scales to log-odds."""
+    step /= max(std_deviation, 1.0)
+    count = math.ceil(reach / step)
+    nodes = step * np.arange(-count, count + 1, dtype=np.float64)
+    density = np.exp(-nodes * nodes / 2)
+    return nodes, density / density.sum()
+
+
 class Averaging:
     """The probability averaged over a normal intercept, on the scale of the log-odds."""
 
     def __init__(self, std_deviation: float) -> None:
-        step = STEP / max(std_deviation, 1.0)
-        count = math.ceil((REACH + min(std_deviation, MOST_FURTHER_REACH)) / step)
-        nodes = step * np.arange(-count, count + 1)
-        density = np.exp(-nodes * nodes / 2)
-        self._weights, self._odds_against = density / density.sum(), np.exp(-std_deviation * nodes)
+        nodes, self._weights = normal_rule(std_deviation, STEP, REACH + min(std_deviation, MOST_FURTHER_REACH))
+        self._odds_against = np.exp(-std_deviation * nodes)
 
     def _of_block(self, log_odds: Value) -> Value:
         """It is worked out for the less likely outcome, so that neither tail loses digits."""

@@ -84,7 +84,7 @@ def test_findings_name_the_outcome(fitted):
 
     assert not {"miscalibrated", "group_gap"} & codes(model.evaluate(LATER)).keys()
     assert "for 'pro'" in codes(model.evaluate(shifted))["miscalibrated"]
-    assert "false negative rate of 'plus'" in codes(model.evaluate(unfair))["group_gap"]
+    assert "on the outcome 'plus', the false negative rate" in codes(model.evaluate(unfair))["group_gap"]
     assert "No row is 'pro'" in codes(model.evaluate(LATER[LATER.plan != "pro"]))["undefined_rate"]
 
 

@@ -3,8 +3,6 @@
 That probability is a mean of ordinary ones, each with another intercept. So its effects are the same mean of theirs.
 """
 
-import math
-
 import numpy as np
 
 from app.fitting.fitted_model import MarginalEffects
@@ -12,6 +10,7 @@ from app.fitting.linear.effects import effect_vectors, effects_table
 from app.fitting.linear.problem import FitProblem, inverse_information
 from app.fitting.prevalence import with_intercept_moved
 from app.model.artifact import Artifact
+from app.model.random_intercept import normal_rule
 from app.model.scorer import Scorer
 from app.numerics.arrays import Floats
 from app.numerics.cluster_block import bordered
@@ -22,15 +21,6 @@ STEP = 1.0
 REACH = 6.0  # In deviations, on each side.
 
 
-def _rule(deviation: float) -> tuple[Floats, Floats]:
-    """Nodes and weights for a standard normal."""
-    step = STEP / max(deviation, 1.0)
-    count = math.ceil(REACH / step)
-    nodes = np.linspace(-count * step, count * step, 2 * count + 1)
-    density = np.exp(-(nodes**2) / 2)
-    return nodes, density / density.sum()
-
-
 def averaged_effects(problem: FitProblem, fixed: Artifact, fit: RandomInterceptFit) -> MarginalEffects:
     """`fixed` is the artifact without its random intercept. The intervals allow for the error of the deviation."""
     design, sample, scorer = problem.design, problem.data.fitted, Scorer(fixed)
@@ -38,7 +28,7 @@ def averaged_effects(problem: FitProblem, fixed: Artifact, fit: RandomInterceptF
     if fit.information is None:
         return effects_table(effect_vectors(scorer, design, sample, log_odds), scorer.covariance, fixed.confidence)
     mean: Floats | float = 0.0
-    for node, weight in zip(*_rule(fit.deviation), strict=True):
+    for node, weight in zip(*normal_rule(fit.deviation, STEP, REACH), strict=True):
         shift = float(node * fit.deviation)
         effects = effect_vectors(Scorer(with_intercept_moved(fixed, shift)), design, sample, log_odds + shift)
         by_deviation = node * effects.vectors[..., 1:2]  # The deviation acts through the intercept.

@@ -1,103 +1,101 @@
 """Brant's (1990) test of proportional odds: a yes/no logit at each cut, and Wald's test that their slopes agree."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, eigh
 
 from app.numerics import equations
 from app.numerics.arrays import Floats, Ints, logistic
-from app.numerics.likelihood import Likelihood
-from app.numerics.linear_algebra import invert, solver
 from app.numerics.newton import Optimum
 from app.numerics.ordinal import OrdinalLikelihood
 from app.numerics.separation import fit_unless_separated
 
 TOLERANCE = 1e-5  # Of the last step, which is taken.
+LEAST_VARIANCE = 0.6  # Of what proportional odds imply. An estimate that is smaller is taken for an accident.
 
 
-class CutFit(NamedTuple):
-    """The logit of being above one cut, with slopes of its own."""
-
-    likelihood: Likelihood
-    beta: Floats
-    inverse_information: Floats
-
-
-def fit_cut(ordinal: OrdinalLikelihood, beta: Floats, cut: int) -> CutFit | None:
-    """None if it has no estimate. `beta` is the fit of proportional odds."""
-    likelihood = Likelihood(ordinal.matrix, np.where(ordinal.codes > cut, 1.0, -1.0), ordinal.weights)
-    found = fit_unless_separated(likelihood, ordinal.equation(beta, cut), tolerance=TOLERANCE, find_directions=False)
-    if not isinstance(found, Optimum) or not found.converged:
-        return None
-    inverse = invert(likelihood.information(found.beta), ordinal.matrix.diagonal_block)
-    return None if inverse is None else CutFit(likelihood, found.beta, inverse.matrix)
-
-
-def expected_products(fits: list[CutFit]) -> Floats:
-    """The covariance of the cuts' gradients, if the rows are independent and their weights are counts.
-
-    For two cuts a row adds p(1 - q), where p is the smaller of its two probabilities. Brant takes the higher cut's for
-    p, which is the same until the fitted curves cross, and then is no covariance at all.
-    """
-    likelihood = fits[0].likelihood
-    log_odds = likelihood.matrix.times_many(np.array([fit.beta for fit in fits]))
-    above, below = logistic(log_odds) * likelihood.frequencies, logistic(-log_odds)
-
-    def covariances(rows: slice) -> Floats:
-        yes, no = above[:, rows], below[:, rows]
-        return np.asarray(np.minimum(equations.pair_products(yes, no), equations.pair_products(no, yes)))
-
-    return equations.grams(likelihood.matrix, len(fits), covariances)
-
-
-def observed_products(fits: list[CutFit], factors: Floats, clusters: Ints | None) -> Floats:
-    """The same from the residuals, as the middle of a sandwich."""
-    residuals = np.array([fit.likelihood.by_row(fit.beta).residuals * factors for fit in fits])
-    return equations.score_products(fits[0].likelihood.matrix, residuals, clusters)
+def fit_cut(ordinal: OrdinalLikelihood, beta: Floats, cut: int) -> Floats | None:
+    """The logit of being above one cut, with slopes of its own, if it has an estimate. `beta` is the ordinal fit."""
+    start, likelihood = ordinal.equation(beta, cut), ordinal.logit_at(cut)
+    found = fit_unless_separated(likelihood, start, tolerance=TOLERANCE, find_directions=False)
+    return found.beta if isinstance(found, Optimum) and found.converged else None
 
 
 @dataclass(frozen=True)
-class CutSlopes:
-    """Some slopes at each cut, of shape (slopes, cuts), and their covariance, of that shape twice over."""
+class CutLogits:
+    """Coefficients for each of some cuts, in rising order, and the covariance of their slopes' differences."""
+
+    ordinal: OrdinalLikelihood
+    betas: dict[int, Floats]
+
+    def _differences(self, products: Floats) -> Floats:
+        """From the covariance of the gradients to that of each later cut's slopes less the first's."""
+        cuts, width = len(self.betas), self.ordinal.matrix.width
+        inverses = [np.linalg.inv(self.ordinal.logit_at(cut).information(beta)) for cut, beta in self.betas.items()]
+        bread = block_diag(*inverses).reshape(cuts, width, cuts, width).transpose(1, 0, 3, 2)
+        bread = (bread[1:, 1:] - bread[1:, :1]).reshape(-1, width * cuts)
+        return np.asarray(bread @ products @ bread.T)
+
+    def expected_covariance(self, factors: Floats | None) -> Floats:
+        """If the rows are independent. `factors` is the part of each row's weight that is no count."""
+        matrix, mass = self.ordinal.matrix, self.ordinal.frequencies * (1.0 if factors is None else factors)
+        log_odds = matrix.times_many(np.array(list(self.betas.values())))
+        above, below = logistic(log_odds) * mass, logistic(-log_odds)
+        return self._differences(
+            equations.grams(matrix, len(above), lambda rows: equations.pair_products(above[:, rows], below[:, rows]))
+        )
+
+    def sandwich_covariance(self, factors: Floats, clusters: Ints | None) -> Floats:
+        """`factors` multiply the rows' gradients."""
+        residuals = np.array([self.ordinal.logit_at(cut).by_row(beta).residuals for cut, beta in self.betas.items()])
+        return self._differences(equations.score_products(self.ordinal.matrix, residuals * factors, clusters))
+
+
+@dataclass(frozen=True)
+class SlopeDifferences:
+    """Each later cut's slopes less the first's, of shape (slopes, cuts - 1); and their covariance, of that twice."""
 
     estimates: Floats
     covariance: Floats
 
     @classmethod
-    def of(cls, fits: list[CutFit], products: Floats) -> "CutSlopes":
-        """All the matrix's columns but the intercept."""
-        cuts, width = len(fits), len(fits[0].beta)
-        bread = block_diag(*(fit.inverse_information for fit in fits)).reshape(cuts, width, cuts, width)
-        bread = bread.transpose(1, 0, 3, 2).reshape(cuts * width, -1)
-        covariance = (bread @ products @ bread).reshape(width, cuts, width, cuts)
-        return cls(np.column_stack([fit.beta for fit in fits])[1:], covariance[1:, :, 1:])
+    def of(cls, logits: CutLogits, estimated: Floats, implied: Floats) -> "SlopeDifferences":
+        """With the `estimated` covariance, except along directions where it is far below the `implied` one.
 
-    def mapped(self, mapping: Floats) -> "CutSlopes":
+        A rare level with no row between two cuts gives a difference whose estimated variance is about zero, or less.
+        Brant's statistic as it stands then rejects most tables whose odds are proportional.
+        """
+        ratios, directions = eigh(estimated, implied)
+        back = implied @ directions
+        covariance = (back * np.where(ratios < LEAST_VARIANCE, 1.0, ratios)) @ back.T
+        slopes = np.column_stack(list(logits.betas.values()))[1:]
+        estimates = slopes[:, 1:] - slopes[:, :1]
+        return cls(estimates, covariance.reshape(estimates.shape * 2))
+
+    def mapped(self, mapping: Floats) -> "SlopeDifferences":
         used = np.flatnonzero(mapping.any(axis=0))
         mapping, covariance = mapping[:, used], self.covariance[used][:, :, used]
         covariance = np.einsum("ia,ajbk,lb->ijlk", mapping, covariance, mapping, optimize=True)
-        return CutSlopes(mapping @ self.estimates[used], covariance)
+        return SlopeDifferences(mapping @ self.estimates[used], covariance)
 
-    @property
-    def degrees_of_freedom(self) -> int:
-        return self.estimates.size - len(self.estimates)
-
-    def statistic(self) -> float | None:
-        """Wald's, for slopes that are the same at every cut. None if their differences' covariance is singular."""
-        differences = np.diff(self.estimates).ravel()
-        solve = solver(np.diff(np.diff(self.covariance, axis=1), axis=3).reshape(len(differences), -1))
-        return None if solve is None else float(differences @ solve(differences))
+    def statistic(self) -> float:
+        """Wald's, for differences of zero."""
+        differences = self.estimates.ravel()
+        return float(differences @ np.linalg.solve(self.covariance.reshape(len(differences), -1), differences))
 
     def clear_departure(self, spread: Floats, errors: float) -> float:
         """How far two cuts disagree on what these columns add to a row's log-odds, as a deviation over the rows.
 
         It is the most for any two that lie so many standard `errors` apart. `spread` is the columns' covariance.
         """
-        products = self.estimates.T @ spread @ self.estimates
-        noise = np.einsum("ab,ajbk->jk", spread, self.covariance)
-        squares, chance = (np.add.outer(m.diagonal(), m.diagonal()) - 2 * m for m in (products, noise))
-        # Chance adds to a sum of squares, and relatively more steadily the more columns there are.
+
+        def between_cuts(products: Floats) -> Floats:
+            products = np.pad(products, (1, 0))  # The first cut differs from itself by nothing.
+            return np.asarray(np.add.outer(products.diagonal(), products.diagonal()) - 2 * products)
+
+        squares = between_cuts(self.estimates.T @ spread @ self.estimates)
+        chance = between_cuts(np.einsum("ab,ajbk->jk", spread, self.covariance))
+        # Chance adds to a sum of squares, and the more columns there are, the more steadily.
         bound = chance * (1 + (errors**2 - 1) / np.sqrt(len(spread)))
         return float(np.sqrt((squares - chance)[squares > bound].max(initial=0)))

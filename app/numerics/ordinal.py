@@ -12,10 +12,11 @@ import numpy as np
 
 from app.numerics.arrays import Floats, Ints, logistic
 from app.numerics.likelihood import Likelihood
+from app.numerics.margins import some_separated
 from app.numerics.matrix import Coded, Matrix
 from app.numerics.newton import Point
 from app.numerics.outcomes import OutcomesLikelihood, OutcomesSeparation
-from app.numerics.separation import Separation, by_single_columns, fit_unless_separated
+from app.numerics.separation import NEAR_CERTAIN, Separation, SignedRows, by_single_columns, fit_unless_separated
 
 
 class _Stack(NamedTuple):
@@ -74,6 +75,10 @@ class OrdinalLikelihood(OutcomesLikelihood):
         intercepts = np.log(np.cumsum(totals[::-1])[-2::-1] / np.cumsum(totals)[:-1])
         return np.concatenate([intercepts[:1], np.zeros(self.matrix.width - 1), intercepts[1:] - intercepts[0]])
 
+    def logit_at(self, cut: int) -> Likelihood:
+        """The yes/no likelihood of being above that cut."""
+        return Likelihood(self.matrix, np.where(self.codes > cut, 1.0, -1.0), self.weights)
+
     def equation(self, beta: Floats, cut: int) -> Floats:
         """The coefficients of the yes/no logit of being above that cut."""
         own = beta[: self.matrix.width].copy()
@@ -112,8 +117,7 @@ class OrdinalLikelihood(OutcomesLikelihood):
         rows, _ = by_single_columns(self._stack.likelihood)
         return bool(rows.any())
 
-    def separation(self, attempt: Floats) -> OutcomesSeparation | None:
-        """Exactly that of the stacked rows: a direction that harms none of them narrows no gap."""
+    def _stacked_separation(self) -> OutcomesSeparation | None:
         stacked, origins = self._stack
         found = fit_unless_separated(stacked)
         if not isinstance(found, Separation):
@@ -121,3 +125,19 @@ class OrdinalLikelihood(OutcomesLikelihood):
         rows = np.zeros(self.matrix.height, np.bool_)
         rows[origins[found.rows]] = True
         return OutcomesSeparation(rows, np.unique(self.codes[rows]), found.directions[: self.matrix.width])
+
+    def separation(self, attempt: Floats) -> OutcomesSeparation | None:
+        """Exactly that of the stacked rows: a direction that harms none of them narrows no gap."""
+        stacked = self._stack.likelihood
+        margins, used = SignedRows(stacked.matrix, stacked.signs), stacked.frequencies > 0
+        is_separated = self.is_plainly_separated() or some_separated(margins, used, attempt).any()
+        return self._stacked_separation() if is_separated else None
+
+    def separation_within_rounding(self, attempt: Floats) -> OutcomesSeparation | None:
+        """If every row is far from some cut, its intercept is undetermined, though the other cuts fix the slopes."""
+        for cut in range(self.count - 1):
+            logit = self.logit_at(cut)
+            is_certain = (logit.signs * logit.log_odds(self.equation(attempt, cut))).min() > NEAR_CERTAIN
+            if is_certain and isinstance(found := fit_unless_separated(logit), Separation):
+                return OutcomesSeparation(found.rows, np.arange(cut + 1), found.directions)
+        return self._stacked_separation()

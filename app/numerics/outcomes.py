@@ -73,6 +73,10 @@ class OutcomesLikelihood(ABC):
     def separation(self, attempt: Floats) -> OutcomesSeparation | None:
         """An exact search, which is costly. `attempt` is where a fit gave up."""
 
+    def separation_within_rounding(self, attempt: Floats) -> OutcomesSeparation | None:
+        """What stopped a long climb at `attempt`, though the exact search found nothing."""
+        return None
+
     def admits(self, beta: Floats) -> bool:
         """Whether these coefficients give every outcome some probability."""
         return True
@@ -158,4 +162,7 @@ def maximum_likelihood(likelihood: OutcomesLikelihood) -> Optimum | OutcomesSepa
         if attempt.converged:
             return attempt
         reached = attempt.beta
-    return likelihood.separation(reached) or climb(likelihood, WarmStart(reached))
+    if separation := likelihood.separation(reached):
+        return separation
+    slow = climb(likelihood, WarmStart(reached))
+    return slow if slow.converged else likelihood.separation_within_rounding(slow.beta) or slow

@@ -82,3 +82,15 @@ def test_a_column_that_gives_away_one_cut_is_possible_leakage():
     table = sample("ordinal").assign(after=lambda table: (table.y > 1) + table.index % 10 / 20)
 
     assert fitted(table, "ordinal", "a,after").finding("possible_leakage")["columns"] == ["after"]
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}])
+def test_a_rare_level_among_many_outcomes_does_not_make_it_reject(options):
+    """Such a level often has no row between two cuts, where Brant's own variance is about zero."""
+    rng, p_values = np.random.default_rng(0), []
+    for _ in range(30):
+        table = sample("ordinal", 2000, rng, cutpoints=np.linspace(-2, 2, 10))
+        table = table.assign(b=1 * (table.index < 20), w=rng.lognormal(0, 0.5, len(table)))
+        p_values.append(fit_alone(table, "ordinal", **options).describe().proportional_odds.p_value)
+
+    assert np.mean(np.array(p_values) < 0.05) <= 0.1

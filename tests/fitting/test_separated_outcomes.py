@@ -107,3 +107,13 @@ def test_one_overlapping_row_at_each_boundary_is_enough_for_a_fit(method):
     y[[999, 1000, 1999, 2000]] = [1, 0, 2, 1]
 
     assert fitted(pd.DataFrame({"a": a, "y": y}), method, "a")["fit"]["pseudo_r2"] > 0.99
+
+
+@pytest.mark.parametrize(("gap", "is_refused"), [(20, False), (500, True)])
+def test_a_separated_cut_is_refused_only_if_no_row_is_near_enough_to_place_it(gap, is_refused):
+    table = sample("ordinal").assign(a=lambda table: table.a - gap * (table.y == 0))
+
+    if is_refused:
+        assert "the outcome '0' can be told from others by 'a' without" in refusal(table, "ordinal")
+    else:
+        assert fitted(table, "ordinal").finding("possible_leakage")["columns"] == ["a"]

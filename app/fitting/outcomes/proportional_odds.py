@@ -12,11 +12,11 @@ from app.fitting.outcomes.estimate import OutcomesFit, sandwich_factors
 from app.fitting.schemas import BrantTerm, ProportionalOdds
 from app.model.artifact import Term
 from app.numerics.arrays import Floats, Ints, sum_by
-from app.numerics.brant import CutFit, CutSlopes, expected_products, fit_cut, observed_products
+from app.numerics.brant import CutLogits, SlopeDifferences, fit_cut
 from app.numerics.ordinal import OrdinalLikelihood
 
 MOST_CUTS = 10  # Neighbours among more say much the same, and cost the test its power.
-MOST_COEFFICIENTS = 2000  # Of all the cuts together.
+MOST_COEFFICIENTS = 1000  # Of all the cuts together.
 LEAST_ROWS = 5  # On each side of a cut.
 SANDWICH_UNITS_PER_SLOPE = 10  # Rows or clusters on each side of a cut; with fewer, a sandwich is far too narrow.
 SANDWICH_UNITS_PER_DEGREE = 3
@@ -65,12 +65,14 @@ def _cuts_to_fit(fit: OutcomesFit[OrdinalLikelihood]) -> list[int]:
     return cuts if len(cuts) <= most else [cuts[at] for at in np.linspace(0, len(cuts) - 1, most).round().astype(int)]
 
 
-def _slopes(fit: OutcomesFit[OrdinalLikelihood], cut_fits: list[CutFit]) -> CutSlopes:
-    if not _needs_sandwich(fit):
-        return CutSlopes.of(cut_fits, expected_products(cut_fits))
+def _differences(fit: OutcomesFit[OrdinalLikelihood], own: CutLogits) -> SlopeDifferences:
     outcomes = fit.problem.outcomes
-    factors = sandwich_factors(outcomes, outcomes.inseparable)
-    return CutSlopes.of(cut_fits, observed_products(cut_fits, factors, outcomes.inseparable))
+    proportional = CutLogits(fit.likelihood, {cut: fit.likelihood.equation(fit.beta, cut) for cut in own.betas})
+    if _needs_sandwich(fit):
+        estimated = own.sandwich_covariance(sandwich_factors(outcomes, outcomes.inseparable), outcomes.inseparable)
+    else:
+        estimated = own.expected_covariance(None)
+    return SlopeDifferences.of(own, estimated, proportional.expected_covariance(outcomes.weights))
 
 
 def _spread(design: Design, mass: Floats) -> Floats:
@@ -88,31 +90,32 @@ def _finding(departing: list[Term]) -> Finding:
     return warning("non_proportional_odds", message, (column for term in departing for column in term.columns))
 
 
-def _test(fit: OutcomesFit[OrdinalLikelihood], slopes: CutSlopes) -> tuple[ProportionalOdds | None, list[Finding]]:
-    if (whole := slopes.statistic()) is None:
-        return None, []
-    design, rows, departing = fit.problem.design, [], {}
+def _test(fit: OutcomesFit[OrdinalLikelihood], differences: SlopeDifferences) -> tuple[ProportionalOdds, list[Finding]]:
+    design, rows, departing = fit.problem.design, [], []
     owners, spread = design.term[design.order][1:], _spread(design, fit.likelihood.frequencies)
     present = np.unique(owners).tolist()
     for at in present:
         term, columns = fit.problem.data.terms[at], np.flatnonzero(owners == at)
-        own = slopes.mapped(design.to_centred[1 + columns, 1:])
-        if (statistic := own.statistic()) is None:
-            continue
-        p_value = float(chdtrc(own.degrees_of_freedom, statistic))
-        rows.append(BrantTerm(term=term.name, statistic=statistic, df=own.degrees_of_freedom, p_value=p_value))
-        is_large = own.clear_departure(spread[np.ix_(columns, columns)], CLEAR_ERRORS) > LARGE_DEPARTURE
-        if is_large and p_value < SIGNIFICANCE / len(present):
-            departing[at] = p_value
-    df = slopes.degrees_of_freedom
-    test = ProportionalOdds(statistic=whole, df=df, p_value=float(chdtrc(df, whole)), terms=rows)
-    terms = [fit.problem.data.terms[at] for at in sorted(departing, key=departing.__getitem__)]
-    return test, [_finding(terms)] if departing else []
+        own = differences.mapped(design.to_centred[1 + columns, 1:])
+        statistic, df = own.statistic(), own.estimates.size
+        rows.append(BrantTerm(term=term.name, statistic=statistic, df=df, p_value=float(chdtrc(df, statistic))))
+        size = own.clear_departure(spread[np.ix_(columns, columns)], CLEAR_ERRORS)
+        if size > LARGE_DEPARTURE and rows[-1].p_value < SIGNIFICANCE / len(present):
+            departing.append((size, term))
+    statistic, df = differences.statistic(), differences.estimates.size
+    test = ProportionalOdds(statistic=statistic, df=df, p_value=float(chdtrc(df, statistic)), terms=rows)
+    departing.sort(key=lambda found: -found[0])
+    return test, [_finding([term for _, term in departing])] if departing else []
 
 
 def brant(fit: OutcomesFit[OrdinalLikelihood]) -> Brant:
     """A cut whose own logit is separated is left out, and the test needs two."""
     found = {cut: fit_cut(fit.likelihood, fit.beta, cut) for cut in _cuts_to_fit(fit)}
-    cut_fits = [own for own in found.values() if own is not None]
-    separated = [cut for cut, own in found.items() if own is None]
-    return Brant(*(_test(fit, _slopes(fit, cut_fits)) if len(cut_fits) > 1 else (None, [])), separated)
+    own = CutLogits(fit.likelihood, {cut: beta for cut, beta in found.items() if beta is not None})
+    separated = [cut for cut in found if cut not in own.betas]
+    if len(own.betas) < 2:
+        return Brant(None, [], separated)
+    try:
+        return Brant(*_test(fit, _differences(fit, own)), separated)
+    except np.linalg.LinAlgError:  # Two cuts all but coincide, or one is all but separated.
+        return Brant(None, [], separated)

@@ -10,10 +10,12 @@ import numpy as np
 from app.numerics.arrays import Floats, Ints, sum_by
 from app.numerics.matrix import Matrix
 
-COLUMNS_PER_PAIR = 4  # With at most so many columns for each pair of equations, columns are multiplied out once.
+# Multiplying the columns out pays with at most so many for each pair of equations, of which so many are coded.
+COLUMNS_PER_PAIR = 4
+FEW_LEVELS = 30
 CHUNK_CELLS = 2**17
 LEAST_CHUNK_ROWS = 256
-CLUSTER_CELLS = 2**22  # Of the clusters' sums that are held at a time.
+HELD_CELLS = 2**22  # Of the weights, or of the clusters' sums, at a time.
 
 PairWeights = Callable[[slice], Floats]  # For some rows: a weight for each pair of equations, as `pair_products`.
 
@@ -42,18 +44,32 @@ def _signed_gram(matrix: Matrix, weights: Floats) -> Floats:
     return gram
 
 
+def _pair_by_pair(matrix: Matrix, pairs: int, weights: PairWeights) -> Floats:
+    grams, size = np.zeros((pairs, matrix.width, matrix.width)), HELD_CELLS // pairs
+    for at in range(0, matrix.height, size):
+        rows = slice(at, at + size)
+        some = matrix if matrix.height <= size else matrix.take(rows)
+        for gram, own in zip(grams, weights(rows), strict=True):
+            gram += _signed_gram(some, own)
+    return grams
+
+
+def _all_pairs_at_once(matrix: Matrix, pairs: int, weights: PairWeights) -> Floats:
+    """The columns are multiplied out once, for every pair of equations."""
+    sums = np.zeros((pairs, matrix.width * (matrix.width + 1) // 2))
+    size = max(LEAST_CHUNK_ROWS, CHUNK_CELLS // sum(sums.shape))
+    for at in range(0, matrix.height, size):
+        rows = slice(at, at + size)
+        columns = matrix.take(rows).to_dense()
+        sums += np.dot(weights(rows), pair_products(columns, columns).T)
+    return sums[:, pair_places(matrix.width)]
+
+
 def block_grams(matrix: Matrix, equations: int, weights: PairWeights) -> Floats:
     """The matrix whose entries for equations j and k are X.T @ diag(their weights) @ X, in one piece."""
     width, pairs = matrix.width, equations * (equations + 1) // 2
-    if width > COLUMNS_PER_PAIR * pairs:
-        grams = np.array([_signed_gram(matrix, own) for own in weights(slice(None))])
-    else:
-        sums = np.zeros((pairs, width * (width + 1) // 2))
-        size = max(LEAST_CHUNK_ROWS, CHUNK_CELLS // sum(sums.shape))
-        for at in range(0, matrix.height, size):
-            columns = matrix.take(rows := slice(at, at + size)).to_dense()
-            sums += np.dot(weights(rows), pair_products(columns, columns).T)
-        grams = sums[:, pair_places(width)]
+    is_narrow = width <= COLUMNS_PER_PAIR * pairs and width - len(matrix.dense) <= FEW_LEVELS
+    grams = (_all_pairs_at_once if is_narrow else _pair_by_pair)(matrix, pairs, weights)
     return grams[pair_places(equations)].transpose(2, 0, 3, 1).reshape(width * equations, -1)
 
 
@@ -86,7 +102,7 @@ def score_products(matrix: Matrix, residuals: Floats, clusters: Ints | None) -> 
         return grams(matrix, len(residuals), lambda rows: pair_products(residuals[:, rows], residuals[:, rows]))
     width = matrix.width * len(residuals)
     products, count = np.zeros((width, width)), int(clusters.max()) + 1
-    size = min(count, CLUSTER_CELLS // width)
+    size = min(count, HELD_CELLS // width)
     for first in range(0, count, size):
         rows = np.flatnonzero((clusters >= first) & (clusters < first + size))
         some, numbers = matrix.take(rows), clusters[rows].astype(np.intp) - first

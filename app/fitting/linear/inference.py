@@ -87,16 +87,16 @@ def fit_statistics(problem: FitProblem, fit: Fit, log_odds: Floats) -> FitStatis
     return statistics
 
 
-def variance_inflation(problem: FitProblem, fit: Fit) -> list[Collinearity]:
+def variance_inflation(problem: FitProblem, information: Floats) -> list[Collinearity]:
     """det(V_jj) * det(inverse(V)_jj) for each term j, where V is the covariance of the slopes' estimates."""
     design = problem.design
     owners = design.term[design.order][1:]
     present = list(dict.fromkeys(owners.tolist()))
-    inverse = invert(fit.information)
+    inverse = invert(information)
     if inverse is None:
         return [Collinearity(term=problem.data.terms[at].name, vif=None) for at in present]
     covariance = (design.to_centred @ inverse.matrix @ design.to_centred.T)[1:, 1:]
-    precision = design.centred_sums(design.centred_sums(fit.information).T)
+    precision = design.centred_sums(design.centred_sums(information).T)
     # With the intercept left free, the slopes' precision is a Schur complement.
     precision = precision[1:, 1:] - np.outer(precision[0, 1:], precision[0, 1:]) / precision[0, 0]
     found = []

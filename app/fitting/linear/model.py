@@ -48,7 +48,7 @@ class LinearModel:
     def describe(self, log_odds: Floats) -> FitDescription:
         problem, fit, artifact = self.problem, self.fit, self.scorer.artifact
         effects = self._marginal_effects(log_odds)
-        inflation = variance_inflation(problem, fit)
+        inflation = variance_inflation(problem, fit.information)
         findings = self.findings + separated(problem, fit) + leakage(problem, fit)
         if not fit.method.is_penalised:  # A penalty is the remedy for both.
             findings += few_events(artifact, problem.outcomes) + collinear(artifact, inflation)

@@ -68,7 +68,7 @@ class MixedModel:
 
     def describe(self, log_odds: Floats) -> FitDescription:
         problem, fit, artifact = self.problem, self.fit, self.fixed_artifact
-        inflation = variance_inflation(problem, self.fixed_terms)
+        inflation = variance_inflation(problem, self.fixed_terms.information)
         findings = self.findings + few_events(artifact, problem.outcomes) + collinear(artifact, inflation)
         return FitDescription(
             fit_statistics(problem.outcomes, fit),

@@ -14,7 +14,7 @@ from app.fitting.linear.findings import EVENTS_PER_TERM, collinear
 from app.fitting.linear.inference import add_likelihood_tests, variance_inflation
 from app.fitting.linear.leakage import gives_away, leaking
 from app.fitting.linear.model import build_problem
-from app.fitting.linear.problem import Fit, FitProblem
+from app.fitting.linear.problem import FitProblem
 from app.fitting.options import TrainOptions
 from app.fitting.outcomes.estimate import L, OutcomesFit, build_artifact, estimate
 from app.fitting.outcomes.folds import out_of_fold
@@ -67,7 +67,7 @@ class _OutcomesModel(Generic[L]):
         # Each row counts by the uncertainty of its outcome, as it does in a yes/no fit.
         probabilities = likelihood.probabilities(fit.beta)
         information = likelihood.matrix.gram(likelihood.frequencies * (probabilities * (1 - probabilities)).sum(axis=0))
-        inflation = variance_inflation(problem, Fit(problem.options.fit_method, fit.beta, information, fit.beta))
+        inflation = variance_inflation(problem, information)
         findings = self.aliased + findings + collinear(self.scorer.artifact, inflation)
         return FitDescription(statistics, MarginalEffects([], []), inflation, findings)
 

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from app.numerics import equations
 from app.numerics.arrays import Floats, Ints, totals
 from app.numerics.matrix import Matrix
-from app.numerics.multinomial_separation import find_separation, is_plainly_separated
+from app.numerics.multinomial_separation import find_separation, is_plainly_separated, within_rounding
 from app.numerics.newton import Point
 from app.numerics.outcomes import OutcomesLikelihood, OutcomesSeparation
 
@@ -101,3 +101,6 @@ class MultinomialLikelihood(OutcomesLikelihood):
 
     def separation(self, attempt: Floats) -> OutcomesSeparation | None:
         return find_separation(self, attempt)
+
+    def separation_within_rounding(self, attempt: Floats) -> OutcomesSeparation | None:
+        return within_rounding(self, attempt)

@@ -14,7 +14,7 @@ from app.numerics.likelihood import Likelihood
 from app.numerics.margins import simplest_direction, some_separated
 from app.numerics.matrix import Matrix
 from app.numerics.outcomes import OutcomesLikelihood, OutcomesSeparation
-from app.numerics.separation import Separation, by_single_columns, fit_unless_separated
+from app.numerics.separation import NEAR_CERTAIN, NEGLIGIBLE_MOVE, Separation, by_single_columns, fit_unless_separated
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -32,6 +32,17 @@ class _Contrasts:
     codes: Ints
     intercepts: int  # One for each outcome.
     kept: Bools  # Of the coefficients, which run as the likelihood's do.
+
+    @classmethod
+    def of(cls, likelihood: OutcomesLikelihood) -> "_Contrasts":
+        matrix, count = likelihood.matrix.tamed, likelihood.count
+        return cls(matrix, likelihood.codes, count, np.ones(matrix.width * count, np.bool_))
+
+    def separation(self, margins: Bools, direction: Floats) -> OutcomesSeparation:
+        """That of the margins which this direction raises."""
+        ruled_out = margins.reshape(self.intercepts, -1)
+        rows, outcomes = np.asarray(ruled_out.any(axis=0)), np.flatnonzero(ruled_out.any(axis=1))
+        return OutcomesSeparation(rows, outcomes, self.by_outcome(direction))
 
     def by_outcome(self, direction: Floats) -> Floats:
         """Of shape (the matrix's columns, outcomes)."""
@@ -112,16 +123,24 @@ def _from_the_rest(likelihood: OutcomesLikelihood, sets: list[Ints]) -> Outcomes
 
 
 def _among_all(likelihood: OutcomesLikelihood, attempt: Floats) -> OutcomesSeparation | None:
-    matrix, codes, count = likelihood.matrix.tamed, likelihood.codes, likelihood.count
-    contrasts = _Contrasts(matrix, codes, count, np.ones(matrix.width * count, np.bool_))
+    codes, count, contrasts = likelihood.codes, likelihood.count, _Contrasts.of(likelihood)
     used = ((codes != np.arange(count)[:, None]) & (likelihood.frequencies > 0)).ravel()
     guess = _with_first_outcome(attempt, count).ravel()
     separated = some_separated(contrasts, used, guess)
     if not separated.any():
         return None
-    direction = contrasts.by_outcome(simplest_direction(contrasts, used, separated, guess))
-    ruled_out = separated.reshape(count, -1)
-    return OutcomesSeparation(np.asarray(ruled_out.any(axis=0)), np.flatnonzero(ruled_out.any(axis=1)), direction)
+    return contrasts.separation(separated, simplest_direction(contrasts, used, separated, guess))
+
+
+def within_rounding(likelihood: OutcomesLikelihood, attempt: Floats) -> OutcomesSeparation | None:
+    """The direction of least information, if it moves only outcomes that the attempt has already ruled out."""
+    curvature, contrasts = likelihood(attempt, True).curvature, _Contrasts.of(likelihood)
+    assert curvature is not None
+    flattest = _with_first_outcome(np.linalg.eigh(curvature).eigenvectors[:, 0], likelihood.count).ravel()
+    moves = np.abs(contrasts.along(flattest))
+    moved = moves > NEGLIGIBLE_MOVE * moves.max()
+    margins = contrasts.along(_with_first_outcome(attempt, likelihood.count).ravel())
+    return contrasts.separation(moved, flattest) if moved.any() and margins[moved].min() > NEAR_CERTAIN else None
 
 
 def find_separation(likelihood: OutcomesLikelihood, attempt: Floats) -> OutcomesSeparation | None:

@@ -117,6 +117,18 @@ class OrdinalLikelihood(OutcomesLikelihood):
         rows, _ = by_single_columns(self._stack.likelihood)
         return bool(rows.any())
 
+    def _separation_by_one_column(self) -> OutcomesSeparation | None:
+        """By a column that puts the outcomes in order, as one does that they were made from."""
+        by_outcome = [np.flatnonzero(self.codes == code) for code in range(self.count)]
+        for at, column in enumerate(self.matrix.dense[1:], 1):
+            for values in (column, -column):
+                low, high = np.array([(values[rows].min(), values[rows].max()) for rows in by_outcome]).T
+                if (high[:-1] <= low[1:]).all():
+                    cuts = np.pad((high[:-1] + low[1:]) / 2, 1, constant_values=np.nan)
+                    rows = (values > cuts[self.codes]) | (values < cuts[self.codes + 1])
+                    return OutcomesSeparation(rows, np.unique(self.codes[rows]), np.eye(self.matrix.width)[:, [at]])
+        return None
+
     def _stacked_separation(self) -> OutcomesSeparation | None:
         stacked, origins = self._stack
         found = fit_unless_separated(stacked)
@@ -128,6 +140,8 @@ class OrdinalLikelihood(OutcomesLikelihood):
 
     def separation(self, attempt: Floats) -> OutcomesSeparation | None:
         """Exactly that of the stacked rows: a direction that harms none of them narrows no gap."""
+        if found := self._separation_by_one_column():
+            return found
         stacked = self._stack.likelihood
         margins, used = SignedRows(stacked.matrix, stacked.signs), stacked.frequencies > 0
         is_separated = self.is_plainly_separated() or some_separated(margins, used, attempt).any()

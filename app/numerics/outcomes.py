@@ -73,9 +73,9 @@ class OutcomesLikelihood(ABC):
     def separation(self, attempt: Floats) -> OutcomesSeparation | None:
         """An exact search, which is costly. `attempt` is where a fit gave up."""
 
+    @abstractmethod
     def separation_within_rounding(self, attempt: Floats) -> OutcomesSeparation | None:
         """What stopped a long climb at `attempt`, though the exact search found nothing."""
-        return None
 
     def admits(self, beta: Floats) -> bool:
         """Whether these coefficients give every outcome some probability."""

@@ -117,3 +117,18 @@ def test_a_separated_cut_is_refused_only_if_no_row_is_near_enough_to_place_it(ga
         assert "the outcome '0' can be told from others by 'a' without" in refusal(table, "ordinal")
     else:
         assert fitted(table, "ordinal").finding("possible_leakage")["columns"] == ["a"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_column_that_ordered_outcomes_were_made_from_is_named_alone(sign):
+    table = sample("ordinal", 3000).assign(y=lambda table: sign * table.b.clip(-2, 2).round(1))
+
+    assert "can be told from others by 'b' without" in refusal(table, "ordinal")
+
+
+def test_a_level_whose_rows_lie_too_far_apart_to_overlap_is_separated_within_rounding():
+    """The other rows fix the slope of `a`, by which each of these is certain whatever the level's own coefficient."""
+    table = sample("multinomial").assign(d=0)
+    far = pd.DataFrame({"a": [0, 300, -300], "b": 0, "d": 1, "y": [0, 1, 2]})
+
+    assert "'d'" in refusal(pd.concat([table, far]), "multinomial")

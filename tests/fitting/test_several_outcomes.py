@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.special import log_softmax
 from sklearn.metrics import log_loss
 
 from app.errors import TooLarge
@@ -102,6 +103,18 @@ def test_an_extreme_cell_that_follows_the_trend_changes_nothing(method, extreme)
     for field in ("estimate", "std_error"):
         assert column(model, field) == pytest.approx(column(fitted(table, method), field), rel=1e-5)
     assert model.finding("separated_folds") is None
+
+
+@pytest.mark.parametrize("extreme", [1500, 1e9])
+def test_an_extreme_cell_against_the_trend_still_solves_the_multinomial_equations(extreme):
+    table = sample("multinomial", 20_000)
+    table.loc[0, ["a", "y"]] = extreme, 2
+    model, x = fitted(table, "multinomial", validation=None), sm.add_constant(table[list(SLOPES)]).to_numpy()
+    logs = log_softmax(x @ np.vstack([np.zeros(4), column(model).reshape(2, 4)]).T, axis=1)
+    own = np.eye(3)[table.y]
+
+    assert model["fit"]["log_likelihood"] == pytest.approx((own * logs).sum())
+    assert (x / np.abs(x).max(axis=0)).T @ (own - np.exp(logs)) == pytest.approx(0, abs=1e-5)
 
 
 @each_method

@@ -1,5 +1,6 @@
 """The input columns that raise a row's risk above the training average, as a decline letter names them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,13 +22,20 @@ class Reasons(NamedTuple):
     log_odds: Floats
 
 
-def contributions_by_column(scorer: Scorer, inputs: Inputs) -> dict[str, Value]:
-    """Each column's part of the log-odds, from its training mean. An interaction is split equally."""
-    parts: dict[str, Value] = {}
+def _shares(scorer: Scorer, inputs: Inputs) -> Iterator[tuple[str, Value]]:
+    """Each term's part of the log-odds, from its training mean, split equally among its columns."""
     for term in scorer.terms:
-        share = (term(inputs) - term.mean) / len(term.columns)
+        part = term(inputs) - term.mean
+        share = part if len(term.columns) == 1 else part / len(term.columns)
         for column in term.columns:
-            parts[column] = parts.get(column, 0.0) + share
+            yield column, share
+
+
+def contributions_by_column(scorer: Scorer, inputs: Inputs, mass: Floats | None = None) -> dict[str, Value]:
+    """For each row; or given each row's `mass`, summed over the rows, which takes far less memory."""
+    parts: dict[str, Value] = {}
+    for column, share in _shares(scorer, inputs):
+        parts[column] = parts.get(column, 0.0) + (share if mass is None else mass @ share)
     return parts
 
 

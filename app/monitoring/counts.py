@@ -72,8 +72,8 @@ def spans_of(sizes: Iterable[int]) -> list[slice]:
 
 
 def contribution_sums(scorer: Scorer, inputs: Inputs, mass: Floats) -> Floats:
-    parts = contributions_by_column(scorer, inputs)
-    sums = np.array([mass @ parts[name] if name in parts else 0.0 for name in scorer.artifact.by_column])
+    parts = contributions_by_column(scorer, inputs, mass)
+    sums = np.array([parts.get(name, 0.0) for name in scorer.artifact.by_column])
     return np.asarray(np.fmin(np.fmax(sums, -LARGEST_SUM), LARGEST_SUM))
 
 

@@ -5,7 +5,7 @@ Every decoder hands its values to `InputRules.apply`, which is the only place wh
 
 import math
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
@@ -59,6 +59,12 @@ class LevelFinder:
         """The level's position, or BLANK or UNSEEN."""
         found = self._exact.get(cell)
         return self._by_rule(cell) if found is None else found
+
+
+def find_each(given: Sequence[cells.Cell], find: Callable[[cells.Cell], int]) -> Ints:
+    """Each different cell is looked up once."""
+    positions = {cell: find(cell) for cell in set(given)}
+    return np.fromiter(map(positions.__getitem__, given), np.intp, len(given))
 
 
 class DecodedRows(Struct):

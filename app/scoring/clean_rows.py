@@ -16,7 +16,7 @@ import numpy as np
 from msgspec.structs import astuple
 
 from app.model.artifact import Feature
-from app.model.inputs import DecodedRows, InputRules
+from app.model.inputs import DecodedRows, InputRules, find_each
 from app.numerics.arrays import Ints
 from app.tables import cells
 
@@ -48,9 +48,7 @@ def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
 
 
 def _positions(rows: list[tuple[Any, ...]], at: int, find: Callable[[cells.Cell], int]) -> Ints:
-    given = list(map(itemgetter(at), rows))
-    codes = {cell: find(cell) for cell in set(given)}
-    return np.fromiter(map(codes.__getitem__, given), np.intp, len(rows))
+    return find_each(list(map(itemgetter(at), rows)), find)
 
 
 class CleanRowDecoder:

@@ -1,11 +1,10 @@
 """Logged rows as they were decoded. A version never changes, so it scores them again as it did then."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from app.model.inputs import DecodedRows
-from app.numerics.arrays import Ints
+from app.model.inputs import DecodedRows, find_each
 from app.prediction_log.chunks import Chunk
 from app.registry.logged import NO_QUESTION, positions_in
 from app.registry.served import Served
@@ -21,17 +20,12 @@ def logged_cluster_cells(served: Served, chunk: Chunk) -> list[str | None] | Non
     )
 
 
-def _positions(cells: list[str | None], find: Callable[[str | None], int]) -> Ints:
-    codes = {cell: find(cell) for cell in set(cells)}
-    return np.fromiter(map(codes.__getitem__, cells), np.intp, len(cells))
-
-
 def decoded_rows(served: Served, chunk: Chunk) -> DecodedRows:
     columns, rules = served.logged_columns, served.scorer.rules
-    levels = {name: _positions(cells, rules.finders[name]) for name, cells in chunk.levels_by_name(columns).items()}
+    levels = {name: find_each(cells, rules.finders[name]) for name, cells in chunk.levels_by_name(columns).items()}
     rows = DecodedRows(chunk.height, chunk.numbers_by_name(columns) | levels)
     if rules.find_cluster is not None and (cells := logged_cluster_cells(served, chunk)) is not None:
-        rows.clusters = _positions(cells, rules.find_cluster)
+        rows.clusters = find_each(cells, rules.find_cluster)
     return rows
 
 

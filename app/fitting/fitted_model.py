@@ -125,7 +125,11 @@ def likelihood_statistics(outcomes: Outcomes, log_odds: Floats) -> FitStatistics
 
 def statistics_of(value: float, totals: list[float]) -> FitStatistics:
     """From a log-likelihood, and the weight of each outcome."""
-    null = sum(part * math.log(part / sum(totals)) for part in totals if part > 0)
+    return statistics_against(value, sum(part * math.log(part / sum(totals)) for part in totals if part > 0))
+
+
+def statistics_against(value: float, null: float) -> FitStatistics:
+    """From the log-likelihoods of a fit and of its null model."""
     return FitStatistics(
         log_likelihood=value,
         null_log_likelihood=null,

@@ -24,8 +24,8 @@ class RowFit(NamedTuple):
     variances: Floats  # p(1 - p)
 
 
-def row_fit(log_odds: Floats, signs: Floats, weights: Floats | None) -> RowFit:
-    """The fit of rows that have these log-odds, which it overwrites.
+def fit_of_each_row(log_odds: Floats, signs: Floats, weights: Floats | None) -> tuple[Floats, Floats, Floats]:
+    """Each row's log-likelihood, and its weighted residual and variance. It overwrites the log-odds.
 
     All come from the odds of the observed outcome, so a residual stays exact where p itself would round to 1.
     """
@@ -40,7 +40,13 @@ def row_fit(log_odds: Floats, signs: Floats, weights: Floats | None) -> RowFit:
         miss *= weights
     odds *= miss
     miss *= signs
-    return RowFit(float(margin.sum() if weights is None else margin @ weights), residuals=miss, variances=odds)
+    return margin, miss, odds
+
+
+def row_fit(log_odds: Floats, signs: Floats, weights: Floats | None) -> RowFit:
+    """The fit of rows that have these log-odds, which it overwrites."""
+    values, residuals, variances = fit_of_each_row(log_odds, signs, weights)
+    return RowFit(float(values.sum() if weights is None else values @ weights), residuals, variances)
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import roots_hermitenorm
 
-from app.numerics.arrays import LARGEST_LOG_ODDS, TINY, Floats
+from app.numerics.arrays import TINY, Floats
 from app.numerics.cluster_block import ClusterBlock, bordered
+from app.numerics.likelihood import fit_of_each_row
 from app.numerics.newton import Point
 
 MOST_MODE_STEPS = 100
@@ -45,22 +46,13 @@ def _rule(points: int) -> tuple[Floats, Floats]:
 
 
 def row_fits(block: ClusterBlock, log_odds: Floats, intercepts: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each row's weighted log-likelihood, residual and variance, by the arithmetic of `likelihood.row_fit`."""
-    margins = block.by_row(intercepts)
-    margins += log_odds
-    margins *= block.signs
-    np.minimum(margins, LARGEST_LOG_ODDS, out=margins)
-    odds = np.exp(margins)
-    misses = odds + 1.0
-    margins -= np.log(misses)
-    np.divide(1.0, misses, out=misses)
-    odds *= misses
+    """Each row's weighted log-likelihood, residual and variance, with these intercepts for the clusters."""
+    shifted = block.by_row(intercepts)
+    shifted += log_odds
+    values, residuals, variances = fit_of_each_row(shifted, block.signs, block.weights)
     if block.weights is not None:
-        margins *= block.weights
-        misses *= block.weights
-    odds *= misses
-    misses *= block.signs
-    return margins, misses, odds
+        values *= block.weights
+    return values, residuals, variances
 
 
 def find_modes(block: ClusterBlock, log_odds: Floats, deviation: float, start: Floats, tolerance: float) -> Placing:

@@ -1,11 +1,11 @@
 """The statistics of a mixed model, all from its marginal likelihood."""
 
-import math
-
 import numpy as np
 from scipy.special import chdtrc
 
 from app.evaluation.outcomes import Outcomes
+from app.fitting.fitted_model import statistics_against
+from app.fitting.linear.inference import add_likelihood_tests
 from app.fitting.schemas import ClusterSpread, FitStatistics
 from app.model.random_intercept import RandomIntercept
 from app.numerics.arrays import sum_by
@@ -30,18 +30,10 @@ def _null_log_likelihood(outcomes: Outcomes) -> float:
 
 def fit_statistics(outcomes: Outcomes, fit: RandomInterceptFit) -> FitStatistics:
     """The deviation counts as a parameter even at zero, and BIC counts rows, as in `glmer`."""
-    value, count = fit.log_likelihood, len(fit.parameters)
-    null = min(_null_log_likelihood(outcomes), value)  # It can be higher only by rounding.
-    return FitStatistics(
-        log_likelihood=value,
-        null_log_likelihood=null,
-        deviance=-2 * value,
-        null_deviance=-2 * null,
-        aic=-2 * value + 2 * count,
-        bic=-2 * value + math.log(outcomes.n) * count,
-        pseudo_r2=1 - value / null,
-        llr_p_value=float(chdtrc(len(fit.beta) - 1, 2 * (value - null))),
-    )
+    null = min(_null_log_likelihood(outcomes), fit.log_likelihood)  # It can be higher only by rounding.
+    statistics = statistics_against(fit.log_likelihood, null)
+    add_likelihood_tests(statistics, outcomes.n, len(fit.parameters), intercepts=2)  # The fixed and the random.
+    return statistics
 
 
 def cluster_spread(intercept: RandomIntercept, fit: RandomInterceptFit, confidence: float) -> ClusterSpread:

@@ -5,7 +5,7 @@ MLSERVER = mlserver==1.7.1 mlserver-sklearn==1.7.1 \
 	opentelemetry-api==1.46.1 opentelemetry-sdk==1.46.1 opentelemetry-exporter-otlp-proto-grpc==1.46.1 \
 	opentelemetry-instrumentation-fastapi==0.67b1 opentelemetry-instrumentation-grpc==0.67b1
 
-.PHONY: run test lint bench
+.PHONY: run test lint client bench
 
 # make run ARGS="--port 9000"
 run: .venv/.runtime
@@ -20,6 +20,10 @@ lint: .venv/.dev
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+# The client's answers and options, from the service's schemas, and its sync half, from its async one.
+client: .venv/.dev
+	.venv/bin/python -m client.generate
 
 # ONLY names the benchmarks to run; by default, all of them.
 bench: .venv/.bench .venv-mlserver/.installed .venv-optbinning/.installed

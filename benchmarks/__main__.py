@@ -2,14 +2,14 @@
 
 import sys
 
-from benchmarks import accuracy, methods, mixed, monitoring, outcomes, prediction_log, serving, tables, training
+from benchmarks import accuracy, client, methods, mixed, monitoring, outcomes, prediction_log, serving, tables, training
 
 USUAL = [
     *(serving.predict, serving.arrays, serving.start, serving.isolation, tables.bulk, tables.evaluate, tables.others),
     *(serving.many_models, serving.small_requests, monitoring.counting, monitoring.live_drift),
     *(prediction_log.logged_requests, prediction_log.logged_file),
     *(training.fit, training.whole, training.unkind, training.growth, methods.methods, accuracy.accuracy),
-    *(outcomes.outcomes, mixed.mixed),
+    *(outcomes.outcomes, mixed.mixed, client.client),
 ]
 SUITES = {suite.__name__: suite for suite in [*USUAL, serving.soak, accuracy.ebm_afresh]}
 

@@ -1,0 +1,58 @@
+"""Options as the pairs of a query or a form."""
+
+import datetime
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from oddsmith_client.errors import invalid_option
+
+Pairs = list[tuple[str, str]]
+LISTS = {
+    *("positive", "negative", "order", "missing_values", "models"),
+    *("features", "exclude", "categorical", "groups", "columns"),
+}
+WIDE_COMMA = "\N{FULLWIDTH COMMA}"
+EMPTY_BY_DEFAULT = {"missing_values", "exclude", "categorical", "groups"}
+
+
+def as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return value.isoformat() if isinstance(value, datetime.date) else str(value)
+
+
+def _list_texts(name: str, value: Any) -> list[str]:
+    texts = list(map(_text, as_list(value)))
+    if not texts and name not in EMPTY_BY_DEFAULT:
+        raise invalid_option(f"`{name}` is empty. Give it a value, or leave it out.")
+    if len(texts) == 1 and "," in texts[0]:
+        # The service splits a lone item at its commas, and not a repeated one. A repeated outcome would be named
+        # twice, as "a or a", so that gets a wide comma, which matches a plain one.
+        return [texts[0].replace(",", WIDE_COMMA)] if name in ("positive", "negative") else texts * 2
+    return texts
+
+
+def _mapping_texts(name: str, mapping: Mapping[Any, Any]) -> Iterator[str]:
+    for key, value in mapping.items():
+        if name in ("reference", "tags") and ":" in _text(key):  # Their values may hold colons, so their keys cannot.
+            raise invalid_option(f"`{name}` cannot take the key {key!r}, which holds a colon. Rename it.")
+        yield f"{_text(key)}:{','.join(map(_text, as_list(value)))}"
+
+
+def option_pairs(options: Mapping[str, Any]) -> Pairs:
+    pairs: Pairs = []
+    for name, value in options.items():
+        if value is None:
+            continue
+        if isinstance(value, Mapping):
+            texts = list(_mapping_texts(name, value))
+        else:
+            texts = _list_texts(name, value) if name in LISTS else list(map(_text, as_list(value)))
+        pairs += [(name, text) for text in texts]
+    return pairs

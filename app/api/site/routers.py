@@ -1,5 +1,5 @@
 """The site's routers. They are left out of the OpenAPI document."""
 
-from app.api.site import explorer, scripts
+from app.api.site import explorer, score, scripts, train
 
-SITE_ROUTERS = (explorer.router, scripts.router)
+SITE_ROUTERS = (explorer.router, scripts.router, train.router, score.router)

@@ -184,6 +184,17 @@ def test_bad_cells_are_named_beside_their_column_and_can_be_mended_in_place(open
     assert (version["version"], version["evaluation"]["groups"][0]["column"]) == (1, "region")
 
 
+def test_a_code_typed_just_before_training_is_no_outcome(opened, client):
+    page = opened(CHURN.assign(churned=[*CHURN.churned[:-20], *["open"] * 20]))
+    page.get_by_role("checkbox", name=re.compile("^yes ")).check()
+    page.get_by_text("If it is read wrongly").click()
+    page.get_by_label("Codes for").fill("open")
+
+    version = train(page, client)
+
+    assert (version["target"]["negative_values"], version["evaluation"]["n"]) == (["no"], 380)
+
+
 def test_problems_are_shown_beside_their_options(opened):
     page = opened(target="plan")
     press_train(page)

@@ -12,7 +12,7 @@ const SAMPLE_CHOICES = [["target", "churned"], ["role of region", "groups"]];
 const form = byId("train");
 let file = null;
 let isSample = false;
-let reading = new AbortController();
+let reading = { controller: new AbortController(), done: Promise.resolve() };
 let requestKey = newKey(); // A second press, after a lost answer or before the report opens, must not train twice.
 let job = null;
 
@@ -41,9 +41,7 @@ async function describe(categorical, signal) {
 }
 
 /** A new file is first read without the choices made for another, whose columns it may lack. */
-async function read({ isNew = false } = {}) {
-  reading.abort();
-  const { signal } = (reading = new AbortController());
+async function readTable(isNew, signal) {
   clearProblems(form);
   if (isNew) choices.offer("choices", false);
   isNew ||= byId("choices").hidden;
@@ -63,6 +61,14 @@ async function read({ isNew = false } = {}) {
     const named = options.find((own) => own.value && error.detail.includes(`\`${own.name}\``));
     showProblem(form, error, named ?? byId("file"));
   }
+}
+
+/** Each reading replaces any that is still under way. */
+function read({ isNew = false } = {}) {
+  reading.controller.abort();
+  const controller = new AbortController();
+  reading = { controller, done: readTable(isNew, controller.signal) };
+  return reading.done;
 }
 
 async function take(chosen, { asSample = false } = {}) {
@@ -108,6 +114,8 @@ async function startJob() {
 }
 
 async function train() {
+  await reading.done; // A code for "no value" that was typed just now may change which outcomes there are.
+  if (!job && (byId("choices").hidden || !form.reportValidity())) return;
   try {
     job ??= await startJob();
     keep();
@@ -134,6 +142,7 @@ form.addEventListener("input", async ({ target: control }) => {
   const wasCategorical = choices.entered.get(control.dataset.key) === "categorical";
   requestKey = newKey();
   choices.remember(control);
+  if (control.name !== "force") clearProblems(control.closest(".field"));
   if (control.name === "target") choices.drawOutcomes();
   refresh();
   if (control.dataset.column && (wasCategorical || control.value === "categorical")) await read();

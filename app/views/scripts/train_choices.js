@@ -60,7 +60,7 @@ function columnRow(column, at) {
   role.dataset.column = column.column;
   role.dataset.key = `role of ${column.column}`;
   role.disabled = !column.column;
-  label.append(column.column || "(no name)");
+  label.append(isolated(column.column || "(no name)"));
   read.append(...reading(column));
 
   const [asRead, asCategories, , leftOut] = role.options;
@@ -127,7 +127,7 @@ export function drawOutcomes() {
     const input = element("input", { type: isPair ? "radio" : "checkbox", name: "positive", value, required: isPair });
     input.checked = value === column.positive;
     input.dataset.key = JSON.stringify(["positive", column.column, isPair ? values : value]);
-    const rows = element("span", { className: "quiet" }, plural(column.outcomes[value], "row"));
+    const rows = element("span", { className: "quiet" }, `(${plural(column.outcomes[value], "row")})`);
     return element("label", { className: "choice" }, input, isolated(value), " ", rows);
   });
   // Words start unranked: their alphabetical order would pass for a choice.
@@ -161,6 +161,7 @@ export function arrange() {
     const picker = pickers.find((own) => own.value && own.value === role.dataset.column);
     const isLeftOut = role.selectedOptions[0].text === LEAVE_OUT;
     role.parentElement.classList.toggle("unused", isLeftOut && !picker);
+    role.parentElement.classList.toggle("input", !isLeftOut && !picker && role.value !== "groups");
     role.hidden = Boolean(picker);
     role.nextElementSibling.hidden = !picker;
     role.nextElementSibling.textContent = picker?.dataset.picks ?? "";

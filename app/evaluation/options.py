@@ -1,14 +1,16 @@
 """The options of an evaluation, most of which training takes too."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from app.errors import InvalidOption
+from app.errors import InvalidOption, quote
 from app.evaluation.membership import sources
 from app.evaluation.schemas import Direction
 from app.evaluation.thresholds import parse_threshold
 from app.options import Name, Names, Number, Threshold
+from app.tables.cells import normalised
 from app.tables.options import CellValue, CellValues, TableOptions
 
 OnError = Literal["fail", "skip"]
@@ -105,3 +107,12 @@ class EvaluateOptions(PostedOptions):
             self.refuse("has no effect beside `model`, which keeps its own", "missing_values")
             self.refuse("has no effect beside `model`, whose probabilities rise with the risk", "direction")
         return self
+
+
+def check_not_grouped_by(cluster: str, groups: Sequence[str]) -> None:
+    """The ids of a mixed model's clusters may be people's, so they stay out of its versions and monitors."""
+    if any(normalised(column) == normalised(cluster) for group in groups for column in sources(group)):
+        raise InvalidOption(
+            f"{quote(cluster)} cannot be in `groups`, since a mixed model never lists its clusters in a version or a "
+            "monitor. For their error rates, name it in the `groups` of /evaluate."
+        )

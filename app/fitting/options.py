@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from app.errors import InvalidOption, quote
-from app.evaluation.options import OutcomeOptions
+from app.evaluation.options import OutcomeOptions, check_not_grouped_by
 from app.evaluation.thresholds import Rule, probability_threshold
 from app.fitting.methods import METHODS, MLE, FitMethod, MethodOption, methods_by_own_option
 from app.model.formula import Formula, parse_formula
@@ -171,11 +171,7 @@ class TrainOptions(OutcomeOptions, TimeOptions):
                 f"{quote(self.cluster)} gets the random intercept, so it cannot also be a feature. Leave it out of "
                 "`features` or the formula."
             )
-        if cluster in map(normalised, self.group_columns):
-            raise InvalidOption(
-                f"{quote(self.cluster)} cannot be in `groups`, since a version of a mixed model never lists its "
-                "clusters. For their error rates, name it in the `groups` of /evaluate."
-            )
+        check_not_grouped_by(self.cluster or "", self.groups)
 
     def _check_validation(self) -> None:
         if self.test_column:

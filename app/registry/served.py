@@ -1,10 +1,11 @@
 """A version as it is held in memory, in the serving process and in workers."""
 
+import hashlib
 import threading
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from app.errors import InvalidOption, quote
 from app.model.artifact import Artifact
@@ -16,6 +17,7 @@ from app.numerics.arrays import Floats
 from app.registry.covariance import find_covariance, read_covariance
 from app.registry.logged import NO_QUESTION, LoggedColumns, question_code
 from app.tables import cells
+from app.tables.limits import Limits
 
 SMALL_COVARIANCE = 2**18  # Characters, which is about 150 coefficients. It is loaded with its version.
 # The memory of a version, as tracemalloc counts it, with the decoder for one shape of request.
@@ -26,6 +28,7 @@ BYTES_PER_LEVEL = 200
 BYTES_PER_CLUSTER = 150
 COPIES_OF_TEXT = 3  # As JSON, as levels, and as the keys that they are found by.
 MOST_QUESTIONS = 4  # Of a model of several outcomes, whose scorers are kept.
+BULKY_JSON = 2**16  # Characters. To send more with each small request would cost more than to score it.
 WORKER_CACHE_BYTES = 32 * 2**20
 WORKER_CACHE_SECONDS = 60
 
@@ -94,6 +97,11 @@ class Served:
             self._by_question.clear()
         return self._by_question.setdefault(question, asked)
 
+    def check_can_score(self, rows: int, limits: Limits) -> None:
+        """A yes/no model's scores are allowed for when the table is read."""
+        if self.is_of_several_outcomes:
+            limits.check_probabilities(rows, self.equations + 1)
+
     @property
     def estimated_bytes(self) -> int:
         covariance, intercept = self.scorer.covariance, self.artifact.random_intercept
@@ -108,6 +116,18 @@ class Served:
             + (0 if covariance is None else covariance.nbytes)
         )
 
+    @property
+    def is_bulky(self) -> bool:
+        return len(self._json) > BULKY_JSON
+
+    @cached_property
+    def _digest(self) -> bytes:
+        return hashlib.sha256(self._json.encode()).digest()
+
+    @property
+    def handle(self) -> "Handle":
+        return Handle(_Key(self.name, self.version, self._digest), self.scorer.covariance, self.lacks_covariance)
+
     def __copy__(self) -> "Served":
         """`copy` would otherwise go through `__reduce__`."""
         twin = object.__new__(Served)
@@ -116,7 +136,32 @@ class Served:
 
     def __reduce__(self) -> tuple[Callable[..., "Served"], tuple[Any, ...]]:
         """It travels to a worker as its JSON, and is built there once. No worker keeps its covariance."""
-        return _in_worker, (self.name, self.version, self._json, self.scorer.covariance, self.lacks_covariance)
+        return _in_worker, (self.handle, self._json)
+
+
+class _Key(NamedTuple):
+    """With the digest of its JSON, since a Dask worker may serve several registries."""
+
+    name: str
+    version: int
+    digest: bytes
+
+
+class Handle(NamedTuple):
+    """A version without its JSON, for a worker that has built it already."""
+
+    key: _Key
+    covariance: Floats | None
+    lacks_covariance: bool
+
+    def completing(self, built: Served) -> Served:
+        served = built.with_covariance(self.covariance)
+        served.lacks_covariance = self.lacks_covariance
+        return served
+
+    def in_this_worker(self) -> Served | None:
+        built = _worker_cache.find(self.key)
+        return None if built is None else self.completing(built)
 
 
 class _WorkerCache:
@@ -124,17 +169,20 @@ class _WorkerCache:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()  # A Dask worker runs tasks on several threads.
-        self._versions: dict[tuple[str, int, str], Served] = {}
+        self._versions: dict[_Key, Served] = {}
         self._bytes = 0
         self._expiry: threading.Timer | None = None
 
-    def get(self, name: str, version: int, artifact_json: str) -> Served:
-        key = (name, version, artifact_json)
+    def find(self, key: _Key) -> Served | None:
+        with self._lock:
+            return self._versions.get(key)
+
+    def get(self, key: _Key, artifact_json: str) -> Served:
         with self._lock:
             if key not in self._versions:
                 if self._bytes > WORKER_CACHE_BYTES:
                     self._versions, self._bytes = {}, 0
-                self._versions[key] = Served(*key)
+                self._versions[key] = Served(key.name, key.version, artifact_json)
                 self._bytes += self._versions[key].estimated_bytes
             if self._expiry is None:
                 self._expiry = threading.Timer(WORKER_CACHE_SECONDS, self._expire)
@@ -150,7 +198,5 @@ class _WorkerCache:
 _worker_cache = _WorkerCache()
 
 
-def _in_worker(name: str, version: int, artifact_json: str, covariance: Floats | None, is_lacking: bool) -> Served:
-    served = _worker_cache.get(name, version, artifact_json).with_covariance(covariance)
-    served.lacks_covariance = is_lacking
-    return served
+def _in_worker(handle: Handle, artifact_json: str) -> Served:
+    return handle.completing(_worker_cache.get(handle.key, artifact_json))

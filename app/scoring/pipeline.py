@@ -13,7 +13,7 @@ from app.errors import InvalidRows, TooLarge
 from app.model.inputs import DecodedRows
 from app.prediction_log.chunk_file import ChunkFile
 from app.prediction_log.chunks import Chunk
-from app.registry.served import Served
+from app.registry.served import Handle, Served
 from app.scoring.batch import LogNote, Observation, ScoredBatch, observe, score_as_asked
 from app.scoring.log_entries import LogEntry, LogStamp
 from app.scoring.schemas import PredictOptions
@@ -156,6 +156,7 @@ def decode_and_answer(
         return Declined.NEEDS_COVARIANCE
     if _cost_in_rows(decoded, served) > most_rows:
         return Declined.TOO_MUCH_WORK
+    served.check_can_score(decoded.rows.height, request.upload.limits)
     if stamp is None:
         answer = _answer(decoded, score_as_asked(served, decoded.rows, decoded.options))
     else:
@@ -163,6 +164,12 @@ def decode_and_answer(
     if isinstance(answer.traffic, ScoredBatch):
         answer.traffic = count_by_day(answer.traffic, is_refused=answer.is_refused)
     return answer
+
+
+def answer_if_built(request: ScoringRequest, handle: Handle, stamp: LogStamp | None) -> Answer | Declined | None:
+    """In the lane. None if it has to be sent the version."""
+    served = handle.in_this_worker()
+    return None if served is None else decode_and_answer(request, served, LANE_ROWS, stamp)
 
 
 async def _try_lane(
@@ -176,6 +183,10 @@ async def _try_lane(
     limits = Limits(min(LANE_BYTES, usual.body_bytes), min(LANE_MEMORY, usual.memory_bytes), LANE_ODD_CELLS)
     limited = request.with_upload(replace(upload, limits=limits))
     try:
+        if served.is_bulky:
+            outcome = await workers.run_in_lane(answer_if_built, limited, served.handle, stamp, size=size)
+            if outcome is not None:
+                return outcome
         return await workers.run_in_lane(decode_and_answer, limited, served, LANE_ROWS, stamp, size=size)
     except TooLarge:
         return Declined.TOO_MUCH_WORK

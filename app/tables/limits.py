@@ -9,6 +9,7 @@ MAX_COLUMNS = 10_000
 BYTES_PER_CELL = 32  # As read, as a number, and in the design.
 COPIES_OF_TEXT = 4  # Of text beyond that: as read, as distinct cells, as Python strings, and in the answer.
 BYTES_PER_ROW = 120  # Outcomes, folds, scores and the solver's vectors.
+BYTES_PER_PROBABILITY = 50  # Of one of several outcomes in one row, with the arrays that it is computed from.
 MIB = 2**20
 SHOWN_IN_MIB_FROM = 10 * MIB
 
@@ -35,6 +36,10 @@ class Limits:
                 f"This work needs about {_size(estimate)} of memory, and a worker may use {_size(self.memory_bytes)} "
                 "(ODDSMITH_WORKER_MEMORY_BYTES). Send fewer rows or columns."
             )
+
+    def check_probabilities(self, rows: int, outcomes: int) -> None:
+        """With several outcomes, a narrow table's scores may take many times the memory of its cells."""
+        self.check_memory(BYTES_PER_PROBABILITY * rows * outcomes)
 
     def check_table(self, rows: int, columns: int, held_bytes: int = 0, text_bytes: int = 0) -> None:
         if rows > MAX_ROWS:

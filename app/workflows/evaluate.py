@@ -91,6 +91,8 @@ def evaluate(upload: Upload, served: Served | None, *, curves: bool = False) -> 
         source = source_of(options, served)
     table, sha256 = body.table_and_sha256(table_needs(options, source))
     del body
+    if served is not None:
+        served.check_can_score(table.height, upload.limits)
     with likely_causes(table):
         rows = read_scored_rows(table, source, options)
     if rows.target.outcomes:

@@ -36,7 +36,7 @@ def monitor_live(live: LiveTraffic, *, curves: bool = False) -> Monitoring:
     served = Served.lean(identity.model, identity.version, live.version.artifact)
     if live.options.positive is not None:
         served.asking(live.options.positive)  # Raises if that is no question for this model.
-    subject = monitored(served, live.options.positive)
+    subject = monitored(served, live.options.positive, live.options.groups)
     summary, _ = read_record(live.version.summary)
     by_day: dict[int | None, Counts] = {
         day: subject.served.binning.unpack(packed) for day, packed in live.packed_counts.items()

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from app.errors import quote
+from app.evaluation.options import check_not_grouped_by
 from app.evaluation.outcomes import Outcomes
 from app.evaluation.several_schemas import OutcomesEvaluation
 from app.findings import Finding, info, weightiest_first
@@ -137,5 +138,7 @@ class MonitoredQuestion(Monitored):
         return answer
 
 
-def monitored(served: Served, positive: Sequence[str] | None) -> Monitored:
+def monitored(served: Served, positive: Sequence[str] | None, groups: Sequence[str]) -> Monitored:
+    if served.artifact.random_intercept is not None:
+        check_not_grouped_by(served.artifact.random_intercept.column, groups)
     return MonitoredQuestion(served, positive) if served.has_several_outcomes else Monitored(served)

@@ -200,6 +200,8 @@ def compare_on_rows(upload: Upload, versions: Sequence[StoredVersion]) -> Paired
     sources = [contender.source for contender in contenders]
     table, sha256 = body.table_and_sha256(_needs(options, sources))
     del body
+    for version in served:
+        version.check_can_score(table.height, upload.limits)
     with likely_causes(table):
         rows = _read(table, sources, options)
 

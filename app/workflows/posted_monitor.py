@@ -127,10 +127,11 @@ def monitor_posted(version: StoredVersion, upload: Upload, *, curves: bool = Fal
     body = upload.open()
     options = parse_options(MonitorOptions, upload.pairs, body.options)
     as_asked(served, options)  # Raises if the options put no yes/no question to a model of several outcomes.
-    subject = monitored(served, options.positive)
+    subject = monitored(served, options.positive, options.groups)
     needs, when = table_needs(options, ModelSource(subject.served, options)), list(filter(None, [options.time_column]))
     table = body.table(replace(needs, columns=[*needs.columns, *when], text=[*needs.text, *when]))
     del body
+    served.check_can_score(table.height, upload.limits)
     with likely_causes(table):
         traffic = _traffic(table, subject, options)
     summary, _ = read_record(version.summary)

@@ -26,8 +26,6 @@ from app.workflows.compare import fingerprint
 from app.workflows.summaries import provenance_of_fit, summary_of_fit
 from app.workflows.versions import Draft
 
-BYTES_PER_PROBABILITY = 40  # Fitted and validated, and the arrays that they are computed from.
-
 
 class _Validation(NamedTuple):
     """The rows that a version is evaluated on, and their probabilities."""
@@ -74,7 +72,7 @@ def _quality(
 
 
 def draft_of_outcomes(data: TrainingData, options: TrainOptions, digest: str, limits: Limits) -> Draft:
-    limits.check_memory(BYTES_PER_PROBABILITY * len(data.target.outcomes) * data.table_rows)
+    limits.check_probabilities(data.table_rows, len(data.target.outcomes))
     stage("fitting")
     model = fit_outcomes(data, options, limits)
     fitted = model.scorer.probabilities(data.fitted.inputs)

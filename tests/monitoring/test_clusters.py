@@ -65,5 +65,8 @@ def test_the_live_monitor_allows_for_clusters_and_names_none(server, name):
     for accept in ["application/json", "text/plain", "text/html"]:
         page = passed(log.client.get(f"{log.path}/monitor", headers={"Accept": accept})).text
         assert not any(site in page for site in table["site"].unique())
-    [by_site] = log.monitor(groups="site")["evaluation"]["groups"]
-    assert {level["level"] for level in by_site["levels"]} == set(table["site"])
+    for groups in ["site", "x*SITE"]:
+        asked_live = log.client.get(f"{log.path}/monitor", params={"groups": groups})
+        posted = log.client.post("/monitor", params={"model": name, "groups": groups}, content=table.write_csv())
+        for refusal in (asked_live, posted):
+            assert (refusal.status_code, "never lists its clusters" in refusal.text) == (422, True)

@@ -95,12 +95,12 @@ def _miscalibrated(results: list[_AgainstTheRest], column: str) -> list[Finding]
 def _unused_outcomes(each: list[OutcomePerformance], column: str) -> list[Finding]:
     findings = []
     if absent := [own.positive for own in each if not own.positives]:
-        message = f"No row is {listing(absent)}, so its AUC and recall are null. Evaluate rows of every outcome."
+        message = f"No row is {listing(absent)}, whose AUC and recall are thus null. Evaluate rows of every outcome."
         findings.append(warning("undefined_rate", message, [column]))
     if never := [own.positive for own in each if own.positives and not own.confusion.tp + own.confusion.fp]:
         message = (
-            f"In no row is {listing(never)} the likeliest outcome, so `label` never finds it. Go by `probabilities`, "
-            "or ask with `positive` and a `threshold`."
+            f"The likeliest outcome is never {listing(never)}, so `label` misses all those rows. Go by "
+            "`probabilities`, or ask with `positive` and a `threshold`."
         )
         findings.append(info("never_likeliest", message, [column]))
     return findings

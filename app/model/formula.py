@@ -104,6 +104,11 @@ class _Parser:
 
     def fail(self, wanted: str) -> NoReturn:
         token = self._tokens[self._at]
+        if "|" in self._tokens:
+            raise InvalidOption(
+                "A formula takes no `|`. For a random intercept such as (1 | site), leave it out of the formula and "
+                "send method=mixed and cluster=site. There are no random slopes."
+            )
         raise InvalidOption(f"The formula has {quote(token) if token else 'its end'} where {wanted} belongs. {GRAMMAR}")
 
     def expect(self, symbol: str) -> None:

@@ -1,7 +1,6 @@
 """A mixed model's random intercept: the clusters that it knows, and the average over those that it does not."""
 
 import math
-import re
 from typing import Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from app.model.values import BLANK, UNSEEN, Value
 from app.numerics.arrays import Floats
 from app.schema import Schema
 from app.tables import cells
+from app.tables.levels import label_text
 
 MOST_CLUSTERS = 1_000_000
 LARGEST_DEVIATION = 50.0
@@ -20,7 +20,6 @@ STEP = 0.7
 REACH = 8.0  # In deviations, on each side.
 MOST_FURTHER_REACH = 5.0  # A tiny probability comes mostly from clusters that lie `std_deviation` deviations higher.
 CELLS_AT_ONCE = 2**16  # They stay in the processor's cache.
-_WHOLE_WITH_DECIMALS = re.compile(r"(-?\d+)\.0+")
 
 
 class RandomIntercept(Schema):
@@ -53,17 +52,12 @@ class ClusterFinder:
 
     def __init__(self, intercept: RandomIntercept) -> None:
         self.column = intercept.column
-        self._positions = {name: at for at, name in enumerate(intercept.ids)}
+        self._positions = {label_text(name): at for at, name in enumerate(intercept.ids)}
 
     def __call__(self, cell: cells.Cell) -> int:
         """Its position, or BLANK or UNSEEN."""
-        text = (cells.as_text(cell) or "").strip()
-        found = self._positions.get(text)
-        if found is not None or not text:
-            return BLANK if found is None else found
-        # A column of whole numbers is saved as 7.0 once it has a blank.
-        whole = _WHOLE_WITH_DECIMALS.fullmatch(text)
-        return self._positions.get(whole[1] if whole else f"{text}.0", UNSEEN)
+        text = label_text(cell)
+        return self._positions.get(text, UNSEEN) if text else BLANK
 
 
 def normal_rule(std_deviation: float, step: float, reach: float) -> tuple[Floats, Floats]:

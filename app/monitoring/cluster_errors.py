@@ -10,6 +10,7 @@ from app.model.scorer import Scorer
 from app.model.values import BLANK
 from app.monitoring.design_effects import outcome_clustering_effect, weighting_effect
 from app.numerics.arrays import TINY, sum_by
+from app.tables.levels import label_text
 
 # Averaging over a normal intercept divides the squares of the log-odds by about 1 + this times its variance.
 ATTENUATION = 0.346
@@ -23,6 +24,7 @@ def effect_of_named_clusters(scorer: Scorer, ids: Sequence[str | None], scores: 
     intercept, reference, find = scorer.artifact.random_intercept, scorer.artifact.reference, scorer.rules.find_cluster
     assert intercept is not None
     assert find is not None
+    ids = list(map(label_text, ids))
     code_of = {name: code for code, name in enumerate(dict.fromkeys(ids))}
     positions = np.array(list(map(find, code_of)), np.intp)
     codes = np.fromiter(map(code_of.__getitem__, ids), np.intp, len(ids))

@@ -1,5 +1,6 @@
 """Reading a column as levels."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from app.tables.columns import Column
 from app.tables.faults import Faults
 
 MISSING, OTHER = "(missing)", "(other)"
+_WHOLE_WITH_DECIMALS = re.compile(r"(-?\d+)\.0+")
 
 
 @dataclass(frozen=True)
@@ -79,10 +81,17 @@ def read_levels(column: Column, faults: Faults, missing: Collection[str] = (), c
     )
 
 
+def label_text(cell: cells.Cell) -> str:
+    """A cell as a cluster's id. `7.0` is `7`, since a column of whole numbers is saved so once it has a blank."""
+    text = (cells.as_text(cell) or "").strip()
+    whole = _WHOLE_WITH_DECIMALS.fullmatch(text) if "." in text else None
+    return whole[1] if whole else text
+
+
 def _label_texts(column: Column) -> list[str]:
     """Of its distinct cells."""
     distinct, _ = column.distinct
-    return [(cells.as_text(cell) or "").strip() for cell in distinct.cells()]
+    return list(map(label_text, distinct.cells()))
 
 
 def label_names(column: Column) -> list[str]:

@@ -21,6 +21,10 @@ MOST_OUTCOMES = 50
 MOST_OUTCOMES_SHOWN = 12
 
 
+def _keys(names: Sequence[str]) -> list[str | None]:
+    return list(map(cells.key, names))
+
+
 class Target(Schema):
     """The outcome that a model predicts."""
 
@@ -49,7 +53,7 @@ class Target(Schema):
         return (
             cells.normalised(self.column) == cells.normalised(other.column)
             and self.has_same_positives(other)
-            and list(map(cells.key, self.outcomes)) == list(map(cells.key, other.outcomes))
+            and _keys(self.outcomes) == _keys(other.outcomes)
         )
 
     @property
@@ -62,8 +66,11 @@ class Target(Schema):
     def positions_of(self, names: Sequence[str], option: str) -> list[int]:
         """Where these lie among several outcomes, in rising order. `option` is the one that named them."""
         positions = {cells.key(outcome): at for at, outcome in enumerate(self.outcomes)}
-        if len(names) == 1 and cells.key(names[0]) not in positions:  # In JSON, as a query would write a list.
-            names = names[0].split(",")
+        if any(cells.key(name) not in positions for name in names):
+            # A query parts even one outcome at its commas, and JSON leaves even a list in one text.
+            parts = names[0].split(",") if len(names) == 1 else names
+            whole = [outcome for outcome in self.outcomes if _keys(outcome.split(",")) == _keys(parts)]
+            names = whole if len(whole) == 1 else parts
         if unknown := [name for name in names if cells.key(name) not in positions]:
             raise InvalidOption(
                 f"`{option}` names {quote(unknown[0])}, which is none of the outcomes of {quote(self.column)}: "

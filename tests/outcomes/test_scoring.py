@@ -234,3 +234,12 @@ def test_neither_a_version_nor_its_schema_lists_a_cluster(fitted):
 
     assert "clinic-" not in json.dumps([fitted("mixed"), schema])
     assert "clinic" in schema["properties"].keys() - set(schema["required"])
+
+
+def test_an_outcome_with_a_comma_can_be_asked_for_by_its_name():
+    names = dict(zip(PLANS, ["no", "yes, often", "yes,once"], strict=True))
+    model = train(patients().replace({"plan": names}), target="plan", features="age", method="multinomial")
+    each = [row["probabilities"] for row in model.predict(FRESH)]
+
+    for name in names.values():
+        assert model.probabilities(FRESH, positive=name) == pytest.approx([own[name] for own in each])

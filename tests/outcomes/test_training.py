@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from app.errors import AmbiguousPositive, InvalidOption, OneClass, TooLarge
+from app.errors import AmbiguousPositive, InvalidOption, OneClass, Separated, TooLarge
 from tests.direct import compare, train
 from tests.outcomes.population import OPTIONS, PLANS, SEVERITIES, patients, records
 
@@ -130,3 +130,41 @@ def test_kinds_are_compared_by_aic_alone(fitted):
         assert found["models"][0]["aic"] < found["models"][1]["aic"]
         assert found["likelihood_ratio"] is None
         assert "differ in their kind" in found["findings"][0]["message"]
+
+
+def numbered_clinics():
+    return TABLE.assign(clinic=TABLE.clinic.str.removeprefix("clinic-"))
+
+
+def test_a_cluster_is_one_however_its_whole_number_is_spelt():
+    table = numbered_clinics()
+    respelt = table.assign(clinic=table.clinic.where(table.index % 2 == 0, table.clinic + ".0"))
+
+    plain, mixed_up = (train(own, features="age", **OPTIONS["mixed"]) for own in (table, respelt))
+
+    assert mixed_up["random_intercept"]["clusters"] == 60
+    assert mixed_up.probabilities(table) == plain.probabilities(respelt) == plain.probabilities(table)
+
+
+def test_na_is_no_cluster_among_numbers_but_is_one_among_words():
+    numbers, words = (own.assign(clinic=own.clinic.mask(own.index < 30, "NA")) for own in (numbered_clinics(), TABLE))
+
+    with pytest.raises(InvalidOption, match="'NA' among its numbers"):
+        train(numbers, features="age", **OPTIONS["mixed"])
+    assert train(words, features="age", **OPTIONS["mixed"])["random_intercept"]["clusters"] == 61
+
+
+@pytest.mark.parametrize("term", ["(1 | clinic)", "(age|clinic)", "dose | clinic"])
+def test_a_formula_written_for_lme4_is_told_the_options(term):
+    with pytest.raises(InvalidOption, match="method=mixed and cluster="):
+        train(TABLE, formula=f"relapsed ~ age + {term}")
+
+
+@pytest.mark.parametrize("column", ["age", "ward"])
+def test_blanks_that_separate_are_given_their_remedy(column):
+    table = TABLE.copy()
+    table.loc[TABLE.index[TABLE.plan == "pro"][:20], column] = None
+
+    with pytest.raises(Separated, match=f"missing=drop, in case the blanks of '{column}'"):
+        train(table, features="age,ward", **OPTIONS["multinomial"])
+    assert train(table, features="age,ward", missing="drop", **OPTIONS["multinomial"])["data"]["rows_used"] == 1480

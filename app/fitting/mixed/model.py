@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.errors import quote
+from app.errors import InvalidOption, quote
 from app.findings import Finding, info
 from app.fitting.data import TrainingData
 from app.fitting.fitted_model import FitDescription, FittedModel, OutOfFold
@@ -24,6 +24,8 @@ from app.model.random_intercept import RandomIntercept
 from app.model.scorer import Scorer
 from app.numerics.arrays import Floats
 from app.numerics.random_intercept import RandomInterceptFit
+from app.tables.cells import MISSING_SPELLINGS
+from app.tables.levels import all_numbers
 from app.tables.limits import Limits
 
 
@@ -100,9 +102,21 @@ def _random_intercept(data: TrainingData, column: str, fit: RandomInterceptFit) 
     )
 
 
+def _check_every_cluster_is_named(data: TrainingData, column: str) -> None:
+    """Among numbers NA is a missing value. Its rows would share an intercept, and pass it on to later ones."""
+    keys = [name.casefold() for name in data.cluster_names]
+    missing = [name for name, key in zip(data.cluster_names, keys, strict=True) if key in MISSING_SPELLINGS]
+    if missing and all_numbers(keys):
+        raise InvalidOption(
+            f"{quote(column)} has {quote(missing[0])} among its numbers, which marks a missing value and is no "
+            "cluster. Every row needs its cluster: fill those in, or leave their rows out."
+        )
+
+
 def fit_mixed(data: TrainingData, options: TrainOptions, limits: Limits) -> FittedModel:
     """Build the design, estimate, and write the artifact."""
     assert options.cluster is not None
+    _check_every_cluster_is_named(data, options.cluster)
     problem, aliased = build_problem(data, options, limits)
     independent, fit = estimate(problem, options.cluster, limits)
     fixed_terms, intercept = _fixed_terms(independent, fit), _random_intercept(data, options.cluster, fit)

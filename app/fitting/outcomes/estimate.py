@@ -16,6 +16,7 @@ from app.model.artifact import Artifact, Coefficient
 from app.numerics.arrays import Floats, Ints
 from app.numerics.linear_algebra import invert
 from app.numerics.outcomes import OutcomesLikelihood, OutcomesSeparation, maximum_likelihood
+from app.tables.levels import MISSING
 
 K = TypeVar("K", bound=OutcomesLikelihood)
 L = TypeVar("L", bound=OutcomesLikelihood, covariant=True)
@@ -48,8 +49,11 @@ def _separated(problem: FitProblem, separation: OutcomesSeparation, positions: I
     rows = float(separation.rows.sum() if counts is None else counts @ separation.rows)
     cause = listing(columns) if len(columns) == 1 else f"{listing(columns)}, alone or in combination,"
     remedies = ["leave such a column out of `features`", "merge outcomes that are rare or alike"]
-    if any(feature.levels for feature in problem.data.features if feature.column in columns):
+    features = [feature for feature in problem.data.features if feature.column in columns]
+    if any(feature.levels for feature in features):
         remedies.insert(0, "pool rare levels with `min_level_count`")
+    if blank := [feature.column for feature in features if feature.nullable or MISSING in feature.levels]:
+        remedies.insert(0, f"send missing=drop, in case the blanks of {listing(blank)} are the cause")
     extent = "every row" if separation.rows.all() else plural(rows, "row")
     return Separated(
         f"In {extent}, the {'outcome' if len(names) == 1 else 'outcomes'} {listing(names)} can be told from others by "

@@ -52,6 +52,8 @@ def with_cache(database, scenario, most_bytes=2**28):
     async def run():
         with closing(ServingCache(database, most_bytes, lambda _: None)) as cache:
             await scenario(cache)
+            if cache._renewal:  # Or its thread keeps a connection past the database's end, which fails a later test.
+                await asyncio.wait([cache._renewal])
 
     asyncio.run(run())
 

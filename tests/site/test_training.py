@@ -145,13 +145,13 @@ def test_a_number_is_cut_and_only_the_last_outcomes_choices_are_sent(opened, cli
 
 def test_the_curl_command_trains_the_same_model_whatever_the_names(opened, client, tmp_path):
     target, group, left_out = f'it\'s "$HOME" `id` {MARKUP}', "@region;type=x", "hours, monthly"
-    table = CHURN.replace({"plan": {"pro": "<pro>!", "plus": "plus\\"}})
+    table = CHURN.replace({"plan": {"pro": "<pro>, at last!", "plus": "plus\\"}})
     page = opened(
         table.rename(columns={"plan": target, "region": group, "monthly_hours": left_out}),
         '-my "odd" file; it\'s $1, really.csv',
         target,
     )
-    page.get_by_role("checkbox", name="<pro>!").check()
+    page.get_by_role("checkbox", name="<pro>, at last!").check()
     page.get_by_label(group).select_option("Group")
     page.get_by_label(left_out).select_option("Leave out")
     command = page.inner_text("#curl")
@@ -163,6 +163,7 @@ def test_the_curl_command_trains_the_same_model_whatever_the_names(opened, clien
     assert done.returncode == 0, done.stdout + done.stderr
     assert fit_of(client.get(f"/models/{version['model']}/versions/2").json()) == fit_of(version)
     assert (version["target"]["column"], version["target"]["negative_values"]) == (target, ["basic", "plus\\"])
+    assert version["target"]["positive"] == "<pro>, at last!"
     assert [own["column"] for own in version["features"]] == ["months_subscribed", "support_tickets", "churned"]
 
 

@@ -48,6 +48,11 @@ class Body:
         return Body(parts, f"multipart/form-data; boundary={boundary}")
 
 
+def column_name(label: object) -> str:
+    """The parts of a MultiIndex's label are joined by underscores."""
+    return "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
+
+
 def file_body(path: Path) -> Body:
     """A pipe has no size and can be read only once, so it is read now."""
     return Body([path if path.is_file() else path.read_bytes()], BINARY)

@@ -10,6 +10,8 @@ Options = Mapping[str, Any]
 # The options of a training that name columns which are no features, or which must be numbers.
 NOT_FEATURES = ("target", "counts", "weights", "cluster", "fold_column", "test_column", "time_column", "exclude")
 NUMBERS = ("cuts", "monotone")
+_NUMBER = re.compile(r"\W*[0-9]+(?:[.,][0-9]+)?(?:e[-+]?[0-9]+)?\W*")  # With any sign or unit.
+_ID_NAME = re.compile(r"(?i:(?:^|[_ .-])id$|^oddsmith_)|[a-z]I[dD]$")  # Of columns that a training leaves out.
 _FORMULA_NAME = re.compile(r"(?P<minus>-\s*)?(?:`(?P<quoted>[^`]*)`|(?P<bare>[\w.]+))(?P<joined>\s*[:*(])?")
 
 
@@ -17,10 +19,11 @@ class Categories(NamedTuple):
     levels: list[str]
     """Those that occur, in the column's order."""
     is_ordered: bool
+    rows: int
 
     @property
     def could_be_numbers(self) -> bool:
-        return any(character.isdigit() for level in self.levels for character in level)
+        return any(map(_NUMBER.fullmatch, self.levels))
 
 
 def _named_by(options: Options, *names: str) -> set[str]:
@@ -64,6 +67,11 @@ def _is_feature(column: str, options: Options) -> bool:
     return has_no_role if options.get("features") is None else column in _named_by(options, "features")
 
 
+def _is_identifier(name: str, categories: Categories) -> bool:
+    """`categorical` would make a feature of it, with a term for each id."""
+    return bool(_ID_NAME.search(name)) or len(categories.levels) > categories.rows / 2
+
+
 def implied_options(categories: Mapping[str, Categories], options: Options, *, has_features: bool) -> dict[str, Any]:
     """`categorical` for the categories in use that look like numbers, and the `order` of an ordered outcome."""
     implied: dict[str, Any] = {}
@@ -73,7 +81,8 @@ def implied_options(categories: Mapping[str, Categories], options: Options, *, h
     for name, own in categories.items():
         column = name.casefold()
         is_used = column in _group_columns(options) or (has_features and _is_feature(column, options))
-        if is_used and own.could_be_numbers and column not in settled:
+        is_left_out = _is_identifier(name, own) and not is_named(name, options)
+        if is_used and own.could_be_numbers and not is_left_out and column not in settled:
             categorical.append(name)
             implied["categorical"] = categorical
         if takes_order and own.is_ordered and column in _outcome_and_terms(options)[0]:

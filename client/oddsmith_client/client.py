@@ -158,6 +158,11 @@ class Client:
 
     @overload
     def predict(
+        self, table: Mapping[Any, list[Any]], model: Reference, **options: Unpack[keywords.PredictOptions]
+    ) -> schemas.Predictions | schemas.OutcomesPredictions: ...
+
+    @overload
+    def predict(
         self, table: Row, model: Reference, **options: Unpack[keywords.PredictOptions]
     ) -> Score | OutcomesScore: ...
 

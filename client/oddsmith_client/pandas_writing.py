@@ -1,7 +1,7 @@
 """A pandas frame as a body, with every cell as it is."""
 
 import datetime
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -9,16 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from oddsmith_client.bodies import PARQUET, Body
+from oddsmith_client.bodies import PARQUET, Body, column_name
 from oddsmith_client.categories import Categories
-from oddsmith_client.parquet import TIME_UNITS, Column, parquet_pieces
+from oddsmith_client.parquet import DAYS, TIME_UNITS, Column, parquet_pieces
 
 EXACT_IN_A_FLOAT = 2**53
-
-
-def column_name(label: Hashable) -> str:
-    """The parts of a MultiIndex's label are joined by underscores."""
-    return "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
 
 
 def named_series(frame: pd.DataFrame, takes_index: Callable[[str], bool]) -> Iterator[tuple[str, pd.Series]]:
@@ -78,7 +73,9 @@ def _column(name: str, series: pd.Series) -> Column:
     values = (present.dt.tz_convert("UTC").dt.tz_localize(None) if is_utc else present).to_numpy()
     if values.dtype.kind != kind:  # Arrow's dates come out as objects.
         return _by_distinct_cells(name, series)
-    if kind == "M" and np.datetime_data(values.dtype)[0] not in TIME_UNITS:
+    if kind == "M" and not is_utc and (values.astype(DAYS) == values).all():
+        values = values.astype(DAYS)  # pandas holds dates as midnights, but an outcome's date means the end of its day.
+    elif kind == "M" and np.datetime_data(values.dtype)[0] not in TIME_UNITS:
         values = values.astype("datetime64[ms]")
     elif kind in "iu" and values.itemsize < 8:
         values = values.astype(np.int32 if np.can_cast(values.dtype, np.int32) else np.int64, copy=False)
@@ -92,9 +89,13 @@ def as_body(frame: pd.DataFrame, takes_index: Callable[[str], bool]) -> Body:
     return Body(parquet_pieces(columns, len(frame)), PARQUET)
 
 
+def _levels(series: pd.Series) -> list[str]:
+    return list(map(_text, series.cat.remove_unused_categories().cat.categories))
+
+
 def categories_of(frame: pd.DataFrame, takes_index: Callable[[str], bool]) -> dict[str, Categories]:
     return {
-        name: Categories(list(map(_text, series.cat.remove_unused_categories().cat.categories)), series.cat.ordered)
+        name: Categories(_levels(series), series.cat.ordered, len(frame))
         for name, series in named_series(frame, takes_index)
         if isinstance(series.dtype, pd.CategoricalDtype)
     }

@@ -20,6 +20,7 @@ PLAIN, RLE, RLE_DICTIONARY = 0, 3, 8
 DATA_PAGE, DICTIONARY_PAGE = 0, 2
 OPTIONAL, UNCOMPRESSED = 1, 0
 TIME_UNITS = {"ms": 1, "us": 2, "ns": 3}
+DAYS = np.dtype("datetime64[D]")
 # The types of Thrift's compact protocol.
 TRUE, FALSE, BYTE, I32, I64, BINARY, LIST, STRUCT = 1, 2, 3, 5, 6, 8, 9, 12
 LONG_LIST = 0xF0
@@ -34,7 +35,7 @@ class Column:
     name: str
     is_present: NDArray[np.bool_]
     values: NDArray[Any]
-    """Of a type in `PHYSICAL_TYPES`; or times, in a unit of `TIME_UNITS`; or positions in `texts`."""
+    """Of a type in `PHYSICAL_TYPES`; or `DAYS`; or times, in a unit of `TIME_UNITS`; or positions in `texts`."""
     texts: Sequence[str] | None = None
     is_utc: bool = False
 
@@ -85,6 +86,8 @@ def _schema_element(column: Column) -> Struct:
     logical_type: Struct | None = None
     if column.texts is not None:
         physical_type, logical_type = BYTE_ARRAY, {1: {}}  # String
+    elif kind == DAYS:
+        physical_type, logical_type = INT32, {6: {}}  # Date
     elif kind.kind == "M":
         unit = TIME_UNITS[np.datetime_data(kind)[0]]
         physical_type, logical_type = INT64, {8: {1: column.is_utc, 2: {unit: {}}}}  # Timestamp
@@ -134,7 +137,7 @@ def _data_page(column: Column) -> list[Piece]:
     elif values.dtype == np.bool_:
         pieces.append(np.packbits(values, bitorder="little").tobytes())
     else:
-        pieces.append(_raw(values))
+        pieces.append(_raw(values.astype(np.int32) if values.dtype == DAYS else values))
     return _page(DATA_PAGE, {1: len(column.is_present), 2: encoding, 3: RLE, 4: RLE}, pieces)
 
 

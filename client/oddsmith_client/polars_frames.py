@@ -1,11 +1,23 @@
 """A polars frame as a body, and an answer as one."""
 
 import io
+from typing import Any
 
 import polars as pl
 
 from oddsmith_client.bodies import PARQUET, Body
 from oddsmith_client.categories import Categories
+
+
+class _Pieces(io.RawIOBase):
+    """Keeps what is written as it comes. A growing buffer would copy it, which doubles the time."""
+
+    def __init__(self) -> None:
+        self.pieces: list[bytes] = []
+
+    def write(self, piece: Any) -> int:
+        self.pieces.append(bytes(piece))
+        return len(piece)
 
 
 def _writable(series: pl.Series) -> pl.Series:
@@ -16,14 +28,17 @@ def _writable(series: pl.Series) -> pl.Series:
 
 
 def as_body(frame: pl.DataFrame) -> Body:
-    file = io.BytesIO()
-    pl.DataFrame(list(map(_writable, frame))).write_parquet(file, compression="uncompressed", statistics=False)
-    return Body([file.getbuffer()], PARQUET)
+    file: Any = _Pieces()
+    writable = pl.DataFrame(list(map(_writable, frame)))
+    writable.write_parquet(file, compression="uncompressed", statistics=False, row_group_size=max(frame.height, 1))
+    return Body(file.pieces, PARQUET)
 
 
 def categories_of(frame: pl.DataFrame) -> dict[str, Categories]:
     return {
-        series.name: Categories(series.drop_nulls().unique().sort().to_list(), is_ordered=series.dtype == pl.Enum)
+        series.name: Categories(
+            series.drop_nulls().unique().sort().to_list(), is_ordered=series.dtype == pl.Enum, rows=frame.height
+        )
         for series in frame
         if series.dtype in (pl.Categorical, pl.Enum)
     }

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 
-from oddsmith_client.bodies import BINARY, Body, file_body, json_body
+from oddsmith_client.bodies import BINARY, Body, column_name, file_body, json_body
 from oddsmith_client.categories import Categories, implied_options, is_named
 
 if TYPE_CHECKING:
@@ -75,11 +75,11 @@ def is_one_row(table: object) -> bool:
 
 def _json_rows(table: Any) -> dict[str, Any]:
     if is_one_row(table):
-        table = [dict(table.items())]
+        table = [{column_name(label): cell for label, cell in table.items()}]
     if isinstance(table, Mapping):
         if len(set(map(len, table.values()))) > 1:
             raise ValueError("The columns of this dict differ in length.")
-        return {"columns": list(map(str, table)), "rows": list(zip(*table.values(), strict=True))}
+        return {"columns": list(map(column_name, table)), "rows": list(zip(*table.values(), strict=True))}
     if not isinstance(table, Sequence) or not all(isinstance(row, Mapping) for row in table):
         raise TypeError(
             "A table is a pandas or polars DataFrame, a path, a file's bytes, a dict or a list of dicts, and this "

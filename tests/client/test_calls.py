@@ -172,7 +172,7 @@ def test_the_environment_gives_the_url_and_the_key(tmp_path, monkeypatch):
             assert repr(client) == f"Client({server.url!r})"
         for key, code in [("wrong", "unauthorized"), ("the-predict-key", "forbidden")]:
             with Client(key=key, trust_env=False) as client, pytest.raises(Unauthorized) as raised:
-                client.models()
+                client.describe(bytes(30_000_000))  # The answer comes long before the body ends.
             assert raised.value.code == code
 
 

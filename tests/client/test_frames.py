@@ -171,6 +171,17 @@ def test_numbered_categories_are_levels_where_they_are_used(api, name, options, 
     assert {feature.column for feature in version.features if feature.levels} == categorical
 
 
+def test_ids_and_dates_are_left_out_even_as_categories(api, name):
+    frame = simulated(y=[0, 1], ward=[1, 2, 3], patient_id=range(30), month=["2018-03", "2018-04"])
+    frame = frame.assign(row=range(200), code=[f"C{at}" for at in range(200)]).astype("category")
+
+    inferred = api.train(frame, name, target="y")
+    named = api.train(frame, name, target="y", features="patient_id")
+
+    assert [feature.column for feature in inferred.features] == ["ward"]
+    assert named.features[0].type == "categorical"
+
+
 def test_a_numbered_group_is_not_banded(api):
     frame = simulated(y=[0, 1], score=[0.2, 0.7], site=range(25)).astype({"site": "category"})
 
@@ -192,6 +203,7 @@ def test_odd_column_names(api, name):
     assert [feature.column for feature in single.features] == ["size, in cm"]
     assert [group.column for group in grouped.evaluation.groups] == ["size, in cm"]
     assert whole.target.positive == "a,b"
+    assert api.predict(frame.iloc[0], whole).probability == api.predict(frame, whole)["probability"][0]
 
 
 def test_more_options_than_a_query_holds(api, name):
@@ -223,6 +235,17 @@ def test_dates_split_a_holdout(api, name, churn):
     )
 
     assert version.evaluation.n == 300
+
+
+def test_an_outcome_dated_by_pandas_reaches_that_days_prediction(api, equation):
+    day = pd.Timestamp.now().normalize() - pd.Timedelta(days=3)
+    api.turn_log_on(equation)
+    columns = {"id_column": "key", "time_column": "at"}
+    api.predict({"x": 0, "key": 1, "at": day + pd.Timedelta(hours=14)}, equation, **columns)
+
+    counts = api.post_outcomes(pd.DataFrame({"key": [1], "outcome": [1], "at": [day]}), equation, **columns)
+
+    assert counts.matched == 1
 
 
 def test_several_outcomes(api, name, churn, either_answer):

@@ -43,6 +43,7 @@ CASES = {
     "seconds": (pd.Series([NOON]).dt.as_unit("s"), [NOON.replace(microsecond=0)]),
     "zoned times": (BERLIN, [UTC_NOON, None]),
     "arrow's zoned times": (BERLIN.astype(pd.ArrowDtype(pa.timestamp("us", "Europe/Berlin"))), [UTC_NOON, None]),
+    "midnights": (pd.Series(pd.to_datetime(["1969-12-31", None])), [datetime.date(1969, 12, 31), None]),
     "dates": (pd.Series([NOON.date(), None]), ["2024-03-31", None]),
     "arrow's dates": (pd.Series([NOON.date(), None], dtype="date32[pyarrow]"), ["2024-03-31", None]),
     "arrow's integers": (pd.Series([2**60 + 1, None], dtype="int64[pyarrow]"), [2**60 + 1, None]),

@@ -16,6 +16,7 @@ from app.settings import Settings
 Headers = dict[bytes, bytes]
 
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
+SIGNED_IN = "oddsmith.signed_in"  # In the scope of a request with a session: the role of its key.
 
 
 class Role(Enum):
@@ -49,21 +50,31 @@ def _names_loopback(host: bytes) -> bool:
     return name == "localhost" or name.endswith(".localhost") or _is_loopback(name)
 
 
-def _is_from_another_site(headers: Headers) -> bool:
+def refuse_other_sites(headers: Headers) -> None:
     if (site := headers.get(b"sec-fetch-site")) is not None:
-        return site not in (b"same-origin", b"none")
-    origin = headers.get(b"origin")
-    return origin is not None and origin.partition(b"://")[2].lower() != headers.get(b"host", b"").lower()
+        is_own = site in (b"same-origin", b"none")
+    else:
+        origin = headers.get(b"origin")
+        is_own = origin is None or origin.partition(b"://")[2].lower() == headers.get(b"host", b"").lower()
+    if not is_own:
+        raise Forbidden("A web page from another host may not send this request.")
 
 
 class Access:
     def __init__(self, settings: Settings) -> None:
-        self._admin = [key.encode() for key in settings.admin_keys]
-        self._predict = [key.encode() for key in settings.predict_keys]
+        self.roles = [(key.encode(), Role.ADMIN) for key in settings.admin_keys]
+        self.roles += [(key.encode(), Role.PREDICT) for key in settings.predict_keys]
+        self.has_keys = bool(self.roles)
 
     def check(self, needed: Role, scope: Scope, headers: Headers) -> None:
-        if self._admin or self._predict:
-            self._check_key(needed, _presented(headers.get(b"authorization", b"")))
+        if self.has_keys:
+            role = scope.get(SIGNED_IN) or self.role_of(_presented(headers.get(b"authorization", b"")))
+            if role is None:
+                raise Unauthorized(
+                    "Send a valid key, as `Authorization: Bearer KEY` or as the password of Basic authentication."
+                )
+            if role is not needed and role is not Role.ADMIN:
+                raise Forbidden("A predict key reaches scoring and schemas only. This needs an admin key.")
         elif (
             not _is_loopback((scope.get("client") or ("",))[0])
             or not _names_loopback(headers.get(b"host", b""))
@@ -71,21 +82,14 @@ class Access:
             or b"\nx-forwarded-" in b"\n" + b"\n".join(headers)
         ):
             raise Forbidden("Without keys, only this machine is answered, at localhost. Set ODDSMITH_ADMIN_KEYS.")
-        if scope["method"] not in SAFE_METHODS and _is_from_another_site(headers):
-            raise Forbidden("A web page from another host may not send this request.")
+        if scope["method"] not in SAFE_METHODS:
+            refuse_other_sites(headers)
 
-    def _check_key(self, needed: Role, key: bytes) -> None:
-        for known in self._admin:
+    def role_of(self, key: bytes) -> Role | None:
+        for known, role in self.roles:
             if compare_digest(key, known):
-                return
-        for known in self._predict:
-            if compare_digest(key, known):
-                if needed is Role.PREDICT:
-                    return
-                raise Forbidden("A predict key reaches scoring and schemas only. This needs an admin key.")
-        raise Unauthorized(
-            "Send a valid key, as `Authorization: Bearer KEY` or as the password of Basic authentication."
-        )
+                return role
+        return None
 
 
 async def _admin_key(request: Request) -> None:
@@ -97,7 +101,7 @@ async def _predict_key(request: Request) -> None:
 
 
 async def _no_key() -> None:
-    """For the probes, which an orchestrator calls from another machine."""
+    """For the probes, which an orchestrator calls from another machine, and for signing in and out."""
 
 
 ADMIN_KEY = Depends(_admin_key)

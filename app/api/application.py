@@ -19,9 +19,9 @@ from app.api.access import ACCESS_RULES, Access, Role
 from app.api.front import Front
 from app.api.openapi import build_document
 from app.api.paths import route_path
-from app.api.responses import error_response
 from app.api.routes import mending, models, monitor, operations, prediction_log, protocol, scores, versions
 from app.api.service import Service
+from app.api.site.refusals import refusal
 from app.api.site.routers import SITE_ROUTERS
 from app.errors import InvalidOption, MethodNotAllowed, NotFound, OddsmithError
 from app.options import describe_fault
@@ -62,7 +62,7 @@ async def _as_problem(request: Request, error: Exception) -> Response:
         error = InvalidOption(describe_fault(fault | {"loc": fault["loc"][1:]}))  # Less "query".
     if not isinstance(error, OddsmithError):
         raise error  # Raising keeps Starlette from sending a plain-text answer before the front can send a problem.
-    return error_response(error, route_path(request.scope))
+    return await refusal(error, request.scope)
 
 
 def create_app(settings: Settings) -> Front:

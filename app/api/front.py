@@ -17,11 +17,11 @@ from app.api import metrics
 from app.api.access import Access, Headers, Role
 from app.api.client import Client
 from app.api.negotiation import preferred
-from app.api.paths import route_path
+from app.api.paths import route_path, without_tracking
 from app.api.receiving import BODY_WAS_READ, receive_upload
-from app.api.responses import error_response
 from app.api.routes.scores import PREDICTION_TYPES, predict
 from app.api.service import Service
+from app.api.site.refusals import refusal
 from app.errors import Internal, OddsmithError
 
 CLIENT_LEFT = 499
@@ -105,6 +105,8 @@ class Front:
             return await send(message)
 
         try:
+            if b"cookie" in headers:
+                await self.service.sessions.recognise(scope, headers)
             if is_prediction:
                 response = await self._raw_predict(scope, headers, receive)
                 response.raw_headers.append((b"x-request-id", request_id))
@@ -113,6 +115,8 @@ class Front:
                 body = {"type": "http.response.body", "body": response.body}
                 await (send(body) if len(response.body) <= PIECE else _send_in_pieces(body, send))
             else:
+                if method == "GET":
+                    scope["query_string"] = without_tracking(scope["query_string"])
                 if path.startswith(EXPLORER_PATHS):  # These routes are FastAPI's own, so they cannot name a key.
                     self._access.check(Role.ADMIN, scope, headers)
                     await asyncio.to_thread(self.api.openapi)  # FastAPI would build it on the event loop.
@@ -124,7 +128,8 @@ class Front:
                 logs.log_crash(error)
                 error = Internal("The service failed on this request.")
             if not status:
-                await error_response(error, path)(scope, receive, send_stamped)
+                response = await refusal(error, scope)
+                await response(scope, receive, send_stamped)
         finally:
             route = "/predict" if is_prediction else getattr(scope.get("route"), "path", "other")
             _record(method if method in _METHODS else "other", route, status, perf_counter() - began)

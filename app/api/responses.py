@@ -44,7 +44,9 @@ class PredictionResponse(Response):
 
 
 def page(html: str | bytes) -> Response:
-    return Response(html, media_type=HTML, headers={"Content-Security-Policy": PAGE_POLICY})
+    return Response(
+        html, media_type=HTML, headers={"Content-Security-Policy": PAGE_POLICY, "Cache-Control": "no-store"}
+    )
 
 
 def negotiated(body: str | bytes, media_type: str, status: int = 200) -> Response:

@@ -13,9 +13,11 @@ from pathlib import Path
 
 from app import logs, tasks
 from app.api import metrics
+from app.api.access import Access
 from app.api.folders import Scratch
 from app.api.model_logs import ModelLogs
 from app.api.scored import Scoring
+from app.api.sessions import Sessions
 from app.api.shared_answers import SharedAnswers
 from app.errors import Unavailable
 from app.jobs.runner import Jobs
@@ -87,6 +89,7 @@ class Service:
         self.limits = Limits(settings.max_body_bytes, settings.worker_memory)
         self.scratch = Scratch()
         self.database = AsyncDatabase(database)
+        self.sessions = Sessions(Access(settings), self.database)
         self.cache = ServingCache(database, settings.cache_bytes, metrics.stale_leases.set)
         self.pool = Pool(_slots(settings, self.scratch.path), settings, metrics.queue_depth.set)
         self.lane = _lane(settings, self.scratch.path)

@@ -46,6 +46,14 @@ def _exists(connection: Connection, name: str, version: int) -> bool:
     )
 
 
+def _check_expected(alias: str, current: int | None, expected: int | None) -> None:
+    """An `expected` of 0 stands for no alias."""
+    if expected is not None and (current or 0) != expected:
+        where = "does not exist" if current is None else f"points at version {current}"
+        instead = f"not at {expected} as expected" if expected else "but was expected not to exist"
+        raise Conflict(f"{quote(alias)} {where}, {instead}. Nothing was changed.")
+
+
 def _point(
     connection: Connection,
     name: str,
@@ -76,9 +84,7 @@ def move_alias(
     current = _current(connection, name, alias)
     if not _exists(connection, name, version):
         raise NotFound(f"There is no version {name}@{version}.")
-    if expected is not None and current != expected:
-        where = "does not exist" if current is None else f"points at version {current}"
-        raise Conflict(f"{quote(alias)} {where}, not at {expected} as expected. Nothing was changed.")
+    _check_expected(alias, current, expected)
     if force and alias != PRODUCTION:
         raise InvalidOption("`force` has no effect unless the alias is production.")
     if alias == PRODUCTION and not force and (production := production_of(connection, name)):
@@ -108,12 +114,15 @@ def returning_to(connection: Connection, name: str, version: int) -> list[str]:
     return [move.alias for move in last_moves if move is not None and move.previous == version]
 
 
-def roll_back(connection: Connection, name: str, alias: str, reason: str | None = None) -> Alias:
+def roll_back(
+    connection: Connection, name: str, alias: str, reason: str | None = None, expected: int | None = None
+) -> Alias:
     """Undo the last move or deletion that is not yet undone."""
     current = _current(connection, name, alias)
     last = _last_move(connection, name, alias)
     if last is None:
         raise NotFound(f"{quote(name)} has no alias {quote(alias)}.")
+    _check_expected(alias, current, expected)
     if last.previous is None:
         raise Conflict(f"{quote(alias)} pointed nowhere before its last move, so there is nothing to go back to.")
     if not _exists(connection, name, last.previous):

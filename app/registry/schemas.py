@@ -162,13 +162,18 @@ class AliasChange(Options):
     """Why, for the history of the model's aliases."""
 
 
-class AliasMove(AliasChange):
+class GuardedChange(AliasChange):
+    """What a move and a rollback take."""
+
+    expected: int | None = Field(None, ge=0, le=LARGEST_VERSION)
+    """Where the alias must point now, which guards against a concurrent move; 0 if it must not exist."""
+
+
+class AliasMove(GuardedChange):
     """Where an alias is to point."""
 
     version: VersionNumber
     """The version."""
-    expected: VersionNumber | None = None
-    """Where the alias must point now, which guards against a concurrent move."""
     force: bool = False
     """Lets `production` move to a version of another target or positive outcome."""
 

@@ -128,3 +128,10 @@ closed_logs = Table(
     Column("version", Integer, primary_key=True),
     Column("at", Double, nullable=False),
 )
+# The browsers that are signed in. A digest gives away neither its cookie nor its key.
+sessions = Table(
+    "oddsmith_sessions",
+    metadata,
+    Column("digest", String(64), primary_key=True),
+    Column("expires_at", Double, nullable=False),
+)

@@ -1,16 +1,26 @@
 """The HTML pages. The server imports this module, so it loads no heavy library."""
 
-import shlex
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from app.evaluation.schemas import Evaluation
 from app.evaluation.several_schemas import OutcomesEvaluation
 from app.monitoring.schemas import Monitoring
-from app.registry.checks import Check
-from app.registry.schemas import ModelDetail
 from app.registry.summary import Version
-from app.views import cards, charts, clusters, effects, figures, names, prose, shape_charts, shapes, slider
+from app.views import (
+    briefs,
+    cards,
+    charts,
+    clusters,
+    effects,
+    figures,
+    history,
+    names,
+    prose,
+    shape_charts,
+    shapes,
+    slider,
+)
 from app.views.monitoring import alarms, bins, calibration, steps, timeline, verdict
 from app.views.outcomes import confusion, wording
 
@@ -33,7 +43,7 @@ def _templates() -> "Environment":
     templates.globals.update(charts=charts, effects=effects, figures=figures, prose=prose, slider=slider)
     templates.globals.update(cards=cards, shapes=shapes, shape_charts=shape_charts)
     templates.globals.update(alarms=alarms, bins=bins, calibration=calibration, timeline=timeline, verdict=verdict)
-    templates.globals.update(clusters=clusters, confusion=confusion, wording=wording)
+    templates.globals.update(clusters=clusters, confusion=confusion, wording=wording, history=history, briefs=briefs)
     templates.filters["name"] = names.name
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates
@@ -60,6 +70,7 @@ def monitoring_report(monitoring: Monitoring, origin: steps.Origin) -> str:
         .render(
             monitoring=monitoring,
             is_live=origin.is_live,
+            base_url=origin.base_url,
             steps=steps.of(monitoring, origin),
             version=None,
             evaluation=monitoring.evaluation,
@@ -68,10 +79,5 @@ def monitoring_report(monitoring: Monitoring, origin: steps.Origin) -> str:
     )
 
 
-def index_page(models: list[ModelDetail], checks: dict[str, Check], more: str | None, base_url: str) -> str:
-    train_url = shlex.quote(f"{base_url.rstrip('/')}/train?model=churn&target=churned&groups=region")
-    return _templates().get_template("index.html").render(models=models, checks=checks, more=more, train_url=train_url)
-
-
 def site_page(template: str, context: dict[str, Any]) -> str:
-    return _templates().get_template(f"site/{template}").render(context)
+    return _templates().get_template(f"site/{template}").render({"sentences": names.Sentences([])} | context)

@@ -12,7 +12,7 @@ from app.registry.schemas import ModelPage, Promotion, VersionPage
 OVERVIEW = {"method": "mle", "threshold": 0.5, "target": "y", "description": None, "tags": {}, "auc": None}
 
 
-SUMMARY = '{"threshold": 0.5, "target": {"column": "y", "positive": "1", "negative": "0"}}'
+SUMMARY = '{"threshold": 0.5, "target": {"column": "y", "positive": "1", "negative": "0"}, "features": []}'
 
 
 def add(database, model="m", promote=None, parent=None):
@@ -95,6 +95,18 @@ def test_a_move_needs_its_version_and_its_expectation(database):
         move(database, 3)
     move(database, 2, expected=1)
     assert resolve(database, "m") == 2
+
+
+def test_a_rollback_and_a_first_move_can_be_guarded(database):
+    add(database, promote=False), add(database, promote=False)
+    move(database, 1, expected=0)
+    with pytest.raises(Conflict, match="expected not to exist"):
+        move(database, 2, expected=0)
+    move(database, 2)
+
+    with pytest.raises(Conflict, match="points at version 2"):
+        database.write(lambda c: aliases.roll_back(c, "m", "production", expected=1))
+    assert database.write(lambda c: aliases.roll_back(c, "m", "production", expected=2)).version == 1
 
 
 def test_rollbacks_walk_back_through_the_history(database):

@@ -2,7 +2,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browsers import chromium
+from tests.forked import ForkedServer
 from tests.site.proxy import under_a_prefix
+from tests.site.steps import KEY, PREDICT_KEY
 
 PATIENCE = 120_000  # Milliseconds: a first training waits for a worker to start.
 expect.set_options(timeout=PATIENCE)
@@ -19,6 +21,21 @@ def browser():
 def site(server):
     """The shared server's root. It is under a path prefix, so every test checks that its pages work there."""
     with under_a_prefix(server) as root:
+        yield root
+
+
+@pytest.fixture(scope="package")
+def keyed(tmp_path_factory):
+    """A server with keys. Its `client` sends an admin key."""
+    keys = {"admin_keys": f"{KEY},spare-secret", "predict_keys": PREDICT_KEY}
+    with ForkedServer(tmp_path_factory.mktemp("keyed"), **keys) as running:
+        running.client.auth = ("", KEY)
+        yield running
+
+
+@pytest.fixture(scope="package")
+def keyed_site(keyed):
+    with under_a_prefix(keyed) as root:
         yield root
 
 

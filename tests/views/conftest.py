@@ -21,6 +21,8 @@ def show(browser, server):
         def answer(route):
             if route.request.url == url:
                 route.fulfill(body=response.content, headers=dict(response.headers))
+            elif "script-src 'self'" in response.headers.get("Content-Security-Policy", ""):
+                route.continue_()  # A page of the site, unlike a report, may load the service's scripts.
             else:
                 faults.append(f"request for {route.request.url}")
                 route.abort()

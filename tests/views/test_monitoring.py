@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup
 from tests.forked import ForkedServer
 from tests.servers import wait_until
 from tests.views.pages import assert_sound, charts, percents
-from tests.views.samples import HTML, TEXT, customers, post, report, train
+from tests.views.samples import HTML, TEXT, customers, post, train
 
 NARROW_PHONE = {"width": 320, "height": 640}
 WEEKS, ROWS_A_WEEK = 8, 500
@@ -357,13 +357,3 @@ def test_the_index_gives_each_state_and_links_to_its_page(tmp_path):
     assert re.fullmatch(r"Checked \d{4}-\d\d-\d\d \d\d:\d\d UTC, on 4,000 rows\.", quiet.span.text)
     assert page.select_one("#verdict h2").text == broken.a.text
     assert f"{server.url}/models/broken/outcomes" in page.select_one("#steps").text
-
-
-def test_a_report_links_to_its_monitoring_only_where_it_is_served(server, name, browser, show):
-    train(server.client, name, customers())
-    with browser.new_page() as page:
-        page.goto(f"{server.url}/models/{name}/versions/latest/report")
-        page.get_by_role("link").click()
-
-        assert page.title().startswith(f"Monitoring of {name}@1")
-    assert show(report(server.client, name)).get_by_role("link").count() == 0

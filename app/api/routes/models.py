@@ -19,7 +19,17 @@ from app.api.openapi import problems
 from app.errors import Conflict, NotFound
 from app.registry import aliases, versions
 from app.registry.cache import outlast_leases
-from app.registry.schemas import Alias, AliasChange, AliasMove, Deletion, ModelDetail, ModelList, ModelPage, VersionPage
+from app.registry.schemas import (
+    Alias,
+    AliasChange,
+    AliasMove,
+    Deletion,
+    GuardedChange,
+    ModelDetail,
+    ModelList,
+    ModelPage,
+    VersionPage,
+)
 
 router = APIRouter(prefix="/models", tags=["Models"])
 Change = Annotated[AliasChange, Depends(JsonOptions(AliasChange))]
@@ -70,7 +80,7 @@ async def delete_alias(name: ModelName, alias: AliasName, change: Change, jobs: 
 async def roll_back(
     name: ModelName,
     alias: AliasName,
-    change: Change,
+    change: Annotated[GuardedChange, Depends(JsonOptions(GuardedChange))],
     key: Idempotency,
     jobs: JobsDep,
 ) -> Alias:
@@ -78,6 +88,6 @@ async def roll_back(
     async with await jobs.open_ticket(key) as ticket:
         if ticket.earlier:
             return ticket.earlier.answer_as(Alias)
-        restored = await ticket.commit(aliases.roll_back, name, alias, change.reason)
+        restored = await ticket.commit(aliases.roll_back, name, alias, change.reason, change.expected)
     await outlast_leases()
     return restored

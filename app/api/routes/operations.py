@@ -1,29 +1,24 @@
-"""The index page, jobs, probes and metrics."""
+"""Jobs, probes and metrics."""
 
 import asyncio
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request
+from fastapi import APIRouter, Path
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, Response
 
 from app.api import metrics
 from app.api.access import ADMIN_KEY, NO_KEY
-from app.api.dependencies import EACH_OPTION_ONCE, NO_QUERY, CacheDep, DatabaseDep, JobsDep, ServiceDep
+from app.api.dependencies import NO_QUERY, CacheDep, DatabaseDep, JobsDep, ServiceDep
 from app.api.openapi import problems
-from app.api.responses import page
 from app.errors import NotFound, Unavailable
 from app.jobs.schemas import Job
-from app.registry import versions
 from app.registry.checks import latest_checks
 from app.registry.database import ping
-from app.registry.schemas import ModelPage, VersionPage
 from app.schema import Schema
-from app.views import pages
 
 router = APIRouter(tags=["Operations"])
-VERSIONS_ON_INDEX = 20
 PROBE_SECONDS = 0.8
 
 
@@ -41,14 +36,6 @@ class Readiness(Schema):
     """Always true; a replica that cannot score answers 503."""
     database: bool
     """Whether the database answers. If not, only the loaded models score."""
-
-
-@router.get("/", response_class=HTMLResponse, dependencies=[ADMIN_KEY, EACH_OPTION_ONCE])
-async def index(wanted: Annotated[ModelPage, Query()], database: DatabaseDep, request: Request) -> Response:
-    """A page of the models, their states, versions and aliases, linked to their monitoring and their reports."""
-    models, more = await database.read(versions.describe_models, wanted, VersionPage(limit=VERSIONS_ON_INDEX))
-    checks = await database.read(latest_checks, [model.model for model in models])
-    return page(await asyncio.to_thread(pages.index_page, models, checks, more, str(request.base_url)))
 
 
 @router.get("/jobs/{id}", dependencies=[ADMIN_KEY, NO_QUERY], responses=problems(NotFound))

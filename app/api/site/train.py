@@ -15,7 +15,7 @@ SAMPLE = "churn.csv"
 
 @router.get("/site/train", dependencies=[ADMIN_KEY])
 async def train_page(request: Request) -> Response:
-    has_keys = "authorization" in request.headers
+    has_keys = request.app.state.access.has_keys
     return await render(request, "train.html", sample=SAMPLE, name_pattern=NAME_PATTERN, needs_key=has_keys)
 
 

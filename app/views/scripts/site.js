@@ -71,7 +71,8 @@ export function showProblem(form, problem, cause = causeOf(form, problem)) {
   const shown = element("div", { className: "problem", id: `problem-${newKey()}`, tabIndex: -1 });
   shown.setAttribute("role", "alert");
   if (problem.status === 401) {
-    const link = element("a", { href: address("sign-in"), target: "_blank" }, "Sign in again in a new tab");
+    const next = location.pathname.slice(ROOT.pathname.length);
+    const link = element("a", { href: address("sign-in", { next }), target: "_blank" }, "Sign in again in a new tab");
     shown.append("You are signed out. ", link, ", then repeat this.");
   } else {
     shown.append(...withOptions(problem.detail));

@@ -163,6 +163,11 @@ byId("sample").addEventListener("click", () => {
 onFile(take);
 onSubmit(form, train);
 
+const named = new URLSearchParams(location.search).get("model"); // From a model's page.
+if (named) {
+  byId("model").value = named;
+  choices.remember(byId("model"));
+}
 if (history.state) {
   const kept = history.state;
   job = kept.job;

@@ -33,7 +33,7 @@
     slider.setAttribute("aria-valuetext", frame.text.threshold);
     typed.value = frame.threshold;
     nearest.hidden = true;
-    reset.disabled = slider.value === slider.defaultValue;
+    each("#control button", (button) => (button.disabled = slider.value === slider.defaultValue));
   }
 
   function moveTo(stop) {

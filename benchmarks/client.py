@@ -12,7 +12,7 @@ from app.media_types import CSV, PARQUET
 from benchmarks import data
 from benchmarks.harness import KEY, best, oddsmith, show, train
 
-ROWS = 1_000_000
+ROWS, ROUNDS = 1_000_000, 5
 MOST_TIMES_CURL = 1.3
 
 
@@ -20,7 +20,7 @@ def _curl_seconds(server, file, media_type):
     """With the file streamed from disk, and the answer saved without being read."""
     command = ["curl", "--silent", "--fail", "--noproxy", "*", "-X", "POST", f"{server.url}/predict?model=m"]
     command += ["-H", f"Authorization: Bearer {KEY}", "-H", f"Accept: {media_type}", "-H", "Expect:"]
-    return best(partial(subprocess.check_call, [*command, "-T", file, "-o", server.folder / "scores"]))[0]
+    return best(partial(subprocess.check_call, [*command, "-T", file, "-o", server.folder / "scores"]), 1)[0]
 
 
 def client():
@@ -34,21 +34,24 @@ def client():
         files = {CSV: server.folder / "rows.csv", PARQUET: server.folder / "rows.parquet"}
         rows.write_csv(files[CSV])
         rows.write_parquet(files[PARQUET])
-        curl = {media_type: _curl_seconds(server, file, media_type) for media_type, file in files.items()}
         # Each is set against curl in the format that its user could read and write.
         for label, frame, media_type, peer in [
             ("pandas alone", rows.to_pandas(), CSV, "CSV"),
             ("pandas with pyarrow", rows.to_pandas(), PARQUET, "Parquet"),
             ("polars", rows, PARQUET, "Parquet"),
         ]:
-            with patch.object(pandas_reading, "ANSWER_TYPE", media_type):
-                seconds, scores = best(partial(api.predict, frame, "m"))
-            np.testing.assert_allclose(scores["probability"], expected, rtol=1e-10)
-            times_curl = seconds / curl[media_type]
+            rounds = []  # In turns, so that both meet the same machine.
+            for _ in range(ROUNDS):
+                with patch.object(pandas_reading, "ANSWER_TYPE", media_type):
+                    seconds, scores = best(partial(api.predict, frame, "m"), 1)
+                np.testing.assert_allclose(scores["probability"], expected, rtol=1e-10)
+                rounds.append((seconds, _curl_seconds(server, files[media_type], media_type)))
+            seconds, curl_seconds = np.median(rounds, axis=0)
+            times_curl = seconds / curl_seconds
             show(
                 f"The client, frame to frame, 21 features × {ROWS:,}, {label}",
                 f"{seconds:.2f} s, {times_curl:.2f} times curl's",
-                f"curl, {peer} to {peer}: {curl[media_type]:.2f} s",
+                f"curl, {peer} to {peer}: {curl_seconds:.2f} s",
                 target=f"{MOST_TIMES_CURL} times",
                 met=times_curl <= MOST_TIMES_CURL,
             )

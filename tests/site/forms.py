@@ -32,7 +32,3 @@ def trained(client, name, table=CHURN, **options):
 def field(page, label):
     """The control with that label, its hint and any problem."""
     return page.locator(".field", has=page.get_by_label(label, exact=True))
-
-
-def fits_its_window(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.site.forms import CHURN, MARKUP, choose, field, fits_its_window, saved, trained
+from tests.site.forms import CHURN, MARKUP, choose, field, saved, trained
+from tests.site.steps import PREDICT_KEY, assert_fits
 
 CASE = {"monthly_hours": 12.5, "months_subscribed": 6, "support_tickets": 3, "plan": "basic"}
 PARQUET = "application/vnd.apache.parquet"
@@ -43,7 +44,7 @@ def assert_shows(page, prediction):
     expect(page.locator("[data-text=decision]")).to_have_text("Flagged" if prediction["label"] else "Not flagged")
     parts = [prediction["baseline"], *(own["log_odds"] for own in prediction["contributions"]), prediction["log_odds"]]
     assert figures_in(page.locator("[data-parts]")) == pytest.approx(parts, abs=0.0051)
-    assert fits_its_window(page)
+    assert_fits(page)
 
 
 def download(page):
@@ -225,7 +226,7 @@ def test_bad_rows_are_named_and_the_others_scored(opened, tmp_path):
     expect(page.locator("#saved li")).to_contain_text(
         ["Row 2 of monthly_hours: 'lots'", f"Rows 5, 8 of plan: '{MARKUP}'"]
     )
-    assert fits_its_window(page)
+    assert_fits(page)
 
 
 def test_a_files_problems_are_shown_beside_their_causes(opened, tmp_path):
@@ -243,6 +244,21 @@ def test_a_files_problems_are_shown_beside_their_causes(opened, tmp_path):
     press()
     expect(field(page, "An id column (optional)").get_by_role("alert")).to_contain_text("customer_id")
     expect(page.locator("#saved")).to_be_empty()
+
+
+def test_a_predict_key_scores_a_case_and_a_file(visit, keyed, keyed_site, name, tmp_path):
+    trained(keyed.client, name, target="churned", exclude="region")
+    page = visit(f"site/models/{name}/versions/production/score", root=keyed_site)
+    page.locator("#key").fill(PREDICT_KEY)
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"{keyed_site}site/**")
+
+    score(page, CASE)
+    choose(page, saved(CHURN, tmp_path / "new.csv"))
+
+    assert_shows(page, predicted(keyed.client, name, CASE))
+    assert len(pd.read_csv(io.BytesIO(download(page)[1]))) == len(CHURN)
+    assert page.get_by_role("link", name="Report").count() == 0
 
 
 def test_a_version_that_is_not_there_is_not_found(client, name):

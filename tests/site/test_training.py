@@ -1,12 +1,14 @@
 """The training page, driven as a person would, and held to what the API gives for the same options."""
 
+import os
 import re
 import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.site.forms import CHURN, MARKUP, SAMPLE, choose, field, fits_its_window, saved, trained
+from tests.site.forms import CHURN, MARKUP, SAMPLE, choose, field, saved, trained
+from tests.site.steps import KEY, assert_fits
 from tests.test_manual import PRELUDE
 
 OUTCOME, NAME = "The outcome target", "The model’s name model"
@@ -40,6 +42,13 @@ def train(page, client):
     return version_shown(page, client)
 
 
+def run_in_shell(command, folder, **variables):
+    shell = ["bash", "-c", PRELUDE + command]
+    done = subprocess.run(shell, cwd=folder, env=os.environ | variables, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 def fit_of(version):
     evaluation = version["evaluation"] | {"findings": None}  # A second version notes that it inherits its threshold.
     return version["method"], version["target"], version["coefficients"], evaluation
@@ -62,7 +71,7 @@ def test_the_sample_leads_to_a_report_by_keyboard_alone(visit, client, name):
     expect(field(page, "customer_id")).to_contain_text("Set aside as an identifier")
     expect(field(page, "plan")).to_contain_text("3 categories: basic, plus, pro")
     expect(field(page, "support_tickets")).to_contain_text("Numbers from 0 to 5")
-    assert fits_its_window(page)
+    assert_fits(page)
     tab_to(page.get_by_label(NAME))
     page.keyboard.type(name)
     page.keyboard.press("Enter")
@@ -158,9 +167,8 @@ def test_the_curl_command_trains_the_same_model_whatever_the_names(opened, clien
     assert page.locator("img").count() == 0
     version = train(page, client)
 
-    done = subprocess.run(["bash", "-c", PRELUDE + command], cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    run_in_shell(command, tmp_path)
 
-    assert done.returncode == 0, done.stdout + done.stderr
     assert fit_of(client.get(f"/models/{version['model']}/versions/2").json()) == fit_of(version)
     assert (version["target"]["column"], version["target"]["negative_values"]) == (target, ["basic", "plus\\"])
     assert version["target"]["positive"] == "<pro>, at last!"
@@ -277,3 +285,19 @@ def test_progress_is_shown_and_outlives_an_outage_and_a_reload(opened, client, n
 
     assert version_shown(page, client)["model"] == name
     assert client.get(f"/models/{name}").json()["version_count"] == 1
+
+
+def test_with_keys_the_page_trains_and_its_command_takes_the_key_from_the_shell(visit, keyed, keyed_site, name):
+    page = visit("site/train", root=keyed_site)
+    page.get_by_label("Admin key").fill(KEY)
+    page.keyboard.press("Enter")
+    page.wait_for_url(f"{keyed_site}site/train")
+    page.get_by_role("button", name="Take the sample").click()
+    page.get_by_label(NAME).fill(name)
+    command = page.inner_text("#curl")
+    version = train(page, keyed.client)
+
+    printed = run_in_shell(command, SAMPLE.parent, KEY=KEY)
+
+    assert KEY not in command
+    assert (version["version"], printed.partition(" ")[0]) == (1, f"{name}@2")

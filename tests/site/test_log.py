@@ -67,6 +67,18 @@ def test_keeping_fewer_days_needs_consent(client, name, visit):
     assert client.get(f"/models/{name}/log").json()["retain_days"] == 40
 
 
+def test_an_old_page_does_not_shorten_what_is_kept(client, name, visit):
+    train(client, name, customers())
+    client.put(f"/models/{name}/log", json={})
+    page = visit(f"site/models/{name}/log")
+    client.put(f"/models/{name}/log", json={"retain_days": 900})
+    page.get_by_label("Days until").fill("30")
+    press(page, "Save the settings")
+
+    expect(page.get_by_label("Days until")).to_have_attribute("value", "30")
+    assert client.get(f"/models/{name}/log").json()["retain_days"] == 900
+
+
 @pytest.mark.parametrize(("field", "value"), [("version", "9"), ("version", "x"), ("since", "yesterday")])
 def test_a_refused_search_is_shown_beside_its_field(client, name, visit, field, value):
     train(client, name, customers())

@@ -11,6 +11,11 @@ days.addEventListener("input", () => {
   consent.querySelector("input").required = erases;
 });
 
+// Someone may have raised it since this page was shown, and to send the old number back would erase rows unasked.
+days.form.addEventListener("formdata", ({ formData }) => {
+  if (days.value === days.defaultValue) formData.delete(days.name);
+});
+
 // A link could not ask for CSV.
 if (download) {
   onSubmit(download, async () => {

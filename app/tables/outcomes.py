@@ -103,7 +103,7 @@ def learn_target(
     named = {cells.key(value) or "": cells.tidy(value) for value in [*(positive or ()), *(negative or ())]}
     levels = read_levels(column, Faults(), {*missing, *cells.MISSING_SPELLINGS} - set(named))
     seen = dict(zip(levels.keys, levels.names, strict=True))
-    yes, no = ([cells.key(value) or "" for value in side or ()] for side in (positive, negative))
+    yes, no = (list(dict.fromkeys(cells.key(value) or "" for value in side or ())) for side in (positive, negative))
     if set(yes) & set(no) or "" in named or THE_REST in yes:
         raise InvalidOption("positive and negative must name different, non-blank outcomes, and only negative takes *.")
     if not yes and not no:

@@ -11,7 +11,6 @@ LISTS = {
     *("positive", "negative", "order", "missing_values", "models"),
     *("features", "exclude", "categorical", "groups", "columns"),
 }
-WIDE_COMMA = "\N{FULLWIDTH COMMA}"
 EMPTY_BY_DEFAULT = {"missing_values", "exclude", "categorical", "groups"}
 
 
@@ -32,9 +31,7 @@ def _list_texts(name: str, value: Any) -> list[str]:
     if not texts and name not in EMPTY_BY_DEFAULT:
         raise invalid_option(f"`{name}` is empty. Give it a value, or leave it out.")
     if len(texts) == 1 and "," in texts[0]:
-        # The service splits a lone item at its commas, and not a repeated one. A repeated outcome would be named
-        # twice, as "a or a", so that gets a wide comma, which matches a plain one.
-        return [texts[0].replace(",", WIDE_COMMA)] if name in ("positive", "negative") else texts * 2
+        return texts * 2  # The service splits a lone item at its commas, and not a repeated one.
     return texts
 
 

@@ -1,4 +1,4 @@
-"""The examples of docs/client.md, run as one program."""
+"""The examples of the README and of docs/client.md, each page run as one program."""
 
 import inspect
 import re
@@ -10,8 +10,8 @@ ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/client.md").read_text("utf-8")
 
 
-def test_the_examples_run(server, name, monkeypatch, capsys):
-    program = "\n".join(re.findall(r"^```python\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE))
+def run_examples(page, server, name, monkeypatch):
+    program = "\n".join(re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE))
     program = re.sub(r'"churn(?=["@])', f'"{name}', program).replace("http://127.0.0.1:8000", server.url)
     assert "Client()" not in program  # That would call whatever is at the default address.
     monkeypatch.chdir(ROOT)
@@ -21,6 +21,17 @@ def test_the_examples_run(server, name, monkeypatch, capsys):
 
     exec(program, variables)
     variables["client"].close()
+    return variables
+
+
+def test_the_readmes_example_runs(server, name, monkeypatch):
+    variables = run_examples((ROOT / "README.md").read_text("utf-8"), server, name, monkeypatch)
+
+    assert variables["scores"].index.equals(variables["frame"].index)
+
+
+def test_the_examples_run(server, name, monkeypatch, capsys):
+    variables = run_examples(PAGE, server, name, monkeypatch)
 
     assert f"{name}@1 (production, mle) predicts churned = yes" in capsys.readouterr().out
     assert variables["scores"].index.equals(variables["later"].index)

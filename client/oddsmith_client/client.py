@@ -376,11 +376,17 @@ class Client:
         return self.set_alias(version, "production", expected=expected, force=force, reason=reason)
 
     def roll_back(
-        self, model: str, alias: str = "production", *, reason: str | None = None, idempotency_key: str | None = None
+        self,
+        model: str,
+        alias: str = "production",
+        *,
+        expected: int | None = None,
+        reason: str | None = None,
+        idempotency_key: str | None = None,
     ) -> schemas.Alias:
-        """Undo the alias's last move that is not yet undone."""
-        path = f"{alias_path(model, alias)}/rollback"
-        return parsed(self._change_once(path, {"reason": reason}, idempotency_key, {}), schemas.Alias)
+        """Undo the alias's last move that is not yet undone. With `expected`, only if it now points at that version."""
+        path, undoing = f"{alias_path(model, alias)}/rollback", {"expected": expected, "reason": reason}
+        return parsed(self._change_once(path, undoing, idempotency_key, {}), schemas.Alias)
 
     def delete_alias(self, model: str, alias: str, *, reason: str | None = None) -> None:
         """Delete an alias. `roll_back` brings it back."""

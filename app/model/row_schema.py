@@ -37,9 +37,9 @@ def _usual_level(feature: Feature, missing: frozenset[str]) -> str:
     return next((level for level in real if find(level) != find.blank), baseline)
 
 
-def _usual_number(feature: Feature, kinds: list[str], missing: frozenset[str]) -> float:
+def _usual_number(feature: Feature, deciles: list[float], kinds: list[str], missing: frozenset[str]) -> float:
     """A number from training if there is one; an equation has none."""
-    seen = (feature.maximum,) if feature.binary else (feature.median, feature.maximum)
+    seen = (feature.maximum,) if feature.binary else (feature.median, *deciles[len(deciles) // 2 :], feature.maximum)
     return next(
         number
         for number in chain(seen, count(1.0))
@@ -59,9 +59,13 @@ def _transforms(artifact: Artifact) -> dict[str, list[str]]:
 def example_row(artifact: Artifact) -> dict[str, str | float]:
     """A row that the model can score."""
     kinds, row = _transforms(artifact), dict[str, str | float]()
-    for feature in artifact.features:
+    for at, feature in enumerate(artifact.features):
         name, missing = feature.column, artifact.missing_codes.keys_in(feature.column)
-        row[name] = _usual_level(feature, missing) if feature.levels else _usual_number(feature, kinds[name], missing)
+        if feature.levels:
+            row[name] = _usual_level(feature, missing)
+        else:
+            deciles = artifact.reference.features[at].cuts if artifact.reference else []
+            row[name] = _usual_number(feature, deciles, kinds[name], missing)
     return row
 
 

@@ -42,6 +42,12 @@ def test_the_schema_accepts_what_scoring_accepts(model, column, value):
     assert jsonschema_rs.is_valid(schema, row) == (model.probabilities([row], on_error="skip") != [None])
 
 
+def test_the_example_is_a_middling_row():
+    model = train([{"x": at**2, "y": at % 2} for at in range(101)], target="y")
+
+    assert row_schema(model.served.artifact, "m@1")["examples"] == [{"x": 50**2}]
+
+
 def test_the_served_example_of_an_equation_scores(client, name):
     equation = {"coefficients": {"Intercept": 0, "log(x)": 1, "g[b]": 1}, "reference": {"g": "a"}}
     client.post(f"/models/{name}/versions", json=equation)

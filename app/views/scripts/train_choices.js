@@ -169,18 +169,11 @@ export function arrange() {
   drawFindings();
 }
 
-/**
- * The service splits a list that is given once at its commas, and takes each item of a longer one whole. A repeated
- * outcome would be named twice, so that gets a full-width comma, which matches a plain one.
- */
+/** The service splits a list that is given once at its commas, and takes each item of a longer one whole. */
 function withWholeItems(options) {
   const isAlone = (name) => options.filter(([other]) => other === name).length === 1;
   const wouldBeSplit = ([name, value]) => LISTS.includes(name) && value.includes(",") && isAlone(name);
-  const whole = ([name, value]) => {
-    const isOutcome = name === "positive" || name === "negative";
-    return isOutcome ? [[name, value.replaceAll(",", "\uff0c")]] : [[name, value], [name, value]];
-  };
-  return options.flatMap((own) => (wouldBeSplit(own) ? whole(own) : [own]));
+  return options.flatMap((own) => (wouldBeSplit(own) ? [own, own] : [own]));
 }
 
 function chosenRoles() {

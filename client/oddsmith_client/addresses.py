@@ -19,7 +19,12 @@ def segment(name: str) -> str:
 
 
 def reference_text(reference: Reference) -> str:
-    return reference if isinstance(reference, str) else f"{reference.model}@{reference.version}"
+    if isinstance(reference, str):
+        return reference
+    if not isinstance(reference, Version | ListedVersion):
+        kind = type(reference).__name__
+        raise TypeError(f"A model is a name, a reference such as 'churn@3', or a version, and not a {kind}.")
+    return f"{reference.model}@{reference.version}"
 
 
 def split_reference(reference: Reference) -> tuple[str, str]:

@@ -106,7 +106,7 @@ class AsyncTransport:
                 tracker.report(job.stage or job.state)
                 await sleep(pause)
                 pause = min(pause * POLL_GROWTH, LONGEST_POLL_SECONDS)
-        except (KeyboardInterrupt, OddsmithError) as error:
+        except BaseException as error:  # Above all an interrupt, or the cancellation of a task.
             error.add_note(f"The job was not stopped. To go on waiting for it, call wait({job_id!r}).")
             raise
 

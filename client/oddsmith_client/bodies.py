@@ -1,15 +1,13 @@
 """The bytes of a request, which can be sent again and are never copied whole."""
 
-import datetime
 import json
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+from oddsmith_client.cells import is_collection, plain
 from oddsmith_client.query import Pairs
 
 JSON = "application/json"
@@ -48,33 +46,16 @@ class Body:
         return Body(parts, f"multipart/form-data; boundary={boundary}")
 
 
-def column_name(label: object) -> str:
-    """The parts of a MultiIndex's label are joined by underscores."""
-    return "_".join(filter(None, map(str, label))) if isinstance(label, tuple) else str(label)
-
-
 def file_body(path: Path) -> Body:
     """A pipe has no size and can be read only once, so it is read now."""
     return Body([path if path.is_file() else path.read_bytes()], BINARY)
 
 
 def _json_value(value: Any) -> Any:
-    """What `json` cannot write by itself. pandas' and numpy's types are known by name, since neither need be there."""
-    if type(value).__name__ in ("NAType", "NaTType") or str(value) == "NaT":
-        return None
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat()
-    if type(value).__name__ in ("bool", "bool_"):
-        return bool(value)
-    if isinstance(value, Integral) or (isinstance(value, Decimal) and value.is_finite() and value == int(value)):
-        return int(value)
-    if isinstance(value, Real | Decimal):
-        return float(str(value))  # A 32-bit 0.1 is 0.1, as it is in a frame.
+    """What `json` cannot write by itself."""
     if isinstance(value, Mapping):
         return dict(value)
-    if isinstance(value, Iterable) and not isinstance(value, bytes):
-        return list(value)
-    return str(value)
+    return list(value) if is_collection(value) else plain(value)
 
 
 def json_body(value: Any) -> Body:

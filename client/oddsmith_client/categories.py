@@ -1,9 +1,11 @@
-"""A frame's categorical columns, as options. The service sees only their cells, and takes digits for numbers."""
+"""What a frame's types mean for the options. The service sees only the cells, and takes digits for numbers."""
 
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from oddsmith_client.cells import column_name
+from oddsmith_client.errors import invalid_option
 from oddsmith_client.query import as_list
 
 Options = Mapping[str, Any]
@@ -27,7 +29,7 @@ class Categories(NamedTuple):
 
 
 def _named_by(options: Options, *names: str) -> set[str]:
-    return {str(column).casefold() for name in names for column in as_list(options.get(name))}
+    return {column_name(column).casefold() for name in names for column in as_list(options.get(name))}
 
 
 def _group_columns(options: Options) -> set[str]:
@@ -70,6 +72,16 @@ def _is_feature(column: str, options: Options) -> bool:
 def _is_identifier(name: str, categories: Categories) -> bool:
     """`categorical` would make a feature of it, with a term for each id."""
     return bool(_ID_NAME.search(name)) or len(categories.levels) > categories.rows / 2
+
+
+def refuse_durations(names: list[str], options: Options) -> None:
+    """They arrive as text, so a training would make a level of each length of time."""
+    for name in names:
+        if _is_feature(name.casefold(), options) and name.casefold() not in _named_by(options, "categorical"):
+            raise invalid_option(
+                f"{name!r} holds durations, which have no unit as numbers. Divide it by one, such as "
+                "`datetime.timedelta(days=1)`, or leave it out."
+            )
 
 
 def implied_options(categories: Mapping[str, Categories], options: Options, *, has_features: bool) -> dict[str, Any]:

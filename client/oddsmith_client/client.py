@@ -15,6 +15,7 @@ from oddsmith_client.addresses import (
     alias_path,
     model_path,
     reference_text,
+    segment,
     split_reference,
     version_path,
 )
@@ -97,7 +98,7 @@ class Client:
         self, table: Table, model: str, *, idempotency_key: str | None = None, **options: Unpack[keywords.TrainOptions]
     ) -> schemas.Version:
         """Fit a model, validate it, and store it as a new version."""
-        upload = as_upload(table, {"model": model, **options}, Use.TRAINING)
+        upload = as_upload(table, {"model": segment(model), **options}, Use.TRAINING)
         headers = once_as_job(idempotency_key)
         request = Request("POST", "/train", upload.options, upload.body, Effect.CHANGES_ONCE, headers=headers)
         return self._transport.run_job(request, f"Training {model}")

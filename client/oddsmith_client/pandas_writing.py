@@ -1,16 +1,13 @@
 """A pandas frame as a body, with every cell as it is."""
 
-import datetime
 from collections.abc import Callable, Iterator
-from decimal import Decimal
-from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from oddsmith_client.bodies import PARQUET, Body, column_name
+from oddsmith_client.bodies import PARQUET, Body
 from oddsmith_client.categories import Categories
+from oddsmith_client.cells import Plain, cells_of, column_name, is_whole, plain, text_of, with_dates
 from oddsmith_client.parquet import DAYS, TIME_UNITS, Column, parquet_pieces
 
 EXACT_IN_A_FLOAT = 2**53
@@ -26,29 +23,16 @@ def named_series(frame: pd.DataFrame, takes_index: Callable[[str], bool]) -> Ite
             yield name, pd.Series(frame.index.get_level_values(level))
 
 
-def _is_number(cell: Any) -> bool:
-    return isinstance(cell, Real | Decimal | np.bool_)
-
-
-def _is_whole(number: Any) -> bool:
-    return bool(abs(number) != float("inf") and number == int(number))
-
-
-def _text(cell: Any) -> str:
-    if isinstance(cell, str):
-        return cell
-    if isinstance(cell, bytes):
-        return cell.decode(errors="replace")
-    if isinstance(cell, datetime.date | datetime.time):
-        return cell.isoformat()
-    return str(int(cell)) if _is_number(cell) and _is_whole(cell) else str(cell)
-
-
-def _are_measurements(cells: list[Any]) -> bool:
+def _are_measurements(cells: list[Plain]) -> bool:
     """Numbers with fractions go as floats, since text such as 1.234 can be read in two ways. Long ids stay text."""
-    if not all(map(_is_number, cells)) or all(map(_is_whole, cells)):
+    numbers = [cell for cell in cells if isinstance(cell, int | float)]
+    if len(numbers) < len(cells) or all(map(is_whole, numbers)):
         return False
-    return not any(isinstance(cell, int) and abs(cell) > EXACT_IN_A_FLOAT for cell in cells)
+    return not any(isinstance(number, int) and abs(number) > EXACT_IN_A_FLOAT for number in numbers)
+
+
+def _plain_cells(distinct: pd.Index) -> list[Plain]:
+    return list(map(plain, with_dates(cells_of(distinct))))
 
 
 def _by_distinct_cells(name: str, series: pd.Series) -> Column:
@@ -57,10 +41,13 @@ def _by_distinct_cells(name: str, series: pd.Series) -> Column:
         codes, distinct = pd.factorize(series)
     except (TypeError, NotImplementedError):  # Lists or dicts, which must not fail a request that does not use them.
         codes, distinct = pd.factorize(series.astype(object).map(str, na_action="ignore"))
-    cells, is_present = distinct.tolist(), codes >= 0
+    is_present = codes >= 0
+    if distinct.inferred_type == "string":  # Spares a million ids the reading of each.
+        return Column(name, is_present, codes[is_present], texts=distinct.tolist())
+    cells = _plain_cells(distinct)
     if _are_measurements(cells):
         return Column(name, is_present, np.array(cells, np.float64)[codes[is_present]])
-    return Column(name, is_present, codes[is_present], texts=list(map(_text, cells)))
+    return Column(name, is_present, codes[is_present], texts=list(map(text_of, cells)))
 
 
 def _column(name: str, series: pd.Series) -> Column:
@@ -74,7 +61,7 @@ def _column(name: str, series: pd.Series) -> Column:
     if values.dtype.kind != kind:  # Arrow's dates come out as objects.
         return _by_distinct_cells(name, series)
     if kind == "M" and not is_utc and (values.astype(DAYS) == values).all():
-        values = values.astype(DAYS)  # pandas holds dates as midnights, but an outcome's date means the end of its day.
+        values = values.astype(DAYS)  # As `with_dates` does, for a whole array.
     elif kind == "M" and np.datetime_data(values.dtype)[0] not in TIME_UNITS:
         values = values.astype("datetime64[ms]")
     elif kind in "iu" and values.itemsize < 8:
@@ -90,7 +77,11 @@ def as_body(frame: pd.DataFrame, takes_index: Callable[[str], bool]) -> Body:
 
 
 def _levels(series: pd.Series) -> list[str]:
-    return list(map(_text, series.cat.remove_unused_categories().cat.categories))
+    return list(map(text_of, _plain_cells(series.cat.remove_unused_categories().cat.categories)))
+
+
+def durations_of(frame: pd.DataFrame, takes_index: Callable[[str], bool]) -> list[str]:
+    return [name for name, series in named_series(frame, takes_index) if series.dtype.kind == "m"]
 
 
 def categories_of(frame: pd.DataFrame, takes_index: Callable[[str], bool]) -> dict[str, Categories]:

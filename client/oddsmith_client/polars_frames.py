@@ -7,6 +7,10 @@ import polars as pl
 
 from oddsmith_client.bodies import PARQUET, Body
 from oddsmith_client.categories import Categories
+from oddsmith_client.cells import text_of
+
+# Types of ids that the service cannot read from Parquet. By name, since an older polars lacks some.
+SENT_AS_TEXT = {"Object", "Binary", "Int128", "UInt128"}
 
 
 class _Pieces(io.RawIOBase):
@@ -21,10 +25,9 @@ class _Pieces(io.RawIOBase):
 
 
 def _writable(series: pl.Series) -> pl.Series:
-    """Python objects, such as UUIDs, go as text."""
-    if series.dtype != pl.Object:
+    if str(series.dtype) not in SENT_AS_TEXT:
         return series
-    return pl.Series(series.name, [None if cell is None else str(cell) for cell in series], pl.String)
+    return pl.Series(series.name, [None if cell is None else text_of(cell) for cell in series], pl.String)
 
 
 def as_body(frame: pl.DataFrame) -> Body:
@@ -32,6 +35,10 @@ def as_body(frame: pl.DataFrame) -> Body:
     writable = pl.DataFrame(list(map(_writable, frame)))
     writable.write_parquet(file, compression="uncompressed", statistics=False, row_group_size=max(frame.height, 1))
     return Body(file.pieces, PARQUET)
+
+
+def durations_of(frame: pl.DataFrame) -> list[str]:
+    return [series.name for series in frame if series.dtype == pl.Duration]
 
 
 def categories_of(frame: pl.DataFrame) -> dict[str, Categories]:

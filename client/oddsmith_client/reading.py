@@ -12,7 +12,8 @@ from oddsmith_client import schemas
 from oddsmith_client.answer import Answer
 from oddsmith_client.bodies import JSON, PARQUET
 from oddsmith_client.errors import NotLoggedWarning, invalid_option, unexpected_answer
-from oddsmith_client.tables import is_one_row, is_pandas, is_polars
+from oddsmith_client.json_rows import is_one_row
+from oddsmith_client.tables import is_pandas, is_polars
 
 A = TypeVar("A", bound=Answer)
 Library = Literal["pandas", "polars"]

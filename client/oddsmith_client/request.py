@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from oddsmith_client.bodies import JSON, Body
+from oddsmith_client.errors import invalid_option
 from oddsmith_client.query import Pairs, option_pairs
 from oddsmith_client.retries import Effect
 
@@ -33,7 +34,10 @@ class Request:
 
 def once(idempotency_key: str | None) -> dict[str, str]:
     """The header by which the service knows every attempt for one request."""
-    return {"Idempotency-Key": uuid.uuid4().hex if idempotency_key is None else idempotency_key}
+    key = uuid.uuid4().hex if idempotency_key is None else str(idempotency_key)
+    if not (key.isascii() and key.isprintable() and key == key.strip()):
+        raise invalid_option("`idempotency_key` must be printable ASCII, with no space at either end.")
+    return {"Idempotency-Key": key}
 
 
 def once_as_job(idempotency_key: str | None) -> dict[str, str]:

@@ -34,9 +34,8 @@ def may_have_run(error: OddsmithError, effect: Effect) -> bool:
     """Of a request that was sent whole, and then failed in passing."""
     if error.code == "busy" or error.status == TOO_MANY_REQUESTS:
         return False
-    if isinstance(
-        error, Unavailable
-    ):  # Scoring answers this only before it records. A commit can fail after it is made.
+    if isinstance(error, Unavailable):
+        # Scoring answers this only before it records. A commit can fail after it is made.
         return effect in (Effect.CHANGES_ONCE, Effect.CHANGES_TWICE)
     return effect is not Effect.NONE
 

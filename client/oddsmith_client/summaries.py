@@ -191,6 +191,19 @@ def _description(description: schemas.Description) -> list[Block]:
     return [f"{description.rows:,} rows", columns, *_findings(description.findings)]
 
 
+def _predictions(answer: schemas.Predictions | schemas.OutcomesPredictions) -> list[Block]:
+    """Printed in full, a large file's would freeze a notebook."""
+    outcomes = getattr(answer, "outcomes", [])
+    predictions: Sequence[schemas.Prediction | schemas.OutcomesPrediction] = answer.predictions
+    rows = []
+    for at, own in enumerate(predictions):
+        by_outcome = getattr(own, "probabilities", None) or {}
+        figures = [by_outcome.get(outcome) for outcome in outcomes] or [getattr(own, "probability", None)]
+        rows.append([str(at) if own.id is None else own.id, own.label_name or UNDEFINED, *map(_figure, figures)])
+    title = f"{answer.model}@{answer.version}: {len(rows):,} in `predictions`"
+    return [title, Grid(["Row", "Label", *(outcomes or ["Probability"])], rows, labels=2)]
+
+
 # By the name of the answer's class.
 SUMMARIES: dict[str, Callable[[Any], list[Block]]] = {
     "Version": _version,
@@ -200,4 +213,6 @@ SUMMARIES: dict[str, Callable[[Any], list[Block]]] = {
     "Comparison": _comparison,
     "PairedComparison": _paired,
     "Description": _description,
+    "Predictions": _predictions,
+    "OutcomesPredictions": _predictions,
 }

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-import sys
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 
-from oddsmith_client.bodies import BINARY, Body, column_name, file_body, json_body
-from oddsmith_client.categories import Categories, implied_options, is_named
+from oddsmith_client.bodies import BINARY, Body, file_body, json_body
+from oddsmith_client.categories import Categories, implied_options, is_named, refuse_durations
+from oddsmith_client.cells import is_instance
+from oddsmith_client.json_rows import json_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,42 +51,12 @@ class Upload:
     """The caller's, and those that the frame's types imply."""
 
 
-def _is_instance(value: object, module: str, name: str) -> bool:
-    library = sys.modules.get(module)
-    return library is not None and isinstance(value, getattr(library, name))
-
-
 def is_pandas(table: object) -> TypeGuard[pd.DataFrame]:
-    return _is_instance(table, "pandas", "DataFrame")
+    return is_instance(table, "pandas", "DataFrame")
 
 
 def is_polars(table: object) -> TypeGuard[pl.DataFrame]:
-    return _is_instance(table, "polars", "DataFrame")
-
-
-def _is_column(value: object) -> bool:
-    return isinstance(value, Sized) and not isinstance(value, str | bytes | Mapping)
-
-
-def is_one_row(table: object) -> bool:
-    if isinstance(table, Mapping):
-        return not (table and all(map(_is_column, table.values())))
-    return _is_instance(table, "pandas", "Series")
-
-
-def _json_rows(table: Any) -> dict[str, Any]:
-    if is_one_row(table):
-        table = [{column_name(label): cell for label, cell in table.items()}]
-    if isinstance(table, Mapping):
-        if len(set(map(len, table.values()))) > 1:
-            raise ValueError("The columns of this dict differ in length.")
-        return {"columns": list(map(column_name, table)), "rows": list(zip(*table.values(), strict=True))}
-    if not isinstance(table, Sequence) or not all(isinstance(row, Mapping) for row in table):
-        raise TypeError(
-            "A table is a pandas or polars DataFrame, a path, a file's bytes, a dict or a list of dicts, and this "
-            f"{type(table).__name__} is none of those."
-        )
-    return {"rows": table}
+    return is_instance(table, "polars", "DataFrame")
 
 
 def as_upload(table: Table, options: Mapping[str, Any], use: Use) -> Upload:
@@ -93,22 +64,27 @@ def as_upload(table: Table, options: Mapping[str, Any], use: Use) -> Upload:
         return use is not Use.TRAINING or is_named(name, options)
 
     categories: dict[str, Categories] = {}
+    durations: list[str] = []
     if is_pandas(table):
         from oddsmith_client import pandas_writing
 
         body = pandas_writing.as_body(table, takes_index)
         if use is not Use.ROWS:
             categories = pandas_writing.categories_of(table, takes_index)
+            durations = pandas_writing.durations_of(table, takes_index)
     elif is_polars(table):
         from oddsmith_client import polars_frames
 
         body = polars_frames.as_body(table)
         if use is not Use.ROWS:
             categories = polars_frames.categories_of(table)
+            durations = polars_frames.durations_of(table)
     elif isinstance(table, bytes):
         body = Body([table], BINARY)
     elif isinstance(table, str | os.PathLike):
         body = file_body(Path(table).expanduser())
     else:
-        body = json_body(_json_rows(table))
+        body = json_body(json_rows(table))
+    if use is Use.TRAINING:
+        refuse_durations(durations, options)
     return Upload(body, {**options, **implied_options(categories, options, has_features=use is Use.TRAINING)})

@@ -104,7 +104,7 @@ class Transport:
                 tracker.report(job.stage or job.state)
                 sleep(pause)
                 pause = min(pause * POLL_GROWTH, LONGEST_POLL_SECONDS)
-        except (KeyboardInterrupt, OddsmithError) as error:
+        except BaseException as error:  # Above all an interrupt, or the cancellation of a task.
             error.add_note(f"The job was not stopped. To go on waiting for it, call wait({job_id!r}).")
             raise
 

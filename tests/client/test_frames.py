@@ -4,6 +4,7 @@ import datetime
 import subprocess
 import sys
 from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +71,16 @@ def test_ids_are_not_altered(api, equation, either_answer):
     assert numbers["id"].tolist() == [str(2**63 - 1), "7"]
 
 
+@pytest.mark.parametrize(
+    ("cell", "kind", "text"),
+    [(10**30, pl.Int128, str(10**30)), (b"\xff", pl.Binary, "\\xff"), (Path("a"), pl.Object, "a")],
+)
+def test_polars_ids_of_any_type(api, equation, cell, kind, text):
+    frame = pl.DataFrame({"x": [0.0], "key": pl.Series([cell], dtype=kind)})
+
+    assert api.predict(frame, equation, id_column="key")["id"].to_list() == [text]
+
+
 @pytest.mark.parametrize("outcomes", [("=yes", "NA"), ("01", "-ve")])
 def test_labels_are_not_altered(api, name, either_answer, outcomes):
     api.import_version(
@@ -123,13 +134,18 @@ def test_every_kind_of_table_scores_as_over_http(api, client, churn, churn_file,
         assert (one.probability, one.version, one.positive) == (expected[0], 1, "yes")
 
 
-@pytest.mark.parametrize("cell", [np.float32(0.1), Decimal("0.1"), np.float64(0.1)])
+@pytest.mark.parametrize("cell", [np.float32(0.1), Decimal("0.1"), np.float64(0.1), np.array(0.1), Fraction(1, 10)])
 def test_a_row_may_hold_any_scalars(api, equation, cell):
     row = {"x": cell, "id": np.uint64(2**64 - 1), "a": pd.NA, "b": pd.NaT, "c": np.True_, "d": datetime.date.today()}
 
     score = api.predict(row, equation, explain=True, id_column="id")
 
     assert (score.log_odds, score.id) == (0.1, str(2**64 - 1))
+
+
+def test_a_duration_is_not_taken_for_its_ticks(api, equation):
+    with pytest.raises(InvalidRows, match="not a finite number"):
+        api.predict({"x": np.timedelta64(3, "ns")}, equation)
 
 
 def simulated(**columns):
@@ -180,6 +196,65 @@ def test_ids_and_dates_are_left_out_even_as_categories(api, name):
 
     assert [feature.column for feature in inferred.features] == ["ward"]
     assert named.features[0].type == "categorical"
+
+
+LEVELS = {
+    "bytes": pd.Series([b"\xff", b"\xfe"]),
+    "float32": pd.Series([0.1, 0.2], dtype="float32"),
+    "float32 categories": pd.Series([0.1, 0.2], dtype="float32").astype("category"),
+    "dates": pd.Series(pd.to_datetime(["2024-01-01", "2024-01-02"])),
+    "date categories": pd.Series(pd.to_datetime(["2024-01-01", "2024-01-02"])).astype("category"),
+    "durations": pd.Series(pd.to_timedelta([1, 2], unit="D")),
+}
+
+
+@pytest.mark.parametrize("levels", LEVELS)
+def test_a_level_is_the_same_in_a_frame_a_row_and_an_option(api, name, levels):
+    cells = LEVELS[levels]
+    frame = cells.repeat(40).to_frame("z").assign(y=[1] * 10 + [0] * 40 + [1] * 30)
+    version = api.train(frame, name, target="y", categorical="z", reference={"z": cells.iloc[1]}, validation="none")
+    rows = cells.to_frame("z")
+
+    assert version.coefficients[0].estimate == pytest.approx(np.log(3))
+    assert api.predict(rows, name)["probability"].tolist() == pytest.approx([0.25, 0.75])
+    for table in ({"z": cells}, [{"z": cells.iloc[0]}, {"z": cells.iloc[1]}], [rows.iloc[0], rows.iloc[1]]):
+        assert [own.probability for own in api.predict(table, name).predictions] == pytest.approx([0.25, 0.75])
+
+
+def test_a_midnight_among_other_times_stays_a_time(api, equation):
+    rows = [{"x": 0, "key": moment} for moment in pd.to_datetime(["2024-01-01 00:00", "2024-01-01 01:00"])]
+
+    assert api.predict(rows, equation, id_column="key").predictions[0].id == "2024-01-01T00:00:00"
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_durations_do_not_become_levels_unasked(api, name, churn, library):
+    frame = churn.assign(tenure=pd.to_timedelta(churn["months_subscribed"], unit="D"))
+    frame = frame if library == "pandas" else pl.from_pandas(frame)
+
+    with pytest.raises(InvalidOption, match="'tenure' holds durations"):
+        api.train(frame, name, target="churned")
+    assert api.train(frame, name, target="churned", exclude="tenure").version == 1
+
+
+def test_labels_of_any_type_name_columns_in_rows_and_options(api, name, churn):
+    frame = churn[["churned", "monthly_hours", "support_tickets"]]
+    frame.columns = pd.MultiIndex.from_tuples([("y", ""), ("x", "mean"), ("x", "max")])
+
+    version = api.train(frame, name, target="y", features=frame.columns[1:2])
+    [score] = api.predict([{("x", "mean"): 0, np.int64(3): 1}], name).predictions
+
+    assert [feature.column for feature in version.features] == ["x_mean"]
+    assert score.probability == pytest.approx(expit(version.coefficients[0].estimate))
+
+
+def test_many_predictions_print_briefly(api, name, churn, churn_file, trained):
+    several = api.train(churn, name, target="plan", method="multinomial", features="monthly_hours", validation="none")
+
+    for version, heading in [(trained, "Probability"), (several, "basic")]:
+        lines = repr(api.predict(churn_file, version)).splitlines()
+        assert heading in lines[2]
+        assert lines[-1] == "… and 1,140 more"
 
 
 def test_a_numbered_group_is_not_banded(api):
@@ -303,6 +378,16 @@ def test_what_cannot_be_sent_is_refused(api, name, churn):
         api.predict(np.zeros((2, 2)), name)
     with pytest.raises(ValueError, match="differ in length"):
         api.predict({"a": [1], "b": [1, 2]}, name)
+    with pytest.raises(ValueError, match="different indexes"):
+        api.predict({"a": churn["plan"], "b": churn["region"][::-1]}, name)
+    with pytest.raises(InvalidOption, match="`target` cannot be a Series"):
+        api.train(churn, name, target=churn["churned"])
+    with pytest.raises(TypeError, match="not a DataFrame"):
+        api.predict(name, churn)
+    with pytest.raises(TypeError, match="A name is needed"):
+        api.train(name, churn)
+    with pytest.raises(InvalidOption, match="idempotency_key"):
+        api.roll_back(name, idempotency_key="line\n")
     with pytest.raises(FileNotFoundError):
         api.predict("no-such.csv", name)
     with pytest.raises(InvalidOption, match="`features` is empty"):

@@ -33,6 +33,8 @@ CASES = {
     "text": (pd.Series(["007", "NA", None, "", 'a"\n,é']), ["007", "NA", None, "", 'a"\n,é']),
     "mixed": (pd.Series([1, "3+", np.nan, 2.5]), ["1", "3+", None, "2.5"]),
     "number objects": (pd.Series([1, 1.234, None], dtype=object), [1, 1.234, None]),
+    "long numpy ids": (pd.Series([np.int64(2**60 + 1), 1.5], dtype=object), [str(2**60 + 1), "1.5"]),
+    "binary ids": (pd.Series([b"\xff", b"\xfe", b"a"]), ["\\xff", "\\xfe", "a"]),
     "decimals": (pd.Series([Decimal("1.234"), None]), [1.234, None]),
     "categories": (pd.Series(pd.Categorical(["b", None, "a"], ["z", "a", "b"])), ["b", None, "a"]),
     "numbered categories": (pd.Series(pd.Categorical([2**60 + 1, 3])), [str(2**60 + 1), "3"]),

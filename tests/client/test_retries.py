@@ -1,5 +1,6 @@
 """A real server behind a line that fails as a test tells it to."""
 
+import asyncio
 import time
 from email.utils import formatdate
 
@@ -226,12 +227,13 @@ def test_an_interrupted_job_is_sent_again_and_its_stages_are_reported(behind, na
     assert (seen[-1].task, seen[-1].stage) == (f"Training {name}", "ended")
 
 
-def test_a_job_can_be_waited_for_after_an_interrupt(api, behind, name, churn):
+@pytest.mark.parametrize("kind", [KeyboardInterrupt, asyncio.CancelledError])
+def test_a_job_can_be_waited_for_after_an_interrupt(api, behind, name, churn, kind):
     def interrupt(request, send):
-        raise KeyboardInterrupt
+        raise kind
 
     client, line = behind(passes, interrupt)
-    with pytest.raises(KeyboardInterrupt) as raised:
+    with pytest.raises(kind) as raised:
         client.train(churn, name, target="churned")
     job_id = line.requests[-1].url.path.removeprefix("/jobs/")
 

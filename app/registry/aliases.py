@@ -115,7 +115,12 @@ def returning_to(connection: Connection, name: str, version: int) -> list[str]:
 
 
 def roll_back(
-    connection: Connection, name: str, alias: str, reason: str | None = None, expected: int | None = None
+    connection: Connection,
+    name: str,
+    alias: str,
+    reason: str | None = None,
+    expected: int | None = None,
+    version: int | None = None,
 ) -> Alias:
     """Undo the last move or deletion that is not yet undone."""
     current = _current(connection, name, alias)
@@ -125,6 +130,10 @@ def roll_back(
     _check_expected(alias, current, expected)
     if last.previous is None:
         raise Conflict(f"{quote(alias)} pointed nowhere before its last move, so there is nothing to go back to.")
+    if version not in (None, last.previous):
+        raise Conflict(
+            f"{quote(alias)} would return to version {last.previous}, not to {version}. Nothing was changed."
+        )
     if not _exists(connection, name, last.previous):
         raise Conflict(f"{quote(alias)} last pointed at version {last.previous}, which is deleted. Move it with PUT.")
     connection.execute(update(moves).where(moves.c.id == last.id).values(undone=True))

@@ -169,6 +169,13 @@ class GuardedChange(AliasChange):
     """Where the alias must point now, which guards against a concurrent move; 0 if it must not exist."""
 
 
+class Rollback(GuardedChange):
+    """What a rollback is to find."""
+
+    version: VersionNumber | None = None
+    """Where the alias must return to, which guards against its having moved away and back."""
+
+
 class AliasMove(GuardedChange):
     """Where an alias is to point."""
 

@@ -72,6 +72,19 @@ def test_a_change_is_refused_if_production_moved_since_its_page_was_shown(client
     expect(third.locator("h1")).to_have_text("Roll back to version 2?")
 
 
+def test_a_rollback_goes_only_to_the_version_that_its_page_named(client, name, visit):
+    for _ in range(3):
+        publish(client, name)
+    promote(client, name, 3)
+    page = visit(f"site/models/{name}/rollback")
+    promote(client, name, 2)
+    promote(client, name, 3)
+    press(page, "Roll back to version 1")
+
+    expect(page.get_by_role("alert")).to_contain_text("would return to version 2, not to 1")
+    assert production(client, name) == 3
+
+
 def test_no_rollback_is_offered_to_a_deleted_version(client, name, visit):
     publish(client, name)
     publish(client, name, promote=True)

@@ -24,10 +24,10 @@ from app.registry.schemas import (
     AliasChange,
     AliasMove,
     Deletion,
-    GuardedChange,
     ModelDetail,
     ModelList,
     ModelPage,
+    Rollback,
     VersionPage,
 )
 
@@ -80,7 +80,7 @@ async def delete_alias(name: ModelName, alias: AliasName, change: Change, jobs: 
 async def roll_back(
     name: ModelName,
     alias: AliasName,
-    change: Annotated[GuardedChange, Depends(JsonOptions(GuardedChange))],
+    change: Annotated[Rollback, Depends(JsonOptions(Rollback))],
     key: Idempotency,
     jobs: JobsDep,
 ) -> Alias:
@@ -88,6 +88,6 @@ async def roll_back(
     async with await jobs.open_ticket(key) as ticket:
         if ticket.earlier:
             return ticket.earlier.answer_as(Alias)
-        restored = await ticket.commit(aliases.roll_back, name, alias, change.reason, change.expected)
+        restored = await ticket.commit(aliases.roll_back, name, alias, change.reason, change.expected, change.version)
     await outlast_leases()
     return restored

@@ -119,7 +119,11 @@ def test_versions_of_different_rows_are_compared_on_a_file(client, name, visit, 
         page.get_by_label("count as positive").fill("severe")
     send(later.drop(columns="hours"))
     expect(page.locator(".field:has(#data) [role=alert]")).to_contain_text("hours")
+    send(later.assign(hours=["many", "few", *later["hours"][2:]]))
+    expect(page.locator(".cells li")).to_contain_text(["Row 0 of hours", "Row 1 of hours"])
     send(later)
     expect(page.locator("#posted pre")).to_be_visible()
     answer = post(client, "/compare", later, TEXT, models=f"{name}@1,{name}@2", **question)
     assert page.locator("#posted pre").text_content() == answer.text
+    page.get_by_label("A table with outcomes").set_input_files([])
+    expect(page.locator("#posted pre")).to_be_hidden()

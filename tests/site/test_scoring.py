@@ -199,6 +199,30 @@ def test_only_real_decisions_are_logged(opened, client, name, tmp_path):
     assert sorted(logged_ids(client, name)) == list(CHURN.customer_id[:3])
 
 
+# Playwright's own routes would forward the request without its file.
+LOSE_RECORDED_ANSWERS = """() => {
+  const send = fetch;
+  fetch = async (url, request) => {
+    const answer = await send(url, request);
+    if (url.searchParams.get("record") === "true") throw new TypeError("Lost");
+    return answer;
+  };
+}"""
+
+
+def test_a_lost_answer_does_not_count_decisions_twice(opened, client, name, tmp_path):
+    page = opened()
+    client.put(f"/models/{name}/log", json={}).raise_for_status()
+    choose(page, saved(CHURN.head(3), tmp_path / "new.csv"))
+    page.get_by_label("real decisions").check()
+    page.evaluate(LOSE_RECORDED_ANSWERS)
+    page.get_by_role("button", name="Score the file").click()
+    expect(page.get_by_role("alert")).to_contain_text("may have been counted")
+    download(page)
+
+    assert len(logged_ids(client, name)) == 3
+
+
 @pytest.mark.parametrize(("label", "media_type"), [("Parquet", PARQUET), ("CSV, for a spreadsheet", "text/csv")])
 def test_a_workbook_is_scored_and_downloaded_intact(opened, client, name, tmp_path, label, media_type):
     page, path = opened(), saved(CHURN, tmp_path / "Q2 leads.xlsx")

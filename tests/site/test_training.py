@@ -153,7 +153,7 @@ def test_a_number_is_cut_and_only_the_last_outcomes_choices_are_sent(opened, cli
 
 
 def test_the_curl_command_trains_the_same_model_whatever_the_names(opened, client, tmp_path):
-    target, group, left_out = f'it\'s "$HOME" `id` {MARKUP}', "@region;type=x", "hours, monthly"
+    target, group, left_out = f'it\'s "$HOME" `id` {MARKUP}', "@re\x03\x1b\u202egion;type=x", "hours, monthly"
     table = CHURN.replace({"plan": {"pro": "<pro>, at last!", "plus": "plus\\"}})
     page = opened(
         table.rename(columns={"plan": target, "region": group, "monthly_hours": left_out}),
@@ -161,10 +161,11 @@ def test_the_curl_command_trains_the_same_model_whatever_the_names(opened, clien
         target,
     )
     page.get_by_role("checkbox", name="<pro>, at last!").check()
-    page.get_by_label(group).select_option("Group")
+    page.get_by_label("gion;type=x").select_option("Group")
     page.get_by_label(left_out).select_option("Leave out")
     command = page.inner_text("#curl")
     assert page.locator("img").count() == 0
+    assert command.replace("\n", "").isprintable()
     version = train(page, client)
 
     run_in_shell(command, tmp_path)

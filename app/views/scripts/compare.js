@@ -1,16 +1,24 @@
 // Posts a table to /compare, and shows the answer in the words that a terminal gets.
-import { call, onSubmit } from "./site.js";
+import { call, onSubmit, showProblem } from "./site.js";
+import { byId, cellList, filledIn, formOf } from "./tables.js";
 
 const form = document.querySelector("#posted form");
 const answer = document.querySelector("#posted pre");
 
-if (form) {
-  onSubmit(form, async () => {
-    const fields = new FormData(form);
-    const query = { models: fields.getAll("models"), positive: fields.get("positive") || null };
-    answer.hidden = true;
-    const response = await call("POST", "compare", { query, body: fields.get("data"), headers: { Accept: "text/plain" } });
-    answer.textContent = await response.text();
+async function compare() {
+  answer.hidden = true;
+  const body = await formOf(byId("data").files[0], filledIn(form));
+  try {
+    answer.textContent = await (await call("POST", "compare", { body, headers: { Accept: "text/plain" } })).text();
     answer.hidden = false;
-  });
+  } catch (error) {
+    if (!error.errors?.length) throw error;
+    showProblem(form, error).append(cellList(error.errors));
+  }
+}
+
+if (form) {
+  onSubmit(form, compare);
+  // A verdict never stands beside a file that is not its own.
+  form.addEventListener("input", () => (answer.hidden = true));
 }

@@ -52,6 +52,20 @@ async function trial(send) {
   }
 }
 
+/** Unless the service itself refused them, the box is unticked, or a second press would count the decisions twice. */
+async function sendAsDecisions(send) {
+  try {
+    const response = await send({ record: true, on_error: "skip" });
+    byId("record").checked = false;
+    return response;
+  } catch (error) {
+    if (error.code && error.code !== "unreachable") throw error;
+    byId("record").checked = false;
+    const detail = "The answer was lost, so these decisions may have been counted. Press again for the scores alone.";
+    throw new Problem({ detail });
+  }
+}
+
 /** The trial comes first, so that a wrong file is never counted as real decisions. */
 async function scoreFile() {
   forgetDownload();
@@ -66,8 +80,8 @@ async function scoreFile() {
   byId("saved").append("Scoring…");
   try {
     let { response, cells } = await trial(send);
-    if (record || cells.length) response = await send({ record, on_error: "skip" });
-    byId("record").checked = false; // Or a second press would count the same decisions twice.
+    if (record) response = await sendAsDecisions(send);
+    else if (cells.length) response = await send({ record: false, on_error: "skip" });
     offerDownload(await response.blob(), name, response.headers, cells, record);
   } catch (error) {
     forgetDownload();

@@ -101,7 +101,7 @@ async def _predict_key(request: Request) -> None:
 
 
 async def _no_key() -> None:
-    """For the probes, which an orchestrator calls from another machine, and for signing in and out."""
+    """For the probes, which an orchestrator calls from another machine, for signing in and out, and scripts."""
 
 
 ADMIN_KEY = Depends(_admin_key)

@@ -125,3 +125,11 @@ def test_an_example_runs_as_it_stands(visit):
 
     assert imported.execute() == "201"
     assert imported.shown()["model"] == "exam"
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_it_follows_dark_mode(visit, scheme):
+    title = visit("docs", color_scheme=scheme).locator(".info .title")
+    red = title.evaluate("title => Number(getComputedStyle(title).color.match(/\\d+/)[0])")
+
+    assert (red > 128) == (scheme == "dark")

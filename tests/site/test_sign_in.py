@@ -60,6 +60,31 @@ def test_a_person_signs_in_works_and_signs_out(visit, keyed, keyed_site, name):
     assert cookie["value"] not in log
 
 
+def test_back_does_not_offer_to_send_a_refused_key_again(visit, keyed_site):
+    page = visit(root=keyed_site)
+    sign_in(page, "wrong-secret")
+    expect(page.get_by_role("alert")).to_contain_text("not a key")
+    sign_in(page)
+    expect(page.locator("h1")).to_have_text("Models")
+    page.go_back(wait_until="commit")
+
+    expect(page.locator("h1")).to_have_text("Sign in")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_back_does_not_show_the_explorer_after_a_sign_out(visit, keyed_site):
+    page = visit("docs", root=keyed_site)
+    sign_in(page)
+    follow(page, "Models")
+    press(page, "Sign out")
+    expect(page.locator("h1")).to_have_text("Sign in")
+    with page.expect_request(f"{keyed_site}sign-in"):
+        page.go_back(wait_until="commit")
+    page.go_back(wait_until="commit")
+
+    expect(page).to_have_url(f"{keyed_site}sign-in?next=docs")
+
+
 def test_a_predict_key_signs_in_to_score_and_for_nothing_else(visit, keyed, keyed_site, name):
     publish(keyed.client, name)
     scoring = f"site/models/{name}/versions/production/score"
@@ -114,14 +139,15 @@ def test_the_explorer_works_once_signed_in(visit, keyed_site):
 
 
 def test_no_page_is_reached_without_the_right_key(keyed):
-    routes = [route for router in SITE_ROUTERS for route in router.routes if not route.path.startswith("/sign-")]
+    for_anyone = ("/sign-", "/site/scripts/")
+    routes = [route for router in SITE_ROUTERS for route in router.routes if not route.path.startswith(for_anyone)]
     assert len(routes) > 8
 
     for route in routes:
-        path, (method,) = route.path.format(name="m", version="1", file="site.js"), route.methods
+        path, (method,) = route.path.format(name="m", version="1"), route.methods
         assert send(keyed, method, path).status_code == 401
         is_refused = send(keyed, method, path, auth=("", PREDICT_KEY)).status_code == 403
-        assert is_refused != path.endswith(("/score", ".js"))
+        assert is_refused != path.endswith("/score")
         location = send(keyed, method, path, headers=BROWSER).headers["Location"]
         assert urljoin(keyed.url + path, location).startswith(f"{keyed.url}/sign-in")
 

@@ -15,6 +15,7 @@ from starlette.responses import HTMLResponse
 
 from app.api.access import ADMIN_KEY
 from app.api.openapi import FORM, Json
+from app.api.site.frame import SITE_HEADERS
 from app.media_types import JSON
 
 router = APIRouter()
@@ -68,4 +69,4 @@ def _page(document: Json) -> str:
 @router.get("/docs", dependencies=[ADMIN_KEY])
 async def explorer(request: Request) -> HTMLResponse:
     page = await asyncio.to_thread(lambda: _page(request.app.openapi()))
-    return HTMLResponse(page, headers={"Content-Security-Policy": POLICY})
+    return HTMLResponse(page, headers=SITE_HEADERS | {"Content-Security-Policy": POLICY})

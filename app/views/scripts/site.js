@@ -71,7 +71,7 @@ export function showProblem(form, problem, cause = causeOf(form, problem)) {
   const shown = element("div", { className: "problem", id: `problem-${newKey()}`, tabIndex: -1 });
   shown.setAttribute("role", "alert");
   if (problem.status === 401) {
-    const next = location.pathname.slice(ROOT.pathname.length);
+    const next = location.pathname.slice(ROOT.pathname.length) + location.search;
     const link = element("a", { href: address("sign-in", { next }), target: "_blank" }, "Sign in again in a new tab");
     shown.append("You are signed out. ", link, ", then repeat this.");
   } else {
@@ -112,6 +112,4 @@ export function onSubmit(form, act) {
 }
 
 // A browser may keep a page in memory for Back, whatever its headers say.
-addEventListener("pageshow", (event) => {
-  if (event.persisted && !("keepOnBack" in document.body.dataset)) location.reload();
-});
+addEventListener("pageshow", (event) => event.persisted && location.reload());

@@ -32,10 +32,12 @@ DELETIONS = {"turn_log_off": 1, "delete_alias": 1, "delete_version": 2, "delete_
 REAL_QUERIES = {
     "erase_predictions": {"id": "a"},
     "delete_version": {"force": "true"},
+    "delete_model": {"force": "true"},
 }
 REAL_BODIES = {
     "turn_log_on": {"retain_days": 400, "horizon_days": 0},
     "post_outcomes": ROWS | {"id_column": TRAINING["columns"][0]},
+    "describe": ROWS,
     "train": TRAINING,
     "predict": TABLE,
     "evaluate": TABLE,

@@ -26,7 +26,7 @@ def test_signing_in_the_slider_and_signing_out(keyed, keyed_site, name, tmp_path
         assert kept["threshold"] == chosen > 0.5
         assert {cell: kept["evaluation"]["confusion"][cell] for cell in counts} == counts
 
-        tab.type(".bar button", ENTER)
+        tab.type(".site-bar button", ENTER)
         tab.wait_for("h1", "Sign in")
         tab.back()
         tab.wait_for("form[action*=next]", "Admin key")

@@ -10,7 +10,7 @@ from benchmarks import data
 from benchmarks.harness import best, request, show, wrk
 from benchmarks.serving import Case
 
-ROUNDS = 7  # The difference is smaller than that between two runs.
+ROUNDS = 11  # The difference is smaller than that between two runs.
 DAYS, ROWS = 400, 1_000_000
 
 

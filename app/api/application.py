@@ -28,6 +28,7 @@ from app.options import describe_fault
 from app.settings import Settings
 
 DESCRIPTION = "Train, version, serve and audit logistic risk scores. The numbered examples run in order."
+YOUNG_OBJECTS = 10_000  # Before a collection. The requests of one turn of the loop alone make Python's usual 700.
 ROUTERS = (
     scores.router,
     models.router,
@@ -70,6 +71,7 @@ def create_app(settings: Settings) -> Front:
     async def lifespan(api: FastAPI) -> AsyncIterator[None]:
         logs.configure()
         api.state.service = front.service = Service(settings)
+        gc.set_threshold(YOUNG_OBJECTS)
         gc.freeze()  # A full collection would otherwise walk every imported library, and stall scoring meanwhile.
         try:
             yield

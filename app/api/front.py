@@ -22,6 +22,7 @@ from app.api.receiving import BODY_WAS_READ, receive_upload
 from app.api.routes.scores import PREDICTION_TYPES, predict
 from app.api.service import Service
 from app.api.site.refusals import refusal
+from app.api.transport import SEND_AT_ONCE, SMALL
 from app.errors import Internal, OddsmithError
 
 CLIENT_LEFT = 499
@@ -51,6 +52,11 @@ async def _send_in_pieces(message: Message, send: Send) -> None:
         has_more = start + PIECE < len(body) or message.get("more_body", False)
         await send({"type": "http.response.body", "body": body[start : start + PIECE], "more_body": has_more})
         await asyncio.sleep(0)
+
+
+def _sent_at_once(response: Response, scope: Scope) -> bool:
+    send_at_once = scope["state"].get(SEND_AT_ONCE) if "state" in scope and len(response.body) <= SMALL else None
+    return send_at_once is not None and bool(send_at_once(scope, response.raw_headers, response.body))
 
 
 def _record(method: str, route: str, status: int, seconds: float) -> None:
@@ -111,9 +117,9 @@ class Front:
                 response = await self._raw_predict(scope, headers, receive)
                 response.raw_headers.append((b"x-request-id", request_id))
                 status = response.status_code
-                await send({"type": "http.response.start", "status": status, "headers": response.raw_headers})
-                body = {"type": "http.response.body", "body": response.body}
-                await (send(body) if len(response.body) <= PIECE else _send_in_pieces(body, send))
+                if not _sent_at_once(response, scope):
+                    await send({"type": "http.response.start", "status": status, "headers": response.raw_headers})
+                    await send_stamped({"type": "http.response.body", "body": response.body})
             else:
                 if method == "GET":
                     scope["query_string"] = without_tracking(scope["query_string"])

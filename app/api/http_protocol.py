@@ -8,7 +8,7 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from app.api.transport import JoiningTransport
+from app.api.transport import SEND_AT_ONCE, JoiningTransport
 from app.settings import Settings
 
 LOOKS_PER_LIMIT = 10  # At a connection, to see whether it is idle.
@@ -25,6 +25,7 @@ class HttpProtocol(HttpToolsProtocol):
     def connection_made(self, transport: Any) -> None:
         self._joining = JoiningTransport(transport, self.loop)
         super().connection_made(self._joining)  # type: ignore[arg-type]
+        self.app_state = self.app_state | {SEND_AT_ONCE: self.send_at_once}  # Each request's scope gets a copy.
         self._received = 0
         self._progress, self._progress_at = (0, 0), self.loop.time()
         self._timer = self.loop.call_later(self._look_seconds, self._drop_if_idle)
@@ -54,6 +55,21 @@ class HttpProtocol(HttpToolsProtocol):
             self.flow.resume_reading()
             if self.pipeline:
                 self._start_asgi_task(*self.pipeline.pop())
+
+    def send_at_once(self, scope: object, headers: list[tuple[bytes, bytes]], body: bytes) -> bool:
+        """Send a whole 200 whose headers are known to be sound. ASGI's `send` would take as long as scoring a row.
+
+        False, with nothing sent, unless the request is the last on a connection that stays open and takes writes.
+        """
+        cycle = self.cycle
+        if cycle.scope is not scope or cycle.disconnected or not cycle.keep_alive or self.flow.write_paused:
+            return False
+        head = b"\r\n".join(map(b": ".join, cycle.default_headers + headers))
+        self.transport.write(b"HTTP/1.1 200 OK\r\n%b\r\n\r\n%b" % (head, body))
+        cycle.response_started = cycle.response_complete = True
+        cycle.message_event.set()
+        cycle.on_response()
+        return True
 
     # An offer to upgrade, such as Java's and curl's to HTTP/2, may be ignored (RFC 9110, 7.8). But the parser stops at
     # the end of such a request's head, so that head is parsed again without the offer.

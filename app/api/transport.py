@@ -8,6 +8,7 @@ import asyncio
 from typing import Any
 
 SMALL = 2**14  # Bytes.
+SEND_AT_ONCE = "oddsmith.send_at_once"  # In a scope's state, if `HttpProtocol` serves it: its method of that name.
 START_OF_ANY_ANSWER = b"HTTP/1.1 "
 
 

@@ -9,6 +9,7 @@ from uvicorn.server import ServerState
 
 from app.api.http_protocol import HttpProtocol
 from app.api.responses import PredictionResponse
+from app.api.transport import SEND_AT_ONCE
 from app.scoring.pipeline import Encoded
 
 
@@ -38,6 +39,15 @@ class Recorder(asyncio.Transport):
     def write(self, data):
         self.writes.append(data)
 
+    def close(self):
+        self.writes.append(b"(closed)")
+
+    def pause_reading(self):
+        pass
+
+    def resume_reading(self):
+        pass
+
     def is_closing(self):
         return False
 
@@ -56,3 +66,37 @@ def test_uvicorn_writes_through_the_joining_transport_so_an_answer_is_one_packet
 
     assert packet.startswith(b"HTTP/1.1 200")
     assert packet.endswith(b"\r\n\r\nbody")
+
+
+@pytest.mark.parametrize(
+    ("requests", "sent_at_once"),
+    [
+        ([b"", b""], [True, True]),
+        ([b"Connection: close\r\n"], [False]),
+        ([b"\r\nGET / HTTP/1.1\r\n", b""], [False, True, True]),
+    ],
+    ids=["in turn", "closing", "pipelined"],
+)
+def test_an_answer_sent_at_once_is_what_uvicorn_would_send(requests, sent_at_once):
+    async def exchange(tries_at_once):
+        async def application(scope, receive, send):
+            response = Response(b"body", headers={"Oddsmith-Model": "m@1"})
+            taken.append(tries_at_once and scope["state"][SEND_AT_ONCE](scope, response.raw_headers, response.body))
+            if not taken[-1]:
+                await response(scope, receive, send)
+
+        config = uvicorn.Config(application, interface="asgi3", lifespan="off", ws="none", log_config=None)
+        state, transport, taken = ServerState(), Recorder(), []
+        state.default_headers = [(b"date", b"today")]
+        protocol = HttpProtocol(config, state, {})
+        protocol.connection_made(transport)
+        for headers in requests:
+            protocol.data_received(b"GET / HTTP/1.1\r\n%b\r\n" % headers)
+            for _ in range(10):
+                await asyncio.sleep(0)
+        return b"".join(transport.writes), taken
+
+    (ours, taken), (theirs, _) = asyncio.run(exchange(True)), asyncio.run(exchange(False))
+
+    assert (ours, taken) == (theirs, sent_at_once)
+    assert ours.count(b"200 OK") == len(sent_at_once)

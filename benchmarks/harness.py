@@ -55,12 +55,12 @@ def best(work, repeats=3):
     return min(times), result
 
 
-def request(port, path, body=None, *, accept="*/*", method=None, **query):
+def request(port, path, body=None, *, accept="*/*", verb=None, **query):
     """Through http.client, which spends least on a large body."""
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=1800)
     headers = HEADERS | {"Accept": accept, "Content-Type": "application/json"}
-    method = method or ("GET" if body is None else "POST")
-    connection.request(method, path + "?" * bool(query) + urlencode(query), body, headers)
+    verb = verb or ("GET" if body is None else "POST")
+    connection.request(verb, path + "?" * bool(query) + urlencode(query), body, headers)
     response = connection.getresponse()
     answer = response.read()
     connection.close()

@@ -14,7 +14,7 @@ ROWS = 1_000_000
 
 
 def _set_log(server, *, is_on):
-    request(server.port, "/models/m/log", method="PUT" if is_on else "DELETE")
+    request(server.port, "/models/m/log", verb="PUT" if is_on else "DELETE")
 
 
 def logged_requests():
@@ -70,7 +70,7 @@ def logged_file():
         seconds, answer = timed("/models/m/predictions", accept="application/vnd.apache.parquet")
         assert pl.read_parquet(answer, columns=["id"]).height == ROWS
         show("… exporting them as Parquet", f"{seconds:.1f} s")
-        seconds, _ = timed("/models/m/predictions", repeats=1, method="DELETE", id=ids[0])
+        seconds, _ = timed("/models/m/predictions", repeats=1, verb="DELETE", id=ids[0])
         show("… erasing one id", f"{seconds * 1000:.0f} ms")
-        seconds, _ = timed("/models/m/log", repeats=1, method="DELETE")
+        seconds, _ = timed("/models/m/log", repeats=1, verb="DELETE")
         show("… erasing the log", f"{seconds:.1f} s")

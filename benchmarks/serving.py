@@ -239,7 +239,7 @@ def soak():
             assert version["data"]["rows_used"] == 5000
             assert b"</html>" in request(server.port, f"/models/other/versions/{version['version']}/report")
             assert len(json.loads(request(server.port, "/predict", table, model="other"))["predictions"]) == 5000
-            request(server.port, "/models/other", method="DELETE", force="true")
+            request(server.port, "/models/other", verb="DELETE", force="true")
 
         held, count = [], 0
         with meanwhile(mixed) as rounds:

@@ -86,7 +86,8 @@ def others():
         for _ in range(1000):
             request(server.port, "/models/many/versions", b'{"coefficients": {"Intercept": -4, "hours": 0.9}}')
         for name, (path, body, query, sign) in paths.items():
-            seconds, answer = best(lambda p=path, b=body, q=query: request(server.port, p, b, **q))
+            repeats = 1 if path.endswith("/report") else 3  # A later request gets the page that the first one made.
+            seconds, answer = best(lambda p=path, b=body, q=query: request(server.port, p, b, **q), repeats)
             assert sign in answer
             show(
                 name, f"{seconds * 1000:,.1f} ms", **({"target": "2 s", "met": seconds < 2} if "report" in name else {})

@@ -68,7 +68,11 @@ def find_each(given: Sequence[cells.Cell], find: Callable[[cells.Cell], int]) ->
 
 
 class DecodedRows(Struct):
-    """Rows as a decoder gives them. One row may be held in plain numbers, which are far quicker than arrays of one."""
+    """Rows as a decoder gives them.
+
+    One row may be held in plain numbers, which are far quicker than arrays of one. Its `values` are then in the order
+    of the model's features.
+    """
 
     height: int
     values: dict[str, Value]  # Numbers, with NaN for a blank; or what a `LevelFinder` gives.

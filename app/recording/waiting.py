@@ -1,7 +1,6 @@
 """One version's rows, set aside until there are enough of them to count."""
 
 import struct
-from operator import itemgetter
 
 import numpy as np
 
@@ -25,16 +24,13 @@ class WaitingRows:
         # A row in plain numbers is packed at once, as its probability, label and inputs. None of those is missing.
         self._packed = bytearray()
         self._pack = struct.Struct(f"{2 + len(self._features)}d").pack
-        columns = [feature.column for feature in self._features]
-        # For one key, itemgetter would give the value alone and not a sequence.
-        self._in_order = itemgetter(*columns) if len(columns) > 1 else dict.values
 
     def add(self, batch: ScoredBatch) -> None:
         if batch.rows.has_arrays:
             self._batches.append(batch)
             self.room -= batch.rows.height + ROWS_PER_BATCH
         else:
-            self._packed += self._pack(batch.probability, batch.label, *self._in_order(batch.inputs.values))
+            self._packed += self._pack(batch.probability, batch.label, *batch.inputs.values.values())
             self.room -= 1
 
     def _unpacked(self) -> SeenRows:

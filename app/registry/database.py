@@ -71,20 +71,20 @@ class _Sqlite:
         return self._transact("BEGIN", work)
 
     def write(self, work: Work[R]) -> R:
-        is_large = False
+        backlog = 0
 
         def within_the_room(connection: Connection) -> R:
-            nonlocal is_large
+            nonlocal backlog
             self._file.fill_reserve()
             result = work(connection)
             backlog = self._file.backlog(connection)
-            if is_large := backlog > sqlite_file.LARGEST_BACKLOG:
+            if backlog > sqlite_file.LARGEST_BACKLOG:
                 self._file.check_room(backlog)
             return result
 
         result = self._change(within_the_room)
-        if is_large:
-            self._file.try_to_empty_log()
+        if backlog > sqlite_file.LARGEST_BACKLOG:
+            self._file.catch_up(backlog)
         return result
 
     def free(self, work: Work[R]) -> R:

@@ -20,6 +20,7 @@ RETRY_SECONDS = 0.02
 PAGE_BYTES = 2**14  # Of a new file. Larger pages store the scores sooner.
 PAGE_CACHE_BYTES = 2**21  # What SQLite may hold back from the log until a commit.
 RESERVE_BYTES = 2**21
+LONGEST_KEPT_LOG = 2**20  # Bytes.
 LARGEST_BACKLOG = 2**18  # Bytes by which the log may have outgrown the file. The reserve must cover them.
 FULL_DISK = {"SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"}
 AUTO_VACUUM_FULL = 1
@@ -139,6 +140,14 @@ class SqliteFile:
             if time.monotonic() > deadline:
                 raise Unavailable("The registry is held by a long read, such as a backup. Retry when it has ended.")
             time.sleep(RETRY_SECONDS)
+
+    def catch_up(self, backlog: int) -> None:
+        """Move the log into the file. A short log keeps its room, since to sync a file that grows takes far longer."""
+        if backlog > LONGEST_KEPT_LOG:
+            self.try_to_empty_log()
+            return
+        with suppress(sqlite3.Error), self._keeper_lock:
+            self._keeper.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
 
     def try_to_empty_log(self) -> None:
         with suppress(Unavailable):

@@ -78,6 +78,7 @@ class CleanRowDecoder:
         if rules.find_cluster and rules.find_cluster.column in places:
             self._cluster = places[rules.find_cluster.column], rules.find_cluster
         self._numeric = [feature.column for feature in numeric]
+        self._empty_row: dict[str, Any] = dict.fromkeys(rules.features)
         self._not_always_floats = [feature.column for feature in numeric if feature.nullable or feature.binary]
         self._has_nulls = any(feature.nullable for feature in numeric)
         self._pick_numbers = _picker([places[name] for name in self._numeric])
@@ -97,9 +98,10 @@ class CleanRowDecoder:
         self.parse: Callable[[bytes], list[msgspec.Struct]] = msgspec.json.Decoder(GenericAlias(list, row)).decode
 
     def one(self, parsed: msgspec.Struct) -> DecodedRows | None:
-        """As plain numbers."""
+        """As plain numbers, in the order of the model's features."""
         row = astuple(parsed)
-        values = dict(zip(self._numeric, self._pick_numbers(row)))  # noqa: B905
+        values = self._empty_row.copy()
+        values.update(zip(self._numeric, self._pick_numbers(row)))  # noqa: B905
         for name in self._not_always_floats:
             values[name] = math.nan if values[name] is None else float(values[name])
         for name, at, find in self._levels:

@@ -50,7 +50,7 @@ def test_every_way_of_scoring_is_counted_as_the_posted_monitor_counts(server, cl
         }
         for column in FEATURES
     ]
-    answers = [client.post(address, json=row) for row in as_rows(table[:40])]
+    answers = [client.post(address, json=row) for row in as_rows(table[:20]) + as_rows(table[20:40][FEATURES[::-1]])]
     answers += [
         client.post(address, json=as_rows(table[40:300])),
         client.post(f"/v2/models/{name}/infer", json={"inputs": tensors}),

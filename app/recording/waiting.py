@@ -9,7 +9,7 @@ from app.monitoring.counts import Counts, SeenRows
 from app.registry.served import Served
 from app.scoring.batch import ScoredBatch
 
-MOST_CELLS = 80_000  # They are counted in about a millisecond, while they are still in the processor's cache.
+MOST_CELLS = 200_000  # They are counted in about two milliseconds.
 ROWS_PER_BATCH = 20  # Joining one more batch of arrays takes as long as counting this many rows.
 
 

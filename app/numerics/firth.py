@@ -23,6 +23,7 @@ MOST_HEAVY_SHARE = 0.1
 CERTAIN_LOG_ODDS = 40.0  # In favour of a row's outcome, beyond which it adds less than rounding to any sum.
 LARGE_COEFFICIENT = 4.0  # Without one, few rows can be certain.
 WORTH_THINNING = 20_000  # Cells.
+MOST_LEVERAGE_ERROR = 0.01
 COUPLING_SHARES = (1.0, 0.9, 0.6)  # Tried in turn; see `_less_coupling`.
 
 
@@ -110,6 +111,9 @@ class FirthLikelihood:
 
         pulls, bends, by_block = zip(*data.matrix.by_blocks(work), strict=True)
         leverages = np.concatenate(by_block)
+        if data.ridge is None and abs(leverages.sum() - len(beta)) > MOST_LEVERAGE_ERROR:
+            # They sum to the number of columns, unless the information is singular and only rounding let it factorise.
+            return FirthPoint(Point(-math.inf, plain.gradient, None))
         value, gradient = plain.value + log_determinant / 2, plain.gradient + sum(pulls)
         if self.tilt is not None:
             value, gradient = value + float(self.tilt @ beta), gradient + self.tilt

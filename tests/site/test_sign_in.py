@@ -80,6 +80,7 @@ def test_back_does_not_show_the_explorer_after_a_sign_out(visit, keyed_site):
     expect(page.locator("h1")).to_have_text("Sign in")
     with page.expect_request(f"{keyed_site}sign-in"):
         page.go_back(wait_until="commit")
+    expect(page.locator("h1")).to_have_text("Sign in")
     page.go_back(wait_until="commit")
 
     expect(page).to_have_url(f"{keyed_site}sign-in?next=docs")

@@ -94,16 +94,21 @@ def _label_texts(column: Column) -> list[str]:
     return list(map(label_text, distinct.cells()))
 
 
+def _in_order_of_codes(texts: list[str]) -> list[str]:
+    return sorted(set(texts) - {""})
+
+
 def label_names(column: Column) -> list[str]:
     """The text of each code that `read_labels` gives."""
-    return sorted(set(_label_texts(column)) - {""})
+    return _in_order_of_codes(_label_texts(column))
 
 
 def read_labels(column: Column, faults: Faults) -> Ints:
     """A code for each row's text, as a cluster's: `1` and `01` differ. A blank is a fault."""
     distinct, codes = column.distinct
     faults.odd_cells(column.name, list(distinct.cells()), codes, required=True)
-    position = {text: at for at, text in enumerate(label_names(column))}
-    labels = np.array([position.get(text, -1) for text in _label_texts(column)], np.intp)[codes]
+    texts = _label_texts(column)
+    position = {text: at for at, text in enumerate(_in_order_of_codes(texts))}
+    labels = np.array([position.get(text, -1) for text in texts], np.intp)[codes]
     faults.add(column.name, "missing_value", labels < 0, "Every row needs a value in this column.")
     return labels

@@ -4,7 +4,7 @@ from app.findings import MOST_FACTS
 from app.monitoring.schemas import Monitoring
 from app.views import figures
 from app.views.monitoring import alarms, bins, calibration, steps, timeline, verdict
-from app.views.terminal import paragraph, printable, table
+from app.views.terminal import paragraph, paragraphs, printable, table
 
 MOST_PERIODS = 26
 
@@ -112,8 +112,7 @@ def _calibration(monitoring: Monitoring) -> list[str]:
     if not rows:
         return []
     lines = table([["Calibration", "Outcomes", "Expected", "Observed", "Odds ratio", "State"], *rows], "<>>>><")
-    notes = filter(None, [calibration.wrong_slope(monitoring), calibration.left_out(monitoring)])
-    return lines + [line for note in notes for line in paragraph(note)]
+    return lines + paragraphs([calibration.wrong_slope(monitoring), calibration.left_out(monitoring)])
 
 
 def of(monitoring: Monitoring, origin: steps.Origin) -> list[list[str]]:

@@ -2,7 +2,7 @@
 services:
   oddsmith:
     build: .
-    image: oddsmith:0.1.0
+    image: oddsmith:0.2.0
     environment:
       ODDSMITH_ADMIN_KEYS: ${ODDSMITH_ADMIN_KEYS:?set one or more admin keys, comma-separated}
       ODDSMITH_PREDICT_KEYS: ${ODDSMITH_PREDICT_KEYS:-}

@@ -23,7 +23,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: oddsmith
-          image: registry.example/oddsmith:0.1.0
+          image: registry.example/oddsmith:0.2.0
           envFrom:
             - secretRef: {name: oddsmith}
           ports:

@@ -2,10 +2,23 @@
 
 import sys
 
-from benchmarks import accuracy, client, methods, mixed, monitoring, outcomes, prediction_log, serving, tables, training
+from benchmarks import (
+    accuracy,
+    client,
+    evaluation,
+    methods,
+    mixed,
+    monitoring,
+    outcomes,
+    prediction_log,
+    serving,
+    tables,
+    training,
+)
 
 USUAL = [
-    *(serving.predict, serving.arrays, serving.start, serving.isolation, tables.bulk, tables.evaluate, tables.others),
+    *(serving.predict, serving.arrays, serving.start, serving.isolation, tables.bulk, tables.others),
+    evaluation.evaluate,
     *(serving.many_models, serving.small_requests, monitoring.counting, monitoring.live_drift),
     *(prediction_log.logged_requests, prediction_log.logged_file),
     *(training.fit, training.whole, training.unkind, training.growth, methods.methods, accuracy.accuracy),

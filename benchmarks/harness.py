@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import statistics
 import subprocess
 import tempfile
 import threading
@@ -45,6 +46,14 @@ def show(path, ours, peer="", ratio=None, target="", met=None):
     )
 
 
+def show_lead(path, ours, peers, target=None, digits=2):
+    """Our seconds beside those of the fastest of `peers`, which are by name."""
+    name = min(peers, key=peers.get)
+    lead = peers[name] / ours
+    verdict = () if target is None else (f"{target}×", lead >= target)
+    show(path, f"{ours:.{digits}f} s", f"{peers[name]:.{digits}f} ({name})", lead, *verdict)
+
+
 def best(work, repeats=3):
     """The shortest time of several runs, and the last result."""
     times = []
@@ -53,6 +62,16 @@ def best(work, repeats=3):
         result = work()
         times.append(time.perf_counter() - began)
     return min(times), result
+
+
+def in_turns(works, rounds=3):
+    """By name: the median time of each piece of work, and its last result. Each runs once a round."""
+    times, results = {name: [] for name in works}, {}
+    for _ in range(rounds):
+        for name, work in works.items():
+            seconds, results[name] = best(work, 1)
+            times[name].append(seconds)
+    return {name: statistics.median(own) for name, own in times.items()}, results
 
 
 def request(port, path, body=None, *, accept="*/*", verb=None, **query):

@@ -1,22 +1,12 @@
-"""Bulk scoring, evaluation, and the routes that have no peer."""
+"""Bulk scoring, and the routes that have no peer."""
 
 import json
 
 import numpy as np
 import polars as pl
-from fairlearn import metrics as fair
-from sklearn.metrics import accuracy_score
 
 from benchmarks import data
 from benchmarks.harness import best, oddsmith, request, show, train, worker_peak
-
-RATES = {
-    "accuracy": accuracy_score,
-    "recall": fair.true_positive_rate,
-    "false_positive_rate": fair.false_positive_rate,
-    "false_negative_rate": fair.false_negative_rate,
-    "selection_rate": fair.selection_rate,
-}
 
 
 def bulk():
@@ -35,33 +25,6 @@ def bulk():
         rate = len(found) / seconds
         target = {} if options else {"target": "600,000", "met": rate >= 600_000}
         show(f"`/predict`, CSV to CSV, 20 features × {name}", f"{rate:,.0f} rows/s, peak {peak:,.0f} MB", **target)
-
-
-def evaluate():
-    frame = data.make(500_000, 5, (6,))
-    with oddsmith() as server:
-        version = train(server, data.csv(frame.head(20_000)))
-        body = data.csv(frame.select("y", "c0", score=pl.Series(data.probabilities(version, frame))))
-        ours, answer = best(lambda: request(server.port, "/evaluate", body, score="score", target="y", groups="c0"))
-    table = pl.read_csv(body)
-    y, flagged, groups = (
-        table["y"].to_numpy(),
-        (table["score"] >= 0.5).cast(pl.Int64).to_numpy(),
-        table["c0"].to_numpy(),
-    )
-    peer, expected = best(
-        lambda: fair.MetricFrame(metrics=RATES, y_true=y, y_pred=flagged, sensitive_features=groups).by_group, 2
-    )
-    for level in json.loads(answer)["groups"][0]["levels"]:
-        np.testing.assert_allclose([level["metrics"][rate]["value"] for rate in RATES], expected.loc[level["level"]])
-    show(
-        "`/evaluate`, 500,000 rows, six groups",
-        f"{ours:.2f} s",
-        f"{peer:.1f} (Fairlearn)",
-        peer / ours,
-        "20×",
-        peer >= 20 * ours,
-    )
 
 
 def others():

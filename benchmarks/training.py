@@ -1,6 +1,7 @@
 """/train: the fit alone, the whole job, unkind data, and growth."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,12 +12,10 @@ from app.numerics.likelihood import Likelihood
 from app.numerics.matrix import Matrix
 from app.numerics.separation import fit_unless_separated
 from benchmarks import data
-from benchmarks.harness import best, oddsmith, show, train, worker_peak
+from benchmarks.harness import best, in_turns, oddsmith, show, show_lead, train, worker_peak
 from benchmarks.peers import scripts
 
-
-def _agree(slopes, exact, errors):
-    assert np.abs((slopes - exact) / errors).max() < 0.01, np.abs((slopes - exact) / errors).max()
+DENSE_SOLVERS = ("newton-cholesky", "lbfgs", "glum")
 
 
 def fit():
@@ -26,59 +25,52 @@ def fit():
     matrix = (matrix - matrix.mean(axis=0)) / matrix.std(axis=0)
     with_ones = sm.add_constant(matrix)
     columns, signs = np.ascontiguousarray(with_ones.T), 2.0 * y - 1
-    seconds, exact = best(lambda: sm.Logit(y, with_ones, check_rank=False).fit(disp=False), 1)
-    times = {"statsmodels": seconds}
-    for name, solver in scripts.SOLVERS.items():
-        times[name], model = best(lambda solver=solver: solver().fit(matrix, y))
-        _agree(np.ravel(model.coef_), exact.params[1:], exact.bse[1:])
-    with threadpool_limits(1):  # As in a worker, which spreads blocks of rows over the cores instead.
-        ours, found = best(lambda: fit_unless_separated(Likelihood(Matrix(columns), signs)))
-    np.testing.assert_allclose(found.beta, exact.params, atol=1e-9)
-    name = min(times, key=times.get)
-    show(
-        "The fit alone, 1,000,000 × 20",
-        f"{ours:.2f} s",
-        f"{times[name]:.2f} ({name})",
-        times[name] / ours,
-        "3×",
-        times[name] >= 3 * ours,
-    )
+    exact = sm.Logit(y, with_ones, check_rank=False).fit(disp=False)
+    by_precision = {np.float64: matrix, np.float32: matrix.astype(np.float32)}
+
+    def ours():
+        with threadpool_limits(1):  # As in a worker, which spreads blocks of rows over the cores instead.
+            return fit_unless_separated(Likelihood(Matrix(columns), signs)).beta
+
+    def slopes(solver):
+        return np.ravel(solver.model().fit(by_precision[solver.precision], y).coef_)
+
+    def is_good_enough(solver):
+        return scripts.is_accurate(slopes(solver), exact.params[1:], exact.bse[1:])
+
+    with warnings.catch_warnings(action="ignore"):
+        solvers = [scripts.Solver(name, precision) for name in DENSE_SOLVERS for precision in by_precision]
+        tuned = filter(None, [scripts.loosest(solver, is_good_enough) for solver in solvers])
+        times, found = in_turns({"ours": ours} | {solver: partial(slopes, solver) for solver in tuned})
+    np.testing.assert_allclose(found["ours"], exact.params, atol=1e-9)
+    show_lead("The fit alone, 1,000,000 × 20", times.pop("ours"), times, 3)
 
 
-def _slopes(version):
-    return np.array([[row["estimate"], row["std_error"]] for row in version["coefficients"][1:]]).T
+def _beside_script(server, name, frame, read, solvers):
+    body = data.csv(frame)
+    version = train(server, body)
+    exact, errors = np.array([[row["estimate"], row["std_error"]] for row in version["coefficients"][1:]]).T
+    solver = scripts.fastest_accurate(read, body, solvers, errors)
+    works = {"ours": partial(train, server, body), solver: partial(scripts.whole_job, read, body, solver)}
+    times, answers = in_turns(works, rounds=5)
+    slopes, their_errors, auc = answers[solver]
+    assert scripts.is_accurate(slopes, exact, errors)
+    np.testing.assert_allclose(errors, their_errors, rtol=1e-3)
+    assert abs(auc - answers["ours"]["evaluation"]["metrics"]["auc"]["value"]) < 0.002
+    show_lead(f"`/train`, CSV, {name}", times.pop("ours"), times, 2)
 
 
 def whole():
-    cases = {
-        "1,000,000 × 20": (data.make(1_000_000, 20), scripts.numeric, scripts.SOLVERS),
-        "100,000 × 200": (data.make(100_000, 200), scripts.numeric, scripts.SOLVERS),
-        "300,000 × 8 and 300, 50, 12, 3 levels": (
-            data.make(300_000, 8, (300, 50, 12, 3)),
-            scripts.categorical,
-            ["glum"],
-        ),
-    }
     with oddsmith() as server, warnings.catch_warnings(action="ignore"):
         small = data.csv(data.make(1000, 10))
         first, _ = best(lambda: train(server, small), 1)
         show("`/train`, the first after start", f"{first:.2f} s")
         warm = np.median([best(lambda: train(server, small), 1)[0] for _ in range(21)])
         show("`/train`, 1,000 × 10", f"{warm * 1000:.0f} ms", target="50 ms", met=warm < 0.05)
-        for name, (frame, script, solvers) in cases.items():
-            body, times = data.csv(frame), {}
-            ours, version = best(lambda body=body: train(server, body))
-            exact, errors = _slopes(version)
-            for solver in solvers:
-                times[solver], (slopes, theirs, auc) = best(lambda run=script, args=(body, solver): run(*args), 2)
-                _agree(slopes, exact, errors)
-                np.testing.assert_allclose(errors, theirs, rtol=1e-3)
-                assert abs(auc - version["evaluation"]["metrics"]["auc"]["value"]) < 0.002
-            solver = min(times, key=times.get)
-            peer = times[solver]
-            show(
-                f"`/train`, CSV, {name}", f"{ours:.2f} s", f"{peer:.2f} ({solver})", peer / ours, "2×", peer >= 2 * ours
-            )
+        _beside_script(server, "1,000,000 × 20", data.make(1_000_000, 20), scripts.standardised, DENSE_SOLVERS)
+        _beside_script(server, "100,000 × 200", data.make(100_000, 200), scripts.standardised, DENSE_SOLVERS)
+        levels = data.make(300_000, 8, (300, 50, 12, 3))
+        _beside_script(server, "300,000 × 8 and 300, 50, 12, 3 levels", levels, scripts.with_categories, ["glum"])
 
 
 def _check_fit(version, frame):

@@ -22,7 +22,7 @@ class Reasons(NamedTuple):
     log_odds: Floats
 
 
-def _shares(scorer: Scorer, inputs: Inputs) -> Iterator[tuple[str, Value]]:
+def shares_by_column(scorer: Scorer, inputs: Inputs) -> Iterator[tuple[str, Value]]:
     """Each term's part of the log-odds, from its training mean, split equally among its columns."""
     for term in scorer.terms:
         part = term(inputs) - term.mean
@@ -34,7 +34,7 @@ def _shares(scorer: Scorer, inputs: Inputs) -> Iterator[tuple[str, Value]]:
 def contributions_by_column(scorer: Scorer, inputs: Inputs, mass: Floats | None = None) -> dict[str, Value]:
     """For each row; or given each row's `mass`, summed over the rows, which takes far less memory."""
     parts: dict[str, Value] = {}
-    for column, share in _shares(scorer, inputs):
+    for column, share in shares_by_column(scorer, inputs):
         parts[column] = parts.get(column, 0.0) + (share if mass is None else mass @ share)
     return parts
 

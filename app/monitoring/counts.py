@@ -1,4 +1,4 @@
-"""Rows reduced to counts by bin. Training, live scoring and a posted table all count through `Binning.count`."""
+"""Rows reduced to counts by bin. Training, live scoring and a posted table all count through `Binning`."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -10,15 +10,18 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from app.model.artifact import Feature
-from app.model.reasons import contributions_by_column
+from app.model.reasons import shares_by_column
 from app.model.scorer import Scorer
 from app.model.terms import Inputs
 from app.model.values import Value
-from app.numerics.arrays import Bools, Floats, Rows, sum_by
+from app.monitoring.days import days_of
+from app.monitoring.row_sums import PartSums, RowSums
+from app.numerics.arrays import Bools, Floats, Ints, Rows
+from app.numerics.threads import parallel
 from app.tables.levels import MISSING, band_names
 
 UNSEEN = "(unseen)"  # A level that training never saw, or text where a number belongs.
-FEWEST_FOR_PASSES = 1000
+ROWS_AT_ONCE = 2**15  # They stay in the processor's cache.
 SCORE_DIGITS = range(4, 17)
 TOTALS = 4  # The fields of `Counts` that are single numbers.
 LARGEST_SUM = 1e200  # So that sums stay finite, however many are added.
@@ -33,6 +36,9 @@ class SeenRows(Struct):
     # By column, the rows whose input is a stand-in for a cell that the model could not take.
     blank: dict[str, Bools] = {}
     unseen: dict[str, Bools] = {}
+
+    def __len__(self) -> int:
+        return len(self.probability)
 
     def take(self, rows: Rows) -> "SeenRows":
         blank, unseen = ({name: marks[rows] for name, marks in part.items()} for part in (self.blank, self.unseen))
@@ -57,6 +63,9 @@ class Counts(Struct):
         return np.hstack(astuple(self)).astype("<f8").tobytes()
 
 
+CountsByDay = dict[int | None, Counts]  # By days since 1970 in UTC. Rows without times are under None.
+
+
 class ScoreSums(NamedTuple):
     """The fields of `Counts` that are of the scored rows' scores."""
 
@@ -71,26 +80,33 @@ def spans_of(sizes: Iterable[int]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
 
 
-def contribution_sums(scorer: Scorer, inputs: Inputs, mass: Floats) -> Floats:
-    parts = contributions_by_column(scorer, inputs, mass)
-    sums = np.array([parts.get(name, 0.0) for name in scorer.artifact.by_column])
-    return np.asarray(np.fmin(np.fmax(sums, -LARGEST_SUM), LARGEST_SUM))
+def contribution_sums(scorer: Scorer, inputs: Inputs, sums: RowSums) -> Floats:
+    place = {column: at for at, column in enumerate(scorer.artifact.by_column)}
+    totals = sums.zeros(len(place))
+    for column, share in shares_by_column(scorer, inputs):
+        totals[place[column]] += sums.of(share)
+    return np.asarray(np.fmin(np.fmax(totals, -LARGEST_SUM), LARGEST_SUM))
 
 
-def total(marks: Bools, mass: Floats | None) -> float:
-    return float(np.count_nonzero(marks) if mass is None else mass @ marks)
-
-
-def by_band(values: Floats, cuts: list[float], mass: Floats | None) -> Floats:
-    """For many values, a pass for each cut is several times quicker than a search for each value."""
-    if len(values) < FEWEST_FOR_PASSES:
-        return sum_by(np.searchsorted(cuts, values, side="right"), mass, len(cuts) + 1)
-    at_or_above = [len(values) if mass is None else mass.sum(), *(total(values >= cut, mass) for cut in cuts), 0.0]
-    return np.maximum(-np.diff(at_or_above), 0.0)
-
-
-def _of_rows(mass: Floats | None, rows: Rows) -> Floats | None:
-    return None if mass is None else mass[rows]
+def _feature_bins(feature: Feature, cuts: list[float], rows: SeenRows, sums: RowSums) -> Floats:
+    name, values = feature.column, rows.inputs.values[feature.column]
+    blank, unseen = rows.blank.get(name), rows.unseen.get(name)
+    if feature.nullable:
+        imputed = values == feature.levels.index(MISSING) if feature.levels else rows.inputs.absent[name] > 0
+        blank = imputed if blank is None else blank | imputed
+    unread = sums.zeros(len((MISSING, UNSEEN)))
+    if blank is not None or unseen is not None:
+        nowhere = np.zeros(len(values), np.bool_)
+        unseen = nowhere if unseen is None else unseen
+        blank = nowhere if blank is None else blank & ~unseen
+        unread, read = np.array([sums.of(blank), sums.of(unseen)]), np.flatnonzero(~(blank | unseen))
+        values, sums = values[read], sums.take(read)
+    if feature.levels:
+        own = sums.by_code(values, len(feature.levels))
+        own = np.delete(own, feature.levels.index(MISSING), axis=0) if feature.nullable else own
+    else:
+        own = sums.by_band(values, cuts)
+    return np.concatenate([own, unread])
 
 
 class Binning:
@@ -140,42 +156,51 @@ class Binning:
         sizes = len(self.features), len(self.score_names), self.spans[-1].stop
         return Counts(0.0, 0.0, 0.0, 0.0, *map(np.zeros, sizes))
 
-    def _feature_bins(self, feature: Feature, cuts: list[float], rows: SeenRows, mass: Floats | None) -> Floats:
-        name, values = feature.column, rows.inputs.values[feature.column]
-        blank, unseen = rows.blank.get(name), rows.unseen.get(name)
-        if feature.nullable:
-            imputed = values == feature.levels.index(MISSING) if feature.levels else rows.inputs.absent[name] > 0
-            blank = imputed if blank is None else blank | imputed
-        others = [0.0, 0.0]
-        if blank is not None or unseen is not None:
-            nowhere = np.zeros(len(values), np.bool_)
-            unseen = nowhere if unseen is None else unseen
-            blank = nowhere if blank is None else blank & ~unseen
-            others, read = [total(blank, mass), total(unseen, mass)], ~(blank | unseen)
-            values, mass = values[read], _of_rows(mass, read)
-        if feature.levels:
-            own = sum_by(values, mass, len(feature.levels))
-            own = np.delete(own, feature.levels.index(MISSING)) if feature.nullable else own
-        else:
-            own = by_band(values, cuts, mass)
-        return np.concatenate([own, others])
-
-    def _score_sums(self, rows: SeenRows, mass: Floats | None, each: Floats) -> ScoreSums:
-        """`each` is the mass, or ones."""
+    def _score_sums(self, rows: SeenRows, sums: RowSums) -> ScoreSums:
         return ScoreSums(
-            flagged=total(rows.is_flagged, mass),
-            probability_sum=float(each @ rows.probability),
-            contribution_sums=contribution_sums(self._scorer, rows.inputs, each),
-            score_bins=by_band(self._scorer.monitored_scores(rows.inputs, rows.probability), self.score_cuts, mass),
+            flagged=sums.of(rows.is_flagged),
+            probability_sum=sums.of(rows.probability),
+            contribution_sums=contribution_sums(self._scorer, rows.inputs, sums),
+            score_bins=sums.by_band(self._scorer.monitored_scores(rows.inputs, rows.probability), self.score_cuts),
         )
 
     @np.errstate(all="ignore")
+    def _count_at_once(self, rows: SeenRows, sums: RowSums) -> Counts:
+        pairs = zip(self.features, self.feature_cuts, strict=True)
+        feature_bins = np.concatenate([_feature_bins(feature, cuts, rows, sums) for feature, cuts in pairs])
+        is_scored = ~np.isnan(rows.probability)
+        seen, scored = sums.of(np.ones(len(rows))), sums.of(is_scored)
+        if not is_scored.all():
+            kept = np.flatnonzero(is_scored)
+            rows, sums = rows.take(kept), sums.take(kept)
+        return Counts(seen, scored, *self._score_sums(rows, sums), feature_bins)
+
+    def _count(self, rows: SeenRows, sums: RowSums, step: int) -> Counts:
+        if len(rows) <= step:
+            return self._count_at_once(rows, sums)
+        blocks = [slice(start, start + step) for start in range(0, len(rows), step)]
+        first, *others = parallel(lambda block: self._count_at_once(rows.take(block), sums.take(block)), blocks)
+        return sum(others, first)
+
     def count(self, rows: SeenRows, mass: Floats | None = None) -> Counts:
         """`mass` is what each row adds to a total; by default, 1."""
-        pairs = zip(self.features, self.feature_cuts, strict=True)
-        feature_bins = np.concatenate([self._feature_bins(feature, cuts, rows, mass) for feature, cuts in pairs])
-        seen, is_scored = len(rows.probability) if mass is None else mass.sum(), ~np.isnan(rows.probability)
-        if not is_scored.all():
-            rows, mass = rows.take(is_scored), _of_rows(mass, is_scored)
-        each = np.ones(len(rows.probability)) if mass is None else mass
-        return Counts(float(seen), float(each.sum()), *self._score_sums(rows, mass, each), feature_bins)
+        return self._count(rows, RowSums(mass), ROWS_AT_ONCE)
+
+    def count_parts(self, rows: SeenRows, part: Ints, mass: Floats | None) -> list[Counts]:
+        """`part` gives each row's, counted from 0."""
+        sums = PartSums(mass, part, int(part.max()) + 1)
+        # A block has at least as many rows as its result has bins, or adding the results up would take longest.
+        stacked = self._count(rows, sums, max(ROWS_AT_ONCE, sums.parts * self.spans[-1].stop))
+        return list(map(Counts, *(field.T for field in astuple(stacked))))
+
+    def count_by_day(self, rows: SeenRows, times: Floats | None, mass: Floats | None = None) -> CountsByDay:
+        """A row whose time could not be read is left out."""
+        if times is None:
+            return {None: self.count(rows, mass)}
+        if (is_unread := np.isnan(times)).any():
+            kept = np.flatnonzero(~is_unread)
+            rows, times, mass = rows.take(kept), times[kept], None if mass is None else mass[kept]
+        if not len(times):
+            return {}
+        days, part = np.unique_inverse(days_of(times))
+        return dict(zip(days.tolist(), self.count_parts(rows, part, mass), strict=True))

@@ -34,8 +34,7 @@ def clustering_effects(binning: Binning, seen: SeenRows, rows: Outcomes) -> list
     if rows.clusters is None:
         return None
     sets = np.unique_inverse(rows.clusters).inverse_indices % CLUSTER_SETS
-    members = [np.flatnonzero(sets == at) for at in range(sets.max() + 1)]
-    counts = [binning.count(seen.take(own), None if rows.mass is None else rows.mass[own]) for own in members]
+    counts = binning.count_parts(seen, sets, rows.mass)
     features = np.array([own.feature_bins for own in counts])
     scores = np.array([own.score_bins for own in counts])
     tables = [*(scores[:, span] for span in binning.score_spans), *(features[:, span] for span in binning.spans)]

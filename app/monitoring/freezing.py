@@ -1,17 +1,20 @@
 """Freezing a version's bins, from the rows that it was fitted or recalibrated on."""
 
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from app.evaluation.outcomes import Outcomes
 from app.evaluation.scores import Scores
+from app.model.artifact import Feature
 from app.model.reference import Reference, ReferenceBins
 from app.model.scorer import Scorer
 from app.model.terms import Inputs
 from app.monitoring.counts import Binning, SeenRows
 from app.monitoring.design_effects import clustering_effects, outcome_clustering_effect
 from app.numerics.arrays import Floats, sample_rows
+from app.numerics.threads import parallel
 
 DECILES = np.arange(1, 10) / 10
 MOST_ROWS = 50_000  # More would move no index by as much as 0.001.
@@ -28,11 +31,10 @@ def decile_cuts(values: Floats, mass: Floats | None) -> list[float]:
         order = np.argsort(values)
         ordered, ends = values[order], np.cumsum(mass[order])
         places = np.searchsorted(ends, DECILES * ends[-1], side="right").clip(max=len(values) - 1)
-    deciles = ordered[places]
-    is_spike = np.diff(deciles, prepend=ordered[0]) == 0
-    after_spikes = np.searchsorted(ordered, deciles[is_spike], side="right")
-    cuts = np.unique(np.append(deciles, ordered[after_spikes[after_spikes < len(ordered)]]))
-    return [float(cut) for cut in cuts[cuts > ordered[0]]]
+    lowest, deciles = ordered.item(0), ordered[places].tolist()
+    spikes = [value for before, value in pairwise([lowest, *deciles]) if value == before]
+    after_spikes = ordered.searchsorted(spikes, side="right")
+    return sorted({*deciles, *ordered[after_spikes[after_spikes < len(ordered)]].tolist()} - {lowest})
 
 
 def rows_worth(outcomes: Outcomes, *, is_sample: bool) -> float:
@@ -45,12 +47,17 @@ def rows_worth(outcomes: Outcomes, *, is_sample: bool) -> float:
 
 
 def feature_cuts_of(scorer: Scorer, inputs: Inputs, mass: Floats | None) -> list[list[float]]:
-    feature_cuts: list[list[float]] = []
-    for feature in scorer.artifact.features:
-        known = inputs.absent[feature.column] == 0 if feature.column in inputs.absent else slice(None)
-        values, own_mass = inputs.values[feature.column][known], None if mass is None else mass[known]
-        feature_cuts.append([] if feature.levels else [1.0] if feature.binary else decile_cuts(values, own_mass))
-    return feature_cuts
+    def cuts_of(feature: Feature) -> list[float]:
+        if feature.levels:
+            return []
+        if feature.binary:
+            return [1.0]
+        name = feature.column
+        known = np.flatnonzero(inputs.absent[name] == 0) if name in inputs.absent else slice(None)
+        return decile_cuts(inputs.values[name][known], None if mass is None else mass[known])
+
+    features = scorer.artifact.features
+    return parallel(cuts_of, features, len(inputs.values[features[0].column]))
 
 
 def frozen_bins(cuts: list[float], bins: Floats, total: float, effect: float, rows: float) -> ReferenceBins:

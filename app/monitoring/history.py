@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from app.monitoring.counts import Binning, Counts
+from app.monitoring.counts import Binning, Counts, CountsByDay
 from app.monitoring.days import date_of_day, period_starts
 from app.monitoring.schemas import PeriodLength
 from app.numerics.arrays import Floats, Ints
@@ -25,7 +25,7 @@ class History:
     feature_bins: Floats
 
     @classmethod
-    def of(cls, by_day: dict[int | None, Counts], binning: Binning) -> "History":
+    def of(cls, by_day: CountsByDay, binning: Binning) -> "History":
         days = sorted(day for day, counts in by_day.items() if day is not None and counts.seen > 0)
         rows = [by_day[day] for day in days] or [by_day.get(None) or binning.no_rows()]
         stacked = {name: np.array([getattr(counts, name) for counts in rows]) for name in Counts.__struct_fields__}

@@ -8,9 +8,16 @@ from msgspec.structs import astuple
 from app.model.outcomes_scorer import OutcomesScorer
 from app.model.reference import Reference
 from app.model.scorer import Scorer
-from app.monitoring.counts import Binning, Counts, ScoreSums, SeenRows, by_band, contribution_sums, spans_of, total
+from app.model.terms import Inputs
+from app.monitoring.counts import Binning, Counts, ScoreSums, SeenRows, contribution_sums, spans_of
 from app.monitoring.questions import Positive, as_counted, question_scores, watched_questions
+from app.monitoring.row_sums import RowSums
 from app.numerics.arrays import Floats
+
+
+def _contributions(scorer: OutcomesScorer, inputs: Inputs, sums: RowSums) -> Floats:
+    """Each set of slopes' in turn."""
+    return np.concatenate([contribution_sums(slopes, inputs, sums) for slopes in scorer.slope_sets])
 
 
 class OutcomesBinning(Binning):
@@ -39,15 +46,19 @@ class OutcomesBinning(Binning):
         seen, scored, *others = np.split(np.frombuffer(packed, "<f8"), ends[:-1])
         return Counts(seen.item(), scored.item(), *others)
 
-    def _score_sums(self, rows: SeenRows, mass: Floats | None, each: Floats) -> ScoreSums:
+    def _score_sums(self, rows: SeenRows, sums: RowSums) -> ScoreSums:
         probabilities, threshold = self.scorer.probabilities(rows.inputs), self.scorer.artifact.threshold
         flagged, bins = [], []
         for positive, cuts in self.cuts_by_question.items():
             scores = question_scores(probabilities, positive)
-            flagged.append(total(scores >= threshold, mass))
-            bins.append(by_band(as_counted(scores), cuts, mass))
-        contributions = [contribution_sums(slopes, rows.inputs, each) for slopes in self.scorer.slope_sets]
-        return ScoreSums(np.array(flagged), probabilities @ each, np.concatenate(contributions), np.concatenate(bins))
+            flagged.append(sums.of(scores >= threshold))
+            bins.append(sums.by_band(as_counted(scores), cuts))
+        return ScoreSums(
+            flagged=np.array(flagged),
+            probability_sum=np.array([sums.of(own) for own in probabilities]),
+            contribution_sums=_contributions(self.scorer, rows.inputs, sums),
+            score_bins=np.concatenate(bins),
+        )
 
 
 class QuestionBinning(Binning):
@@ -61,15 +72,14 @@ class QuestionBinning(Binning):
 
     def _weighted(self, contributions: Floats) -> Floats:
         """Those of each set of slopes, as parts of the question's log-odds; exactly, if one equation gives those."""
-        return np.asarray(self._gradient @ contributions.reshape(len(self._gradient), -1))
+        return np.tensordot(self._gradient, np.split(contributions, len(self._gradient)), axes=1)
 
-    def _score_sums(self, rows: SeenRows, mass: Floats | None, each: Floats) -> ScoreSums:
-        contributions = [contribution_sums(slopes, rows.inputs, each) for slopes in self._whole.scorer.slope_sets]
+    def _score_sums(self, rows: SeenRows, sums: RowSums) -> ScoreSums:
         return ScoreSums(
-            flagged=total(rows.is_flagged, mass),
-            probability_sum=float(each @ rows.probability),
-            contribution_sums=self._weighted(np.array(contributions)),
-            score_bins=by_band(as_counted(rows.probability), self.score_cuts, mass),
+            flagged=sums.of(rows.is_flagged),
+            probability_sum=sums.of(rows.probability),
+            contribution_sums=self._weighted(_contributions(self._whole.scorer, rows.inputs, sums)),
+            score_bins=sums.by_band(as_counted(rows.probability), self.score_cuts),
         )
 
     def unpack(self, packed: bytes) -> Counts:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from app.evaluation.scores import Scores
 from app.findings import Finding
-from app.monitoring.counts import Counts
+from app.monitoring.counts import CountsByDay
 from app.numerics.arrays import Floats
 from app.tables.outcomes import Target
 
@@ -35,7 +35,7 @@ class Overrides:
 class Traffic:
     """Some rows of one version."""
 
-    by_day: dict[int | None, Counts]  # Days since 1970 UTC. A table without times has the one key None.
+    by_day: CountsByDay
     outcomes: JoinedOutcomes | None = None  # None if no outcome could be known: no such column, or no log.
     findings: list[Finding] = field(default_factory=list)  # On how the rows were read.
     overrides: Overrides = Overrides()

@@ -50,4 +50,4 @@ def count_by_day(batch: ScoredBatch, *, is_refused: bool) -> CountsByDay:
     """Rows that have times are past decisions. If those are refused they will be sent again, so none is counted."""
     if is_refused and batch.rows.times is not None:
         return {}
-    return count_seen(batch.served.binning, seen_rows(batch, is_refused=is_refused), batch.rows.times)
+    return batch.served.binning.count_by_day(seen_rows(batch, is_refused=is_refused), batch.rows.times)

@@ -1,7 +1,7 @@
 """Judging a version on its live traffic."""
 
 from app.findings import Finding, info, warning
-from app.monitoring.counts import Counts
+from app.monitoring.counts import CountsByDay
 from app.monitoring.schemas import Monitoring
 from app.monitoring.traffic import JoinedOutcomes, Traffic
 from app.prediction_log.reader import TooManyLogged
@@ -38,8 +38,6 @@ def monitor_live(live: LiveTraffic, *, curves: bool = False) -> Monitoring:
         served.asking(live.options.positive)  # Raises if that is no question for this model.
     subject = monitored(served, live.options.positive, live.options.groups)
     summary, _ = read_record(live.version.summary)
-    by_day: dict[int | None, Counts] = {
-        day: subject.served.binning.unpack(packed) for day, packed in live.packed_counts.items()
-    }
+    by_day: CountsByDay = {day: subject.served.binning.unpack(packed) for day, packed in live.packed_counts.items()}
     traffic = Traffic(by_day, *_outcomes(live, subject))
     return subject.judge(summary, traffic, live.options.period, curves=curves)

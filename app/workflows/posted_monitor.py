@@ -20,7 +20,7 @@ from app.registry.records import StoredVersion
 from app.registry.served import Served
 from app.registry.summary import read_record
 from app.scoring.batch import ScoredBatch, score
-from app.scoring.seen import count_seen, seen_rows
+from app.scoring.seen import seen_rows
 from app.scoring.table_rows import check_days, decode_table, read_texts
 from app.tables.columns import Table
 from app.tables.faults import Faults
@@ -112,7 +112,7 @@ def _traffic(table: Table, subject: Monitored, options: MonitorOptions) -> Traff
         scores, ids = Scores.of(rows, seen.probability), _cluster_ids(table, served, used)
         joined = _joined(subject, scores, seen.inputs, ids, is_known, times, batch.threshold)
     return Traffic(
-        by_day=count_seen(served.binning, seen, times, rows.mass),
+        by_day=served.binning.count_by_day(seen, times, rows.mass),
         outcomes=joined,
         findings=findings + dropped,
         overrides=Overrides(target, batch.threshold, source.confidence),

@@ -22,7 +22,6 @@ from app.monitoring.traffic import Traffic
 from app.numerics.arrays import logistic
 from app.registry.served import Served
 from app.registry.summary import Summary
-from app.scoring.seen import count_seen
 from app.workflows.versions import Draft
 
 # Findings on the features and their coefficients, which no recalibration mends. The rest were about the training
@@ -56,7 +55,7 @@ def change_in_flags(parent: Artifact, found: Recalibrated, rows: Sample) -> str:
 def changed_inputs(parent: Served, seen: SeenRows, rows: Outcomes) -> list[Finding]:
     """The new version gets its bins from these rows, so its monitor would take a fault in them as normal."""
     binning = parent.binning
-    traffic = Traffic(count_seen(binning, seen, None, rows.mass), weighting_effect=weighting_effect(rows))
+    traffic = Traffic({None: binning.count(seen, rows.mass)}, weighting_effect=weighting_effect(rows))
     columns = watched_columns(parent.artifact, binning, traffic)
     feeds = Feeds.of(judge_drift(columns, History.of(traffic.by_day, binning)))
     if not feeds.lasting:

@@ -59,8 +59,9 @@ class DaskCluster:
         self._reports: dict[str, Report] = {}
 
     def _on_event(self, event: tuple[float, dict[str, str]]) -> None:
-        if report := self._reports.get(event[1]["key"]):
-            report(event[1]["stage"])
+        _, message = event
+        if report := self._reports.get(message["key"]):
+            report(message["stage"])
 
     async def _connected(self) -> Any:
         async with self._connecting:

@@ -11,6 +11,7 @@ from app import logs
 from app.errors import Busy
 from app.workers.local import LocalSlot
 from app.workers.pool import run_within
+from app.workers.progress import unreported
 
 R = TypeVar("R")
 MOST_WAITING = 1000
@@ -66,7 +67,7 @@ class Lane:
             return
         logs.request_id.set(turn.request_id)
         try:
-            result = await run_within(self._deadline, self._slot, turn.task, turn.args, lambda _: None)
+            result = await run_within(self._deadline, self._slot, turn.task, turn.args, unreported)
         except Exception as error:
             if not turn.result.cancelled():
                 turn.result.set_exception(error)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import multiprocessing
+import socket
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -16,6 +17,7 @@ from app import logs
 from app.errors import OddsmithError, TooLarge, Unavailable
 from app.settings import LIBRARY_BYTES
 from app.workers import worker
+from app.workers.channel import Channel
 from app.workers.progress import Report
 from app.workers.working_folder import leave_if_removed
 
@@ -25,15 +27,16 @@ _DIED: Any = object()
 
 
 class _Worker:
-    """A process and the pipe to it. Only the process holds the far end, so its death always ends a wait."""
+    """A process and the channel to it. Only the process holds the far end, so its death always ends a wait."""
 
     def __init__(self, scratch: Path, preloaded: Sequence[str], is_urgent: bool) -> None:
         leave_if_removed()
         context = multiprocessing.get_context("spawn")
-        self._pipe, far_end = context.Pipe()
+        near_end, far_end = socket.socketpair()
+        self._channel = Channel(near_end)
         self._process = context.Process(target=worker.serve, args=(far_end, str(scratch), preloaded, is_urgent))
-        self._process.start()
-        far_end.close()
+        with far_end:
+            self._process.start()
         self._thread = ThreadPoolExecutor(1, "slot")
         self.took_task = self.has_answered = False
 
@@ -44,8 +47,8 @@ class _Worker:
 
         def converse() -> Any:
             try:
-                self._pipe.send(message)
-                while isinstance(reply := self._pipe.recv(), worker.Stage):
+                self._channel.send(message)
+                while isinstance(reply := self._channel.receive(), worker.Stage):
                     self.took_task = True
                     loop.call_soon_threadsafe(report, reply.name)
             except (EOFError, OSError):
@@ -73,7 +76,7 @@ class _Worker:
     def kill(self) -> None:
         self._process.kill()
         self._thread.submit(self._process.join)
-        self._thread.submit(self._pipe.close)
+        self._thread.submit(self._channel.close)
         self._thread.shutdown(wait=False)
 
 
@@ -109,12 +112,17 @@ class LocalSlot:
 
     async def _watch(self, process: _Worker, reply: "asyncio.Future[Any]") -> None:
         """The estimates made before decoding trust what a file says of itself. This does not."""
-        most_cpu = None if process.has_answered else math.inf  # A first task pays for the imports.
-        while not (await asyncio.wait([reply], timeout=WATCH_SECONDS))[0]:
+        allowed_cpu = self._cpu_seconds if process.has_answered else math.inf  # A first task pays for the imports.
+        cpu_at_first_look = None  # Most tasks end before that, and are not measured at all.
+        while True:
+            await asyncio.wait([reply], timeout=WATCH_SECONDS)
+            if reply.done():
+                return
             if process.memory() > self._memory + LIBRARY_BYTES:
                 raise TooLarge("This work outgrew a worker's memory (ODDSMITH_WORKER_MEMORY_BYTES). Send less.")
-            most_cpu = most_cpu or process.cpu_seconds() + self._cpu_seconds
-            if process.cpu_seconds() > most_cpu:
+            if cpu_at_first_look is None:
+                cpu_at_first_look = process.cpu_seconds()
+            elif process.cpu_seconds() - cpu_at_first_look > allowed_cpu:
                 raise TooLarge("This work takes too long for its worker.")
 
     async def _attempt(self, process: _Worker, task: Callable[..., Any], args: Sequence[Any], report: Report) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 from app.errors import Busy, Unavailable
 from app.settings import Settings
-from app.workers.progress import Report
+from app.workers.progress import Report, unreported
 
 R = TypeVar("R")
 Arguments = AbstractAsyncContextManager[Sequence[Any]]
@@ -44,11 +44,13 @@ class Pool:
     def __init__(self, slots: list[Slot], settings: Settings, on_depth: Callable[[int], None]) -> None:
         self._slots, self._idle, self._settings, self._on_depth = slots, list(slots), settings, on_depth
         self._waiting: deque[_Place] = deque()
-        self._training = 0
+        self._training: set[_Place] = set()  # Those that have a slot.
 
     def _is_free(self, training: bool) -> bool:
         """Training never takes the last slot from scoring."""
-        return bool(self._idle) and not (training and self._training >= len(self._slots) - 1)
+        if training and len(self._training) >= len(self._slots) - 1:
+            return False
+        return bool(self._idle)
 
     def _grant(self) -> None:
         for place in list(self._waiting):
@@ -56,30 +58,32 @@ class Pool:
                 self._waiting.remove(place)
             elif self._is_free(place.training):
                 self._waiting.remove(place)
-                self._training += place.training
+                if place.training:
+                    self._training.add(place)
                 place.slot.set_result(self._idle.pop())  # The last one used is the warmest.
         self._on_depth(len(self._waiting))
 
     def _leave(self, place: _Place) -> None:
-        if not place.slot.cancel() and not place.slot.cancelled():
+        place.slot.cancel()  # This does nothing if it was granted.
+        if not place.slot.cancelled():
             self._idle.append(place.slot.result())
-            self._training -= place.training
+            self._training.discard(place)
         self._grant()
 
     def admit(self, *, training: bool) -> None:
         """Raise if the queue is full. Each kind has its own, so that waiting trainings cannot shut out scoring."""
         waiting = sum(place.training == training for place in self._waiting)
-        if waiting - self._is_free(training) >= self._settings.queue_size:
+        if waiting >= self._settings.queue_size and not self._is_free(training):
             raise Busy("Every worker is busy and the queue is full. Retry shortly.")
 
     def submit(
-        self, task: Callable[..., R], *args: Any, training: bool = False, report: Report = lambda _: None
+        self, task: Callable[..., R], *args: Any, training: bool = False, report: Report = unreported
     ) -> asyncio.Task[R]:
         """Queue a task for the next free slot. `report` is called with each stage, and cancelling stops the work."""
         return self.submit_unloaded(task, nullcontext(args), training=training, report=report)
 
     def submit_unloaded(
-        self, task: Callable[..., R], arguments: Arguments, *, training: bool = False, report: Report = lambda _: None
+        self, task: Callable[..., R], arguments: Arguments, *, training: bool = False, report: Report = unreported
     ) -> asyncio.Task[R]:
         """As `submit`, but the arguments are loaded only once the task has its slot, and let go when it ends."""
         self.admit(training=training)

@@ -4,7 +4,13 @@ from collections.abc import Callable
 from contextvars import ContextVar
 
 Report = Callable[[str], None]
-listener: ContextVar[Report] = ContextVar("listener", default=lambda _: None)
+
+
+def unreported(stage: str) -> None:
+    """For work whose stages nobody follows."""
+
+
+listener: ContextVar[Report] = ContextVar("listener", default=unreported)
 
 
 def stage(name: str) -> None:

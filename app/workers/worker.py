@@ -5,19 +5,20 @@ import multiprocessing
 import os
 import shutil
 import signal
+import socket
 import threading
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
-from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, TypeVar
 
 import psutil
 
 from app import logs
 from app.errors import Internal, OddsmithError, TooLarge
-from app.workers.progress import listener
+from app.workers.channel import Channel
+from app.workers.progress import Report, listener
 
 R = TypeVar("R")
 NICENESS = 10  # Scoring in the server comes first.
@@ -61,9 +62,7 @@ def _start(scratch: str, is_urgent: bool) -> None:
     logs.configure()
 
 
-def guarded(
-    report: Callable[[str], None], request_id: str | None, task: Callable[..., R], args: Sequence[Any]
-) -> R | OddsmithError:
+def guarded(report: Report, request_id: str | None, task: Callable[..., R], args: Sequence[Any]) -> R | OddsmithError:
     """A task's result, or an error meant for the caller. Any other is logged here, without its message."""
     listener.set(report)
     logs.request_id.set(request_id)
@@ -79,7 +78,7 @@ def guarded(
         return Internal("The service failed on this request.")
 
 
-def serve(pipe: "Connection[Any, Any]", scratch: str, preloaded: Sequence[str], is_urgent: bool) -> None:
+def serve(end: socket.socket, scratch: str, preloaded: Sequence[str], is_urgent: bool) -> None:
     """A local worker's life: one task after another, until the server kills it or dies."""
     _start(scratch, is_urgent)
     gc.disable()  # Importing makes many objects and little garbage.
@@ -87,7 +86,8 @@ def serve(pipe: "Connection[Any, Any]", scratch: str, preloaded: Sequence[str], 
         import_module(module)
     gc.freeze()
     gc.enable()
+    channel = Channel(end)
     with suppress(EOFError, OSError):
-        while True:
-            pipe.send(guarded(lambda name: pipe.send(Stage(name)), *pipe.recv()))
+        while True:  # In one expression, so that an idle worker holds neither its last task nor the result.
+            channel.send(guarded(lambda name: channel.send(Stage(name)), *channel.receive()))
     _exit_with_server(scratch)

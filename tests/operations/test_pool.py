@@ -1,13 +1,17 @@
 import asyncio
 import os
+import pickle
+import socket
 import time
+from contextlib import closing
 
 import pytest
 
 from app import tasks
 from app.errors import Internal, TooLarge, Unavailable
-from app.settings import Settings
-from app.workers.local import LIBRARY_BYTES, LocalSlot
+from app.settings import LIBRARY_BYTES, Settings
+from app.workers.channel import Channel
+from app.workers.local import LocalSlot
 from app.workers.pool import Pool
 from tests.direct import upload
 from tests.operations.calls import table
@@ -55,6 +59,18 @@ def test_a_worker_that_outgrows_its_memory_or_exits_is_replaced(tmp_path):
         assert await run(abs, -1) == 1
 
     in_slot(tmp_path, scenario)
+
+
+@pytest.mark.parametrize("kept", [0, 1, 5, 500, -1])
+def test_a_message_that_is_cut_short_ends_the_channel(kept):
+    near_end, far_end = socket.socketpair()
+    with far_end:
+        far_end.sendall(pickle.dumps("whole") + pickle.dumps(bytes(1000))[:kept])
+
+    with closing(Channel(near_end)) as channel:
+        assert channel.receive() == "whole"
+        with pytest.raises(EOFError):
+            channel.receive()
 
 
 class Gate:

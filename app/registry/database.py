@@ -1,178 +1,40 @@
-"""The connection to SQLite or PostgreSQL: transactions, migrations and what their failures mean."""
+"""The registry's database, whether SQLite or PostgreSQL, from a thread and from the event loop."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from time import monotonic
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Insert, Table, exc, make_url
+from sqlalchemy import URL, Connection, Engine, Insert, Table, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
-from app.errors import Unavailable
-from app.logs import log
-from app.registry import sqlite_file
-from app.registry.sqlite_file import DiskFull, SqliteFile
+from app.registry.sqlite import Sqlite
+from app.registry.sqlite_file import DiskFull
 from app.registry.upgrading import upgrade_tables
+
+if TYPE_CHECKING:
+    from app.registry.postgresql import Postgresql
 
 P = ParamSpec("P")
 R = TypeVar("R")
 Work = Callable[[Connection], R]
 THREADS = 8  # With the cache's readers, fewer than the engine's 15 connections.
-FULL_DISK = {*sqlite_file.FULL_DISK, "53100"}
-DAMAGED = {"SQLITE_CORRUPT", "SQLITE_NOTADB"}
-READERS_SECONDS = 5  # How long a deletion waits for those who still read what it deleted.
-SHEDDING_SECONDS = 0.5  # After one call met silence, those that queued behind it fail without trying.
-UNREACHABLE = "The registry's database cannot be reached. Loaded models still score; retry soon."
-# A standby refuses a write with InternalError.
-_OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
 
 
-def _raise_if_outage(error: exc.SQLAlchemyError) -> None:
-    cause = getattr(error, "orig", error)
-    code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None)
-    if not isinstance(error, _OUTAGES) and code not in DAMAGED:
-        return
-    log("database_error", logging.WARNING, code=code or type(cause).__name__)
-    if code in FULL_DISK:
-        raise DiskFull.of_registry() from error
-    if code in DAMAGED:
-        raise Unavailable("The registry's SQLite file is damaged or was overwritten. Restore a backup.") from error
-    raise Unavailable(UNREACHABLE) from error
+def _open(url: URL) -> "Sqlite | Postgresql":
+    if url.get_backend_name() == "sqlite":
+        return Sqlite(url)
+    from app.registry.postgresql import Postgresql  # Its driver is an optional extra.
 
-
-class _Sqlite:
-    def __init__(self, url: URL) -> None:
-        self._file = SqliteFile(url)
-        self.engine = self._file.engine
-
-    def _transact(self, opening: str, work: Work[R]) -> R:
-        self._file.check_in_place()
-        try:
-            with self.engine.begin() as connection:
-                connection.exec_driver_sql(opening)
-                return work(connection)
-        except exc.SQLAlchemyError as error:
-            _raise_if_outage(error)
-            raise
-
-    def _change(self, work: Work[R]) -> R:
-        try:
-            result = self._transact("BEGIN IMMEDIATE", work)
-        except DiskFull:
-            self._file.try_to_empty_log()  # The part that was written would keep the disk full.
-            raise
-        self._file.check_in_place()
-        return result
-
-    def read(self, work: Work[R]) -> R:
-        return self._transact("BEGIN", work)
-
-    def write(self, work: Work[R]) -> R:
-        backlog = 0
-
-        def within_the_room(connection: Connection) -> R:
-            nonlocal backlog
-            self._file.fill_reserve()
-            result = work(connection)
-            backlog = self._file.backlog(connection)
-            if backlog > sqlite_file.LARGEST_BACKLOG:
-                self._file.check_room(backlog)
-            return result
-
-        result = self._change(within_the_room)
-        if backlog > sqlite_file.LARGEST_BACKLOG:
-            self._file.catch_up(backlog)
-        return result
-
-    def free(self, work: Work[R]) -> R:
-        def with_the_reserve(connection: Connection) -> R:
-            self._file.release_reserve()  # Under the write lock, so that no other change fills it again meanwhile.
-            return work(connection)
-
-        try:
-            return self._change(work)
-        except DiskFull:
-            return self._change(with_the_reserve)
-
-    def give_back_room(self) -> None:
-        try:
-            self._file.empty_log(READERS_SECONDS)
-        except DiskFull:
-            self._file.release_reserve()
-            self._file.empty_log(READERS_SECONDS)
-
-    def migrate(self, upgrade: Work[None]) -> None:
-        def within_the_room(connection: Connection) -> None:
-            before = self._file.backlog(connection)
-            upgrade(connection)
-            if (backlog := self._file.backlog(connection)) > max(before, 0):
-                self._file.check_room(backlog)
-
-        with self.engine.connect() as connection:  # The pool's only one so far, and so the one that migrates.
-            connection.exec_driver_sql(f"PRAGMA busy_timeout = {sqlite_file.STARTING_LOCK_SECONDS * 1000}")
-        self.free(within_the_room)
-        self.engine.dispose()
-        self._file.make_shrinkable()
-        self._file.fill_reserve()
-
-    def close(self) -> None:
-        self.engine.dispose()
-        self._file.close()
-
-
-class _Postgresql:
-    def __init__(self, url: URL) -> None:
-        from app.registry import postgresql  # Its driver is an optional extra.
-
-        self._driver, self._shedding_until = postgresql, 0.0
-        self.engine = postgresql.open_engine(url)
-
-    def _transact(self, work: Work[R], *, writes: bool) -> R:
-        if monotonic() < self._shedding_until:
-            raise Unavailable(UNREACHABLE)
-        try:
-            with self.engine.connect() as connection:
-                self._driver.begin(connection, writes=writes)
-                result = work(connection)
-                connection.commit()
-                return result
-        except exc.SQLAlchemyError as error:
-            if isinstance(getattr(error, "orig", None), self._driver.NO_ANSWER):
-                self._shedding_until = monotonic() + SHEDDING_SECONDS
-            _raise_if_outage(error)
-            raise
-
-    def read(self, work: Work[R]) -> R:
-        return self._transact(work, writes=False)
-
-    def write(self, work: Work[R]) -> R:
-        return self._transact(work, writes=True)
-
-    free = write
-
-    def give_back_room(self) -> None:
-        """That is the work of PostgreSQL's own vacuum."""
-
-    def migrate(self, upgrade: Work[None]) -> None:
-        def in_turn(connection: Connection) -> None:
-            self._driver.wait_for_turn_to_migrate(connection)
-            upgrade(connection)
-
-        self.write(in_turn)
-
-    def close(self) -> None:
-        self.engine.dispose()
+    return Postgresql(url)
 
 
 class Database:
-    """The registry's database, of either kind. Whatever keeps it from answering is raised as `Unavailable`."""
+    """Whatever keeps it from answering is raised as `Unavailable`."""
 
     def __init__(self, address: str) -> None:
-        url = make_url(address)
-        self._backend = _Sqlite(url) if url.get_backend_name() == "sqlite" else _Postgresql(url)
+        self._backend = _open(make_url(address))
         self.engine: Engine = self._backend.engine
 
     def read(self, work: Work[R]) -> R:

@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL that work behind a pooler, and that tell a frozen server from a busy one.
+"""Transactions on PostgreSQL that work behind a pooler, and that tell a frozen server from a busy one.
 
 TCP's own timeouts cannot: the kernel of a stopped process, or of a stalled proxy, still acknowledges every packet.
 """
@@ -10,12 +10,18 @@ from typing import Any, TypeVar, cast
 
 import psycopg
 from psycopg.abc import PQGen
-from sqlalchemy import URL, Connection, Dialect, Engine, create_engine, event, text
+from sqlalchemy import URL, Connection, Dialect, Engine, create_engine, event, exc, text
+from sqlalchemy.engine.interfaces import IsolationLevel
+
+from app.errors import Unavailable
+from app.registry.outages import UNREACHABLE, raise_if_outage
 
 R = TypeVar("R")
+Work = Callable[[Connection], R]
 SILENT_SECONDS = 3  # Then a second connection asks whether the statement is being worked on.
 STATEMENT_SECONDS = 60  # Of silence, even if it is.
 LOCK_SECONDS = 30
+SHEDDING_SECONDS = 0.5  # After one call met silence, those that queued behind it fail without trying.
 MIGRATION_LOCK = 0x0DD5  # Advisory locks are named by numbers.
 DEFAULT_TIMEOUTS = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 10}
 _IS_WORKING = """
@@ -30,9 +36,6 @@ _OPENING = text("""
 
 class Silent(psycopg.OperationalError):
     """The server neither answers nor refuses."""
-
-
-NO_ANSWER = (Silent, psycopg.errors.ConnectionTimeout)
 
 
 class WatchedConnection(psycopg.Connection[Any]):
@@ -90,7 +93,7 @@ def _forget_backend(connection: WatchedConnection | None, _: object) -> None:
         connection.backend, connection.statement_seconds = None, STATEMENT_SECONDS
 
 
-def open_engine(url: URL) -> Engine:
+def _open_engine(url: URL) -> Engine:
     options: dict[str, Any] = {name: value for name, value in DEFAULT_TIMEOUTS.items() if name not in url.query}
     options["prepare_threshold"] = None  # A prepared statement belongs to a session, which a pooler hands on.
     options["client_encoding"] = "utf8"  # Or a SQL_ASCII database would answer in bytes.
@@ -110,13 +113,49 @@ def _watched(connection: Connection) -> WatchedConnection:
     return cast(WatchedConnection, connection.connection.driver_connection)
 
 
-def begin(connection: Connection, *, writes: bool) -> None:
-    connection.execution_options(isolation_level="READ COMMITTED" if writes else "REPEATABLE READ")
-    _watched(connection).backend = connection.scalar(_OPENING, {"limit": f"{LOCK_SECONDS}s"})
+class Postgresql:
+    """`Database` describes its methods."""
 
+    def __init__(self, url: URL) -> None:
+        self.engine, self._shedding_until = _open_engine(url), 0.0
 
-def wait_for_turn_to_migrate(connection: Connection) -> None:
-    """A migration, and the wait for another's, may take as long as the server works on it."""
-    _watched(connection).statement_seconds = math.inf
-    connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
-    connection.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": MIGRATION_LOCK})
+    def _transact(self, isolation: IsolationLevel, work: Work[R]) -> R:
+        if monotonic() < self._shedding_until:
+            raise Unavailable(UNREACHABLE)
+        try:
+            with self.engine.connect() as connection:
+                connection.execution_options(isolation_level=isolation)
+                _watched(connection).backend = connection.scalar(_OPENING, {"limit": f"{LOCK_SECONDS}s"})
+                result = work(connection)
+                connection.commit()
+                return result
+        except exc.SQLAlchemyError as error:
+            if isinstance(getattr(error, "orig", None), Silent | psycopg.errors.ConnectionTimeout):
+                self._shedding_until = monotonic() + SHEDDING_SECONDS
+            raise_if_outage(error)
+            raise
+
+    def read(self, work: Work[R]) -> R:
+        return self._transact("REPEATABLE READ", work)
+
+    def write(self, work: Work[R]) -> R:
+        return self._transact("READ COMMITTED", work)
+
+    free = write
+
+    def give_back_room(self) -> None:
+        """That is the work of PostgreSQL's own vacuum."""
+
+    def migrate(self, upgrade: Work[None]) -> None:
+        """A migration, and the wait for another's, may take as long as the server works on it."""
+
+        def in_turn(connection: Connection) -> None:
+            _watched(connection).statement_seconds = math.inf
+            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
+            connection.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": MIGRATION_LOCK})
+            upgrade(connection)
+
+        self.write(in_turn)
+
+    def close(self) -> None:
+        self.engine.dispose()

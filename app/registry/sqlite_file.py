@@ -21,7 +21,6 @@ PAGE_BYTES = 2**14  # Of a new file. Larger pages store the scores sooner.
 PAGE_CACHE_BYTES = 2**21  # What SQLite may hold back from the log until a commit.
 RESERVE_BYTES = 2**21
 LONGEST_KEPT_LOG = 2**20  # Bytes.
-LARGEST_BACKLOG = 2**18  # Bytes by which the log may have outgrown the file. The reserve must cover them.
 FULL_DISK = {"SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"}
 AUTO_VACUUM_FULL = 1
 

@@ -146,7 +146,7 @@ def test_an_erasure_that_was_cut_short_is_finished_by_the_next_server(tmp_path):
 
 
 def test_a_running_backup_postpones_the_erasure_and_not_the_deletion(tmp_path, monkeypatch):
-    monkeypatch.setattr("app.registry.database.READERS_SECONDS", 0.1)
+    monkeypatch.setattr("app.registry.sqlite.READERS_SECONDS", 0.1)
     monkeypatch.setattr("app.jobs.erasing.RESUME_SECONDS", 0.05)
 
     async def delete_during_backup(database):

@@ -1,1 +1,1 @@
-"""Oddsmith: yes/no risk scores over HTTP."""
+"""Oddsmith: logistic risk scores over HTTP."""

@@ -36,7 +36,7 @@ def _anchor_sqlite_path() -> None:
 
 @cli.callback()
 def oddsmith() -> None:
-    """Train, version, serve and audit logistic models of yes/no risks."""
+    """Train, version, serve and audit logistic risk scores."""
 
 
 @cli.command()

@@ -139,7 +139,7 @@ class Jobs:
     async def find(self, job_id: str) -> Job:
         stored = await self._database.read(tickets.find_job, job_id)
         if stored.is_abandoned:
-            stored = await self._database.write(tickets.find_job, job_id, settle=True)
+            stored = await self._database.write(tickets.settle_job, job_id)
         if stored.state == "succeeded":
             await outlast_leases()  # Success is the answer to a promotion, and may have been committed just now.
         return await asyncio.to_thread(Job.of, stored)

@@ -21,7 +21,8 @@ State = Literal["queued", "running", "succeeded", "failed"]
 ALIVE_SECONDS = 8
 KEY_SECONDS = 24 * 3600
 JOB_SECONDS = 7 * 24 * 3600
-_OPEN = tickets.c.state.in_(["queued", "running"])
+OPEN_STATES = ("queued", "running")
+_OPEN = tickets.c.state.in_(OPEN_STATES)
 
 
 class StoredTicket(NamedTuple):
@@ -38,7 +39,7 @@ class StoredTicket(NamedTuple):
 
     @property
     def is_abandoned(self) -> bool:
-        return self.state in ("queued", "running") and self.alive_until < time.time()
+        return self.state in OPEN_STATES and self.alive_until < time.time()
 
     def answer_as(self, schema: type[S]) -> S:
         assert self.answer is not None
@@ -93,18 +94,21 @@ def succeed(connection: Connection, ticket: str, answer: bytes) -> None:
         )
 
 
-def fail(connection: Connection, ticket: str, problem: bytes | None) -> None:
+def fail(connection: Connection, ticket: str, problem: bytes) -> None:
     """A failure frees the key."""
     connection.execute(
         update(tickets).where(tickets.c.id == ticket, _OPEN).values(state="failed", key=None, answer=problem)
     )
 
 
-def find_job(connection: Connection, ticket: str, *, settle: bool = False) -> StoredTicket:
-    """With `settle`, which needs a write transaction, a job whose server died is first marked as failed."""
-    if settle:
-        _fail_abandoned(connection, tickets.c.id == ticket)
+def find_job(connection: Connection, ticket: str) -> StoredTicket:
     row = _find(connection, (tickets.c.id == ticket) & tickets.c.is_job)
     if row is None:
         raise NotFound("There is no such job. Jobs are kept for seven days.")
     return row
+
+
+def settle_job(connection: Connection, ticket: str) -> StoredTicket:
+    """The job, which is first marked as failed if its server has died."""
+    _fail_abandoned(connection, tickets.c.id == ticket)
+    return find_job(connection, ticket)

@@ -1,1 +1,1 @@
-"""Versions, aliases, jobs and the serving cache. The only SQL."""
+"""The database and its tables; versions, aliases, counts and sessions in it; and the serving cache."""

@@ -34,16 +34,14 @@ def production_of(connection: Connection, name: str) -> Production | None:
     return None if version is None else Production(f"{name}@{version}", decision_of(connection, name, version))
 
 
-def _current(connection: Connection, name: str, alias: str) -> int | None:
+def _lock_and_find(connection: Connection, name: str, alias: str) -> int | None:
     lock_model(connection, name)
     return aliases_of(connection, name).get(alias)
 
 
 def _exists(connection: Connection, name: str, version: int) -> bool:
-    return (
-        connection.scalar(select(versions.c.version).where(versions.c.model == name, versions.c.version == version))
-        is not None
-    )
+    query = select(versions.c.version).where(versions.c.model == name, versions.c.version == version)
+    return connection.scalar(query) is not None
 
 
 def _check_expected(alias: str, current: int | None, expected: int | None) -> None:
@@ -81,7 +79,7 @@ def move_alias(
     force: bool = False,
     reason: str | None = None,
 ) -> Alias:
-    current = _current(connection, name, alias)
+    current = _lock_and_find(connection, name, alias)
     if not _exists(connection, name, version):
         raise NotFound(f"There is no version {name}@{version}.")
     _check_expected(alias, current, expected)
@@ -95,7 +93,7 @@ def move_alias(
 
 
 def delete_alias(connection: Connection, name: str, alias: str, reason: str | None = None) -> None:
-    current = _current(connection, name, alias)
+    current = _lock_and_find(connection, name, alias)
     if current is None:
         raise NotFound(f"{quote(name)} has no alias {quote(alias)}.")
     _point(connection, name, alias, "delete", current, None, reason)
@@ -123,7 +121,7 @@ def roll_back(
     version: int | None = None,
 ) -> Alias:
     """Undo the last move or deletion that is not yet undone."""
-    current = _current(connection, name, alias)
+    current = _lock_and_find(connection, name, alias)
     last = _last_move(connection, name, alias)
     if last is None:
         raise NotFound(f"{quote(name)} has no alias {quote(alias)}.")

@@ -40,10 +40,15 @@ async def outlast_leases() -> None:
     await asyncio.sleep(LEASE + 0.005)  # The loop's timers may fire a millisecond early.
 
 
+def _ignore_error(task: "asyncio.Task[Any]") -> None:
+    if not task.cancelled():
+        task.exception()  # asyncio logs one that was never looked at.
+
+
 def _in_background(work: Coroutine[Any, Any, R]) -> "asyncio.Task[R]":
     """A task whose error may have no one waiting for it."""
     task = asyncio.create_task(work)
-    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    task.add_done_callback(_ignore_error)
     return task
 
 
@@ -154,9 +159,8 @@ class ServingCache:
     async def _look_up(self, reference: Reference, reading: _Reading) -> Served:
         # `latest` is looked up for every request and gets no lease, so a recent reading of the logs will do for it.
         knows_logs = reference.version == LATEST and monotonic() < self._logs_read + LEASE
-        number = await (self._ask if knows_logs else self._ask_with_logs)(
-            lambda connection: resolve(connection, reference)
-        )
+        ask = self._ask if knows_logs else self._ask_with_logs
+        number = await ask(lambda connection: resolve(connection, reference))
         exact = Reference(reference.model, number)
         if served := self.loaded.find(str(exact)):
             return served
@@ -189,9 +193,13 @@ class ServingCache:
         return served
 
     def _mark(self, reference: Reference, *, stale: bool) -> None:
-        if stale != (reference in self._stale):
-            (self._stale.add if stale else self._stale.remove)(reference)
-            self._on_stale(len(self._stale))
+        if stale == (reference in self._stale):
+            return
+        if stale:
+            self._stale.add(reference)
+        else:
+            self._stale.remove(reference)
+        self._on_stale(len(self._stale))
 
     # All the leases in use at once.
 

@@ -99,7 +99,8 @@ class LoadedVersions:
             return
         room = KEPT_ON_EVICTION * self._most_bytes
         oldest_first = sorted(self._held.keys() - {spared}, key=self._last_used)
-        for held in map(self._held.__getitem__, oldest_first):
+        for label in oldest_first:
+            held = self._held[label]
             if held.with_covariance and self.bytes > room:
                 self.bytes -= held.bytes - held.served.estimated_bytes
                 held.with_covariance, held.bytes = None, held.served.estimated_bytes

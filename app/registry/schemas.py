@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from app.errors import InvalidOption
 from app.model.artifact import Method
 from app.options import Options, Reason
+from app.registry.names import NAME_PATTERN
 from app.schema import Schema
 
 LARGEST_VERSION = 2**31 - 1
@@ -24,7 +25,7 @@ class Identity(Schema):
     aliases: list[str]
     """The aliases that point at it now."""
     parent: int | None
-    """The version whose coefficients it shares, if it was made by changing the threshold."""
+    """The version that it was made from, by a new threshold or a recalibration."""
     created_at: datetime
     """When it was stored."""
 
@@ -109,7 +110,7 @@ class ModelPage(Options):
 
     limit: int = Field(100, ge=1, le=1000)
     """At most this many."""
-    after: str | None = Field(None, pattern="^[A-Za-z0-9_-]{1,64}$")
+    after: str | None = Field(None, pattern=f"^{NAME_PATTERN}$")
     """Those after this name."""
 
 

@@ -66,14 +66,22 @@ def _no_model(name: str) -> NotFound:
     return NotFound(f"There is no model {quote(name)}. GET /models lists them.")
 
 
+def _find(connection: Connection, name: str, which: int | str) -> int | None:
+    if isinstance(which, str):
+        query = _NEWEST if which == LATEST else _BY_ALIAS
+    elif which <= LARGEST_VERSION:
+        query = _BY_NUMBER
+    else:
+        return None  # The database would refuse the number.
+    number: int | None = connection.scalar(query, {"name": name, "which": which})
+    return number
+
+
 def resolve(connection: Connection, reference: Reference) -> int:
     name, which = reference
-    query = _NEWEST if which == LATEST else _BY_ALIAS if isinstance(which, str) else _BY_NUMBER
-    exists = isinstance(which, str) or which <= LARGEST_VERSION
-    number: int | None = connection.scalar(query, {"name": name, "which": which}) if exists else None
-    if number is not None:
+    if (number := _find(connection, name, which)) is not None:
         return number
-    if connection.scalar(_NEWEST, {"name": name}) is None:
+    if _find(connection, name, LATEST) is None:
         raise _no_model(name)
     kind = "alias" if isinstance(which, str) else "version"
     raise NotFound(f"{quote(name)} has no {kind} {quote(which)}. Its newest version is {name}@{LATEST}.")
@@ -122,9 +130,9 @@ def add_version(connection: Connection, new: NewVersion) -> Identity:
     row = {"model": new.model, "version": number, "parent": new.parent, "created_at": now}
     overview = json.dumps(json.loads(new.overview))  # In ASCII, which a database of any encoding can hold.
     connection.execute(insert(versions), row | parts | {"overview": overview, "fingerprint": new.fingerprint})
-    promoted = (
-        PRODUCTION not in aliases_of(connection, new.model) if new.promotion.promote is None else new.promotion.promote
-    )
+    promoted = new.promotion.promote
+    if promoted is None:
+        promoted = PRODUCTION not in aliases_of(connection, new.model)
     if promoted:
         move_alias(connection, new.model, PRODUCTION, number, force=new.promotion.force, reason=new.promotion.reason)
     return Identity(
@@ -137,13 +145,14 @@ def add_version(connection: Connection, new: NewVersion) -> Identity:
 
 
 def _delete_versions(connection: Connection, name: str, *which: ColumnElement[bool]) -> None:
-    """Their blobs are discarded, except for scores that another version shares."""
+    """Their blobs are discarded, except for scores that another version shares. The history goes with the last."""
     own = versions.c.model == name
     deletion = delete(versions).where(own, *which).returning(versions.c.artifact, versions.c.summary, versions.c.scores)
     used = {blob for row in connection.execute(deletion) for blob in row if blob is not None}
     remaining = select(versions.c.version).where(own)
     for table in (counts, checks):
         connection.execute(delete(table).where(table.c.model == name, table.c.version.not_in(remaining)))
+    connection.execute(delete(moves).where(moves.c.model == name, ~remaining.exists()))
     blobs.discard(connection, used - set(connection.scalars(select(versions.c.scores).where(own))))
 
 
@@ -168,7 +177,7 @@ def delete_model(connection: Connection, name: str, *, force: bool) -> None:
     resolve(connection, Reference(name, LATEST))
     if (held := aliases_of(connection, name)) and not force:
         raise Conflict(f"{quote(name)} has the alias {listing(held)}, so callers may depend on it. Send force=true.")
-    for table in (aliases, moves, logs):
+    for table in (aliases, logs):
         connection.execute(delete(table).where(table.c.model == name))
     _delete_versions(connection, name)
 
@@ -184,16 +193,14 @@ def list_models(connection: Connection, page: ModelPage) -> ModelList:
         pointing[name][alias] = version
     listed = [
         ListedModel(model=name, aliases=pointing[name], latest=latest, version_count=count)
-        for name, latest, count in rows
+        for name, latest, count in rows[: page.limit]
     ]
-    return ModelList(models=listed[: page.limit], next=listed[-2].model if len(listed) > page.limit else None)
+    return ModelList(models=listed, next=listed[-1].model if len(rows) > page.limit else None)
 
 
-def describe_models(
-    connection: Connection, models: ModelPage, each: VersionPage
-) -> tuple[list[ModelDetail], str | None]:
+def describe_models(connection: Connection, page: ModelPage, each: VersionPage) -> tuple[list[ModelDetail], str | None]:
     """A page of models with their versions, and the `after` of the next page."""
-    listed = list_models(connection, models)
+    listed = list_models(connection, page)
     return [describe_model(connection, model.model, each) for model in listed.models], listed.next
 
 
@@ -204,17 +211,15 @@ def describe_model(connection: Connection, name: str, page: VersionPage) -> Mode
         raise _no_model(name)
     query = select(*_SMALL).where(own, versions.c.version < (page.after or LARGEST_VERSION))
     rows = connection.execute(query.order_by(versions.c.version.desc()).limit(page.limit + 1)).all()
-    history = connection.execute(
-        select(moves).where(moves.c.model == name).order_by(moves.c.id.desc()).limit(HISTORY_SHOWN)
-    )
-    changes = [_move(row) for row in history]
     pointing = aliases_of(connection, name)
+    listed = [ListedVersion(**_identity(row, pointing), **json.loads(row.overview)) for row in rows[: page.limit]]
+    history = select(moves).where(moves.c.model == name).order_by(moves.c.id.desc()).limit(HISTORY_SHOWN)
     return ModelDetail(
         model=name,
         aliases=pointing,
         latest=latest,
         version_count=count,
-        versions=[ListedVersion(**_identity(row, pointing), **json.loads(row.overview)) for row in rows[: page.limit]],
-        history=changes,
-        next=rows[-2].version if len(rows) > page.limit else None,
+        versions=listed,
+        history=[_move(row) for row in connection.execute(history)],
+        next=listed[-1].version if len(rows) > page.limit else None,
     )

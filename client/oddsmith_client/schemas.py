@@ -522,7 +522,7 @@ class ListedVersion(Answer):
     aliases: list[str]
     """The aliases that point at it now."""
     parent: int | None
-    """The version whose coefficients it shares, if it was made by changing the threshold."""
+    """The version that it was made from, by a new threshold or a recalibration."""
     created_at: datetime.datetime
     """When it was stored."""
     method: (
@@ -1791,7 +1791,7 @@ class Version(Answer):
     aliases: list[str]
     """The aliases that point at it now."""
     parent: int | None
-    """The version whose coefficients it shares, if it was made by changing the threshold."""
+    """The version that it was made from, by a new threshold or a recalibration."""
     created_at: datetime.datetime
     """When it was stored."""
     method: (

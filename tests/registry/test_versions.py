@@ -10,8 +10,6 @@ from app.registry.records import NewVersion
 from app.registry.schemas import ModelPage, Promotion, VersionPage
 
 OVERVIEW = {"method": "mle", "threshold": 0.5, "target": "y", "description": None, "tags": {}, "auc": None}
-
-
 SUMMARY = '{"threshold": 0.5, "target": {"column": "y", "positive": "1", "negative": "0"}, "features": []}'
 
 
@@ -66,6 +64,19 @@ def test_numbers_are_never_reused(database):
 
     assert add(database) == 14
     assert [change.version for change in describe(database).history] == [14]
+
+
+def test_the_history_goes_with_the_last_version(database):
+    add(database), add(database), add(database, "other")
+    database.write(lambda c: aliases.delete_alias(c, "m", "production"))
+    delete(database, "m@1", force=True)
+    assert len(describe(database).history) == 2
+
+    delete(database, "m@2")
+
+    assert add(database) == 3
+    assert [change.version for change in describe(database).history] == [3]
+    assert len(database.read(lambda c: versions.describe_model(c, "other", VersionPage())).history) == 1
 
 
 def test_what_has_an_alias_is_not_deleted(database):

@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from scipy.special import expit
 
-from app.errors import NotConverged
+from app.errors import InvalidOption, NotConverged
 from tests.direct import train
 from tests.fitting.reference import design, draw, glm, natural_spline, people, validated, values
 
@@ -149,6 +149,29 @@ def test_gee_refuses_an_impossible_correlation(table, cause):
     with pytest.raises(NotConverged, match=f"{cause}.*method=mle with `cluster`"):
         train(table, target="y", cluster="id", method="gee")
     assert train(table, target="y", cluster="id", method="mle").column()["x"] > 0.3
+
+
+def test_gee_refuses_fewer_pairs_than_coefficients():
+    # The estimate divides by the pairs less the coefficients, so its sign would be the wrong one.
+    table = people(200).assign(id=np.maximum(np.arange(200), 2))
+    with pytest.raises(InvalidOption, match=r"only 3 pairs of rows.*method=mle with `cluster`"):
+        train(table, target="y", cluster="id", method="gee")
+
+
+@pytest.mark.parametrize("spread", [0.0, 1.5])
+def test_gee_matches_statsmodels_with_coded_levels_and_uneven_clusters(spread):
+    rng, rows = np.random.default_rng(1), 3000
+    table = pd.DataFrame({"x": rng.normal(size=rows), "g": rng.choice(list("abcdefghijklmnopqrst"), rows)})
+    table["site"] = rng.integers(0, 700, rows)
+    table["y"] = draw(rng, table.x + spread * rng.normal(size=700)[table.site])
+    model = train(table, target="y", cluster="site", method="gee")
+    exchangeable = sm.cov_struct.Exchangeable()
+    x = design(table, model.column())
+    expected = sm.GEE(table.y, x, table.site, family=sm.families.Binomial(), cov_struct=exchangeable).fit(ctol=1e-9)
+
+    assert values(model) == pytest.approx(expected.params.to_numpy(), abs=1e-8)
+    assert values(model, "std_error") == pytest.approx(expected.bse.to_numpy(), rel=1e-7)
+    assert model["fit"]["correlation"] == pytest.approx(exchangeable.dep_params, abs=1e-8)
 
 
 def test_a_fold_with_an_impossible_correlation_takes_its_rows_as_independent():

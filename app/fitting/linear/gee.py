@@ -1,40 +1,40 @@
-"""The estimator of `gee`: generalised estimating equations with exchangeable correlation, by statsmodels."""
+"""The estimator of `gee`: generalised estimating equations with exchangeable correlation."""
 
-import warnings
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
-from statsmodels.genmod.cov_struct import Exchangeable
-from statsmodels.genmod.families import Binomial
-from statsmodels.genmod.generalized_estimating_equations import GEE
 
 from app.errors import InvalidOption, NotConverged
+from app.findings import plural
 from app.fitting.linear import mle
 from app.fitting.linear.folds import refit_unpenalised
 from app.fitting.linear.problem import Fit, FitProblem, FoldFit, FoldRows
 from app.fitting.methods import MLE, FitMethod
-from app.numerics.arrays import Floats, Ints
+from app.numerics.arrays import Floats, Ints, sum_by
+from app.numerics.exchangeable import ExchangeableFit, correlation_bounds, count_pairs, fit_exchangeable
 from app.numerics.likelihood import Likelihood
 from app.numerics.newton import WarmStart
 
-LEAST_EIGENVALUE = 0.01  # Of the working correlation. Its inverse weights the rows, and explodes near zero.
 REMEDY = "Use method=mle with `cluster`, whose errors also allow for clusters."
 
 
-class _GeeFit(NamedTuple):
-    """The estimate, its sandwich covariance, and the correlation within a cluster."""
-
-    beta: Floats
-    covariance: Floats
-    correlation: float
+def _check_pairs(pairs: float, coefficients: int) -> None:
+    if not pairs:
+        raise InvalidOption("Every cluster has one row, so GEE has no correlation to estimate. Leave out `cluster`.")
+    if pairs <= coefficients:
+        raise InvalidOption(
+            f"The clusters hold only {plural(pairs, 'pair')} of rows, and GEE needs more pairs than its "
+            f"{coefficients:,} coefficients to estimate their correlation. {REMEDY}"
+        )
 
 
 def _check_correlation(correlation: float, largest: int) -> None:
-    """Among m rows, a common correlation must lie between -1 / (m - 1) and 1. Its moment estimate need not."""
-    if 1 - correlation < LEAST_EIGENVALUE:
+    """A moment estimate need not be a possible correlation."""
+    lowest, highest = correlation_bounds(largest)
+    if correlation > highest:
         cause = "the outcome hardly varies within a cluster, or cluster sizes are very uneven"
-    elif 1 + (largest - 1) * correlation < LEAST_EIGENVALUE:
+    elif correlation < lowest:
         cause = "clusters are matched sets with a fixed number of positives, or one is far larger than the rest"
     else:
         return
@@ -44,31 +44,25 @@ def _check_correlation(correlation: float, largest: int) -> None:
     )
 
 
-def _fit_gee(likelihood: Likelihood, clusters: Ints, start: Floats) -> _GeeFit:
-    """Rows of weight zero are left out."""
-    rows = np.flatnonzero(likelihood.frequencies)
-    outcome, design = 1.0 * (likelihood.signs[rows] > 0), likelihood.matrix.take(rows).to_dense().T
-    largest = int(np.bincount(clusters[rows]).max())
-    if largest < 2:
-        raise InvalidOption("Every cluster has one row, so GEE has no correlation to estimate. Leave out `cluster`.")
-    model = GEE(outcome, design, clusters[rows], family=Binomial(), cov_struct=Exchangeable(), hasconst=True)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            result = model.fit(start_params=start)
-        except (ValueError, ZeroDivisionError, np.linalg.LinAlgError):
-            result = None
-    correlation = float(model.cov_struct.dep_params)
-    _check_correlation(correlation, largest)
-    if result is None or not result.converged or not np.isfinite(result.cov_robust).all():
+def _fit_gee(likelihood: Likelihood, clusters: Ints, start: Floats) -> ExchangeableFit:
+    """The weights, if there are any, only mark the rows of a fold."""
+    if likelihood.weights is not None:
+        rows = np.flatnonzero(likelihood.weights)
+        likelihood, clusters = replace(likelihood, weights=None).take(rows), clusters[rows]
+    sizes = sum_by(clusters, None)
+    _check_pairs(count_pairs(sizes), len(start))
+    found = fit_exchangeable(likelihood, clusters, start)
+    _check_correlation(found.correlation, int(sizes.max()))
+    if found.covariance is None:
         raise NotConverged(f"GEE did not converge. {REMEDY}")
-    return _GeeFit(np.asarray(result.params), np.asarray(result.cov_robust), correlation)
+    return found
 
 
 def estimate(problem: FitProblem, method: FitMethod) -> Fit:
     likelihood, clusters = problem.likelihood, problem.outcomes.clusters
     assert clusters is not None
-    beta, covariance, correlation = _fit_gee(likelihood, clusters, mle.estimate(problem, MLE).beta)
+    start = mle.estimate(problem, MLE).beta
+    beta, correlation, covariance = _fit_gee(likelihood, clusters, start)
     return Fit(method, beta, likelihood.information(beta), optimum=beta, covariance=covariance, correlation=correlation)
 
 

@@ -5,20 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from app.evaluation.calibration import intercept_and_slope
 from app.evaluation.confusion import RATES, ConfusionCounts
 from app.evaluation.schemas import ClassAverage, ClassAverages, ClassReport, Direction, Metrics, Performance
 from app.evaluation.scores import Runs, Scores
 from app.numerics.arrays import Bools, Floats, finite
-from app.numerics.intervals import wald, wilson
-from app.numerics.likelihood import Likelihood, fit
-from app.numerics.linear_algebra import invert
-from app.numerics.matrix import Matrix
+from app.numerics.intervals import wilson
 from app.schema import Estimate
 
 EPSILON = float(np.finfo(np.float64).eps)  # Probabilities are kept this far from 0 and 1, as in scikit-learn.
 FEWEST_TO_RANK = 10  # Rows of each outcome.
-CALIBRATION_STEPS = 60
-NARROWEST_SPREAD = 1e-9  # Of the log-odds, for a calibration slope.
 
 
 @dataclass(frozen=True)
@@ -54,9 +50,15 @@ def _from_counts(counts: ConfusionCounts) -> dict[str, float | None]:
     }
 
 
+def _area(runs: Runs, true_positives: Floats, negatives: float) -> tuple[float, Floats]:
+    """The AUC of rows that have both outcomes; and the positives that beat a negative row at each score."""
+    beating = true_positives - runs.positive / 2
+    return min(float(runs.negative @ beating / (true_positives[0] * negatives)), 1.0), beating
+
+
 def auc(runs: Runs) -> float | None:
-    negatives = np.cumsum(runs.negative)
-    return _ratio(float(runs.positive @ (negatives - runs.negative / 2)), float(runs.positive.sum() * negatives[-1]))
+    tp, fp = runs.flagged()
+    return _area(runs, tp, fp[0])[0] if tp[0] and fp[0] else None
 
 
 def _is_weighted_by_outcome(scores: Scores) -> bool:
@@ -67,23 +69,20 @@ def _is_weighted_by_outcome(scores: Scores) -> bool:
 
 def ranking_metrics(scores: Scores, z: float) -> dict[str, Estimate]:
     runs = scores.runs
-    positives, negatives = np.cumsum(runs.positive), np.cumsum(runs.negative)
-    p, n = float(positives[-1]), float(negatives[-1])
-    # The mass at or above each score, summed from the top so that small weights there are not lost.
-    hits, flagged = np.cumsum(runs.positive[::-1]), np.cumsum((runs.positive + runs.negative)[::-1])
-    found = {"average_precision": Estimate(value=_ratio(float(runs.positive[::-1] @ (hits / flagged)), p))}
+    tp, fp = runs.flagged()
+    p, n = float(tp[0]), float(fp[0])
+    found = {"average_precision": Estimate(value=_ratio(float(runs.positive @ (tp / (tp + fp))), p))}
     if not p or not n:
         return found | {"auc": Estimate(), "ks": Estimate()}
-    found["ks"] = Estimate(value=float(np.abs(positives * (n / p) - negatives).max() / n))
-    beaten = negatives - runs.negative / 2  # By a positive row at each score.
-    area = min(float(runs.positive @ beaten) / (p * n), 1.0)
+    found["ks"] = Estimate(value=float(np.abs(tp * (n / p) - fp).max() / n))
+    area, beating = _area(runs, tp, n)
     if _is_weighted_by_outcome(scores):
         return found | {"auc": ranking_metrics(replace(scores, weights=None), z)["auc"]}
     if scores.weights is not None or scores.clusters is not None or min(p, n) < 2:
         return found | {"auc": Estimate(value=area)}
     # DeLong, DeLong and Clarke-Pearson (1988): the variance of each row's placement among the other outcome.
-    variance = runs.positive @ np.square(beaten - area * n) / (n * n * p * (p - 1))
-    variance += runs.negative @ np.square(positives - runs.positive / 2 - (1 - area) * p) / (p * p * n * (n - 1))
+    variance = runs.negative @ np.square(beating - area * p) / (p * p * n * (n - 1))
+    variance += runs.positive @ np.square(fp - runs.negative / 2 - (1 - area) * n) / (n * n * p * (p - 1))
     reach = z * math.sqrt(variance)
     return found | {"auc": Estimate(value=area, low=max(area - reach, 0.0), high=min(area + reach, 1.0))}
 
@@ -107,50 +106,21 @@ def ranks_backwards(scores: Scores, area: Estimate, z: float) -> bool:
     return area.value + z * math.sqrt(variance) < 0.5
 
 
-def _last_coefficient(likelihood: Likelihood, start: Floats, scores: Scores, z: float, scale: float = 1.0) -> Estimate:
-    found = fit(likelihood, start, most_steps=CALIBRATION_STEPS)
-    inverse = invert(found.point.curvature) if found.converged and found.point.curvature is not None else None
-    if inverse is None:
-        return Estimate()
-    covariance = inverse.matrix
-    if scores.weights is not None:
-        residuals = likelihood.by_row(found.beta).residuals
-        covariance = (
-            covariance @ likelihood.matrix.gram(residuals**2 * scores.weights / likelihood.frequencies) @ covariance
-        )
-    std_error = None if scores.clusters is not None else math.sqrt(max(covariance[-1, -1], 0)) / scale
-    return wald(found.beta[-1] / scale, std_error, z)
-
-
 def log_losses(probabilities: Floats, outcome: Bools) -> Floats:
     return np.asarray(-np.log(np.abs(np.clip(probabilities, EPSILON, 1 - EPSILON) - ~outcome)))
 
 
 def probability_metrics(scores: Scores, z: float) -> dict[str, Estimate]:
-    p = np.clip(scores.score, EPSILON, 1 - EPSILON)
     missed = scores.score - scores.outcome
-    signs = 2.0 * scores.outcome - 1
     found = {
         "log_loss": Estimate(value=float(np.average(log_losses(scores.score, scores.outcome), weights=scores.mass))),
         "brier": Estimate(value=float(np.average(missed * missed, weights=scores.mass))),
     }
-    if not 0 < scores.positives < scores.n:
+    if not scores.rarer_rows:
         return found
-    log_odds = np.log(p / (1 - p))
-    centre, spread = float(log_odds.mean()), float(log_odds[-1] - log_odds[0]) / 4
-    design = np.ones((2, len(p)))
-    shift = Likelihood(Matrix(design[:1]), signs, scores.mass, offset=log_odds)
-    found["calibration_intercept"] = _last_coefficient(shift, np.zeros(1), scores, z)
-    # The slope is finite only if the two outcomes' scores overlap.
-    ends = [
-        (scores.score[side.argmax()], scores.score[::-1][side[::-1].argmax()])
-        for side in (scores.outcome, ~scores.outcome)
-    ]
-    if spread > NARROWEST_SPREAD and max(low for low, _ in ends) < min(high for _, high in ends):
-        np.divide(log_odds - centre, spread, out=design[1])
-        line = Likelihood(Matrix(design), signs, scores.mass)
-        found["calibration_slope"] = _last_coefficient(line, np.array([centre, spread]), scores, z, spread)
-    return found
+    clipped = np.clip(scores.score, EPSILON, 1 - EPSILON)
+    intercept, slope = intercept_and_slope(scores, np.log(clipped / (1 - clipped)), z)
+    return found | {"calibration_intercept": intercept, "calibration_slope": slope}
 
 
 def _against_expected(scores: Scores, prevalence: Estimate) -> dict[str, Estimate]:

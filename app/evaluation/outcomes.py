@@ -1,5 +1,6 @@
 """Outcomes, with all else that is known of their rows before any model scores them."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -66,6 +67,26 @@ class Outcomes:
         if self.counts is None or self.weights is None:
             return self.weights if self.counts is None else self.counts
         return self.counts * self.weights
+
+    @property
+    def mass_or_ones(self) -> Floats:
+        return np.ones(len(self)) if self.mass is None else self.mass
+
+    @property
+    def signs(self) -> Floats:
+        """1 for a positive row, and -1 for a negative one."""
+        return 2.0 * self.outcome - 1
+
+    def mass_by_outcome(self) -> tuple[float, float]:
+        """Of the negative rows, and of the positive ones."""
+        if self.mass is None:
+            return len(self) - self.positives, self.positives
+        return float(self.mass @ ~self.outcome), float(self.mass @ self.outcome)
+
+    def base_log_odds(self) -> float:
+        """Of a positive outcome. The rows must have both."""
+        negatives, positives = self.mass_by_outcome()
+        return math.log(positives / negatives)
 
     @cached_property
     def n(self) -> int:

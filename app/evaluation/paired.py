@@ -12,16 +12,12 @@ from app.numerics.intervals import wald
 from app.schema import Estimate
 
 
-def _mass(rows: Outcomes) -> Floats:
-    return np.ones(len(rows)) if rows.mass is None else rows.mass
-
-
 def _std_error(rows: Outcomes, influence: Floats, strata: Sequence[Bools]) -> float | None:
     """Of a statistic whose error is the sum of each row's mass times its `influence`.
 
     The strata are samples of their own, each with its own correction of n / (n - 1). Clusters cut across them.
     """
-    parts = _mass(rows) * influence
+    parts = rows.mass_or_ones * influence
     if rows.clusters is not None:
         if any(len(np.unique(rows.clusters[stratum])) < 2 for stratum in strata):
             return None
@@ -49,7 +45,7 @@ def auc_difference(rows: Outcomes, first: Floats, second: Floats, z: float) -> E
     """The second AUC less the first, by DeLong, DeLong and Clarke-Pearson (1988). Clusters sum their placements."""
     if not rows.rarer_rows:
         return Estimate()
-    mass, positive = _mass(rows), rows.outcome
+    mass, positive = rows.mass_or_ones, rows.outcome
     gains = _placements(rows, second) - _placements(rows, first)
     value = float(np.average(gains[positive], weights=mass[positive]))
     influence = (gains - value) / np.where(positive, mass[positive].sum(), mass[~positive].sum())
@@ -60,7 +56,7 @@ def auc_difference(rows: Outcomes, first: Floats, second: Floats, z: float) -> E
 
 
 def _mean(rows: Outcomes, values: Floats, z: float) -> Estimate:
-    mass = _mass(rows)
+    mass = rows.mass_or_ones
     mean = float(np.average(values, weights=mass))
     return wald(mean, _std_error(rows, (values - mean) / mass.sum(), [np.ones(len(rows), np.bool_)]), z)
 

@@ -21,6 +21,20 @@ class Runs:
     positive: Floats
     negative: Floats
 
+    def flagged(self) -> tuple[Floats, Floats]:
+        """The true and the false positives with each score as the threshold.
+
+        They are summed from the top, so that small weights there are not lost.
+        """
+        true, false = np.empty(len(self.score)), np.empty(len(self.score))
+        np.cumsum(self.positive[::-1], out=true[::-1])
+        np.cumsum(self.negative[::-1], out=false[::-1])
+        return true, false
+
+    @property
+    def are_whole_numbers(self) -> bool:
+        return bool((np.floor(self.score) == self.score).all())
+
 
 @dataclass(frozen=True, kw_only=True)
 class Scores(Outcomes):
@@ -61,7 +75,7 @@ class Scores(Outcomes):
     @property
     def are_probabilities(self) -> bool:
         """Within 0 to 1, and not mere labels."""
-        return bool(self.score[0] >= 0 and self.score[-1] <= 1 and (self.runs.score % 1).any())
+        return bool(self.score[0] >= 0 and self.score[-1] <= 1 and not self.runs.are_whole_numbers)
 
 
 def _pack(sets: dict[str, Scores]) -> bytes:

@@ -20,7 +20,7 @@ LARGEST_WHOLE_NUMBER = 1e15
 
 def are_whole_numbers(scores: Scores) -> bool:
     values = scores.runs.score
-    return bool(max(-values[0], values[-1]) < LARGEST_WHOLE_NUMBER and not (values % 1).any())
+    return bool(max(-values[0], values[-1]) < LARGEST_WHOLE_NUMBER and scores.runs.are_whole_numbers)
 
 
 def round_steps(low: float, high: float, most: int, least_step: float = 0) -> list[float]:

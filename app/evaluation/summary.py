@@ -1,6 +1,7 @@
 """A whole evaluation of sorted scores."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from app.evaluation.schemas import AtPrevalence, Evaluation, Fold, Metrics, Sour
 from app.evaluation.scores import Scores
 from app.findings import Finding, percent, warning
 from app.numerics.intervals import critical_value, wilson
+from app.numerics.threads import beside
 from app.tables.outcomes import Target
 
 IMBALANCED = 0.1
@@ -120,9 +122,10 @@ def evaluate_scores(
 ) -> Evaluation:
     """`cluster` names the column of the scores' clusters, if they have any."""
     counts = count_confusion(scores, cutoff.threshold)
-    overall = performance(scores, counts, cutoff)
-    audits = [audit(scores, members, cutoff) for members in scores.groups]
-    folds = _folds(scores)
+    with beside(partial(performance, scores, counts, cutoff), len(scores)) as measured:
+        audits = [audit(scores, members, cutoff) for members in scores.groups]
+        folds = _folds(scores)
+        overall = measured()
     findings = _overall_findings(scores, overall.metrics, folds, target, cluster)
     remedy = "recalibrate or retrain" if can_be_recalibrated else "retrain"
     findings += _miscalibrated(counts, overall.metrics, target, remedy) + group_findings(audits)

@@ -10,8 +10,10 @@ from app.errors import InvalidOption, quote
 from app.evaluation.schemas import Metrics
 from app.evaluation.scores import Scores
 from app.findings import Finding, percent, warning
+from app.numerics.arrays import Floats
 from app.tables.cells import number_text
 
+DEFAULT_THRESHOLD = 0.5
 RULES = "youden, f1, cost:5, recall:0.9, precision:0.8, fpr:0.05 or top:0.1"
 FLOOR, CEILING = 1, -1
 
@@ -70,42 +72,57 @@ def probability_threshold(value: float | str) -> float | Rule:
     return threshold
 
 
+def _keeping_promise(rule: Rule, tp: Floats, fp: Floats) -> int:
+    """Of the thresholds, from the strictest, that keep the promise: the first for recall, and otherwise the last."""
+    above, below = {
+        "recall": (tp, tp[-1]),
+        "precision": (tp, tp + fp),
+        "fpr": (fp, fp[-1]),
+        "top": (tp + fp, tp[-1] + fp[-1]),
+    }[rule.name]
+    rate, side = PROMISES[rule.name]
+    meeting = np.flatnonzero(side * (above / below - rule.amount) >= -ROUNDING)
+    if not len(meeting):
+        best = side * (side * above / below).max()
+        raise InvalidOption(f"No threshold meets {rule}: the nearest {rate.replace('_', ' ')} is {percent(best)}.")
+    return int(meeting[0 if rule.name == "recall" else -1])
+
+
+def _merit(rule: Rule, tp: Floats, fp: Floats) -> Floats:
+    """What the rule maximises. For a cost, that is the saving over flagging nobody."""
+    positives, negatives = float(tp[-1]), float(fp[-1])
+    if rule.name == "cost":
+        return (rule.amount * tp - fp) / (rule.amount * positives + negatives)
+    if rule.name == "youden":
+        return tp / positives - fp / negatives
+    return 2 * tp / (tp + fp + positives)
+
+
+def _flagging_nobody(scores: Scores) -> float | None:
+    """None for labels, and for probabilities that reach 1."""
+    lowest, highest = float(scores.score[0]), float(scores.score[-1])
+    if highest > 1 or lowest < 0:
+        return highest + max(1, ABOVE_HIGHEST * abs(highest))
+    return (highest + 1) / 2 if scores.are_probabilities and highest < 1 else None
+
+
 def resolve(rule: float | Rule, scores: Scores) -> float:
     """The threshold lies midway to the next lower score, so ties are never split and rounding flips no label."""
     if not isinstance(rule, Rule):
         return rule
-    runs = scores.runs
-    score, tp, fp = runs.score[::-1], np.cumsum(runs.positive[::-1]), np.cumsum(runs.negative[::-1])
-    positives, negatives = tp[-1], fp[-1]
-    if rule.name != "top" and not (positives and negatives):
+    if rule.name != "top" and not scores.rarer_rows:
         raise InvalidOption(f"The rule {rule} needs rows of both outcomes.")
+    score = scores.runs.score[::-1]
     # Scores that differ by rounding alone are tied.
     ends = np.flatnonzero(np.append(score[:-1] - score[1:] > ROUNDING * np.abs(score[:-1]), True))
-    tp, fp = tp[ends], fp[ends]
+    tp, fp = (flagged[::-1][ends] for flagged in scores.runs.flagged())
     if rule.name in PROMISES:
-        above, below = {
-            "recall": (tp, positives),
-            "precision": (tp, tp + fp),
-            "fpr": (fp, negatives),
-            "top": (tp + fp, positives + negatives),
-        }[rule.name]
-        rate, side = PROMISES[rule.name]
-        meeting = np.flatnonzero(side * (above / below - rule.amount) >= -ROUNDING)
-        if not len(meeting):
-            best = side * (side * above / below).max()
-            raise InvalidOption(f"No threshold meets {rule}: the nearest {rate.replace('_', ' ')} is {percent(best)}.")
-        chosen = meeting[0 if rule.name == "recall" else -1]
+        chosen = _keeping_promise(rule, tp, fp)
     else:
-        if rule.name == "cost":
-            merit = (rule.amount * tp - fp) / (rule.amount * positives + negatives)
-        else:
-            merit = tp / positives - fp / negatives if rule.name == "youden" else 2 * tp / (tp + fp + positives)
-        chosen = np.flatnonzero(merit >= merit.max() - ROUNDING)[0]
-        if rule.name == "cost" and merit[chosen] < 0:  # Flagging nobody costs least.
-            if score[0] > 1 or score[-1] < 0:
-                return float(score[0] + max(1, ABOVE_HIGHEST * abs(score[0])))
-            if scores.are_probabilities and score[0] < 1:
-                return float(score[0] + 1) / 2
+        merit = _merit(rule, tp, fp)
+        chosen = int(np.argmax(merit >= merit.max() - ROUNDING))
+        if rule.name == "cost" and merit[chosen] < 0 and (above_all := _flagging_nobody(scores)) is not None:
+            return above_all
     at = ends[chosen]
     lower = score[at + 1] if at + 1 < len(score) else (0.0 if scores.are_probabilities else score[at])
     return float(score[at] / 2 + lower / 2)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.errors import InvalidOption, NotConverged, Separated
-from app.evaluation.metrics import NARROWEST_SPREAD
+from app.evaluation.calibration import NARROWEST_SPREAD
 from app.evaluation.outcomes import Outcomes
 from app.numerics.arrays import Floats, sum_by
 from app.numerics.intervals import two_sided_p
@@ -41,10 +41,6 @@ def _centre_and_spread(log_odds: Floats) -> tuple[float, float]:
     return centre, float(np.median(distances)) if len(distances) else 0.0
 
 
-def _signs(outcomes: Outcomes) -> Floats:
-    return 2.0 * outcomes.outcome - 1
-
-
 def _solved(likelihood: Likelihood, start: Floats) -> Floats:
     found = fit(likelihood, start, final_curvature=False)
     if not found.converged:
@@ -54,23 +50,18 @@ def _solved(likelihood: Likelihood, start: Floats) -> Floats:
     return found.beta
 
 
-def _base_log_odds(outcomes: Outcomes) -> float:
-    negatives, positives = sum_by(outcomes.outcome.view(np.uint8), outcomes.mass, 2)
-    return math.log(positives / negatives)
-
-
 def fit_intercept(log_odds: Floats, outcomes: Outcomes) -> Line:
     """With the slope held at 1, so that the mean probability equals the observed rate. It needs both outcomes."""
     # The start flags as many rows as are positive. There the likelihood is curved, however far off the model is.
     share = float(np.average(~outcomes.outcome, weights=outcomes.mass))
     centre = float(np.quantile(log_odds, share, weights=outcomes.mass, method="inverted_cdf"))
-    likelihood = Likelihood(Matrix(np.ones((1, len(log_odds)))), _signs(outcomes), outcomes.mass, log_odds - centre)
+    likelihood = Likelihood(Matrix(np.ones((1, len(log_odds)))), outcomes.signs, outcomes.mass, log_odds - centre)
     return Line(float(_solved(likelihood, np.zeros(1))[0]) - centre)
 
 
 def slope_p_value(log_odds: Floats, outcomes: Outcomes, shift: Line) -> float | None:
     """Rao's score test of a slope of 1, with a sandwich variance for weights and clusters. `shift` is that fit."""
-    _, residuals, variances = row_fit(log_odds + shift.intercept, _signs(outcomes), outcomes.mass)
+    _, residuals, variances = row_fit(log_odds + shift.intercept, outcomes.signs, outcomes.mass)
     if np.ptp(log_odds) <= NARROWEST_SPREAD or not variances.any():
         return None
     centred = log_odds - np.average(log_odds, weights=variances)
@@ -105,7 +96,7 @@ def fit_line(log_odds: Floats, outcomes: Outcomes) -> Line:
     centre, spread = _centre_and_spread(log_odds)
     design = Matrix(np.stack([np.ones(len(log_odds)), (log_odds - centre) / spread]))
     at_centre, rise = _solved(
-        Likelihood(design, _signs(outcomes), outcomes.mass), np.array([_base_log_odds(outcomes), 0.0])
+        Likelihood(design, outcomes.signs, outcomes.mass), np.array([outcomes.base_log_odds(), 0.0])
     ).tolist()
     slope = rise / spread
     if rise <= NARROWEST_SPREAD:

@@ -34,8 +34,14 @@ class Copies:
     count: int  # The rows that repeat an earlier one.
 
 
-def _hashes(columns: Sequence[Floats | Ints]) -> pl.Series:
-    return pl.DataFrame({str(at): values for at, values in enumerate(columns)}).hash_rows()
+def _hashes(columns: Sequence[Floats | Ints]) -> Ints:
+    return pl.DataFrame({str(at): values for at, values in enumerate(columns)}).hash_rows().to_numpy()
+
+
+def _count_different(hashes: Ints) -> int:
+    """By sorting, which is several times faster than a hash table when nearly all differ."""
+    ordered = np.sort(hashes)
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
 def _expected_by_chance(columns: Sequence[Floats | Ints], distinct_rows: Ints) -> Floats:
@@ -62,10 +68,10 @@ def find_copies(columns: Sequence[Floats | Ints], outcome: Bools, counts: Floats
     totals = sum_by(outcome.view(np.uint8), counts, 2)
     for some in (columns[:FIRST_COLUMNS], columns):
         hashes = _hashes(some)
-        if totals.sum() - hashes.n_unique() < LEAST_SHARE * totals.min():
+        if totals.sum() - _count_different(hashes) < LEAST_SHARE * totals.min():
             return None
 
-    _, first_rows, pattern = np.unique(hashes.to_numpy(), return_index=True, return_inverse=True)
+    _, first_rows, pattern = np.unique(hashes, return_index=True, return_inverse=True)
     mass = np.ones(len(outcome)) if counts is None else counts
     sizes, positives = sum_by(pattern, mass), sum_by(pattern, mass * outcome)
     is_mixed, side = (positives > 0) & (positives < sizes), outcome[first_rows].view(np.uint8)

@@ -20,7 +20,7 @@ from app.model.artifact import Feature, Grouping, Term
 from app.model.formula import Mention
 from app.model.inputs import check_domain
 from app.model.terms import DOMAINS, Inputs
-from app.numerics.arrays import Bools, Floats, Ints, Rows, sum_by
+from app.numerics.arrays import Bools, Floats, Ints, Rows
 from app.numerics.threads import parallel
 from app.tables.cells import normalised
 from app.tables.columns import Column, Needs, Table
@@ -51,7 +51,7 @@ class Sample:
         outcomes = self.outcomes
         if prevalence is None or not outcomes.rarer_rows:
             return self
-        negatives, positives = sum_by(outcomes.outcome.view(np.uint8), outcomes.mass, 2)
+        negatives, positives = outcomes.mass_by_outcome()
         weights = np.where(outcomes.outcome, prevalence / positives, (1 - prevalence) / negatives)
         if outcomes.weights is not None:
             weights *= outcomes.weights
@@ -150,6 +150,21 @@ def _rows_to_use(
     return used, [warning("dropped_rows", message, columns)] if columns else []
 
 
+def _add_cell_faults(typed_columns: list[TypedColumn], terms: list[tuple[Mention, ...]], faults: Faults) -> None:
+    """Those found in reading each column, and the numbers that a term's function cannot take."""
+    asked = {(normalised(mention.column), mention.kind) for term in terms for mention in term}
+    for typed in typed_columns:
+        faults.found += typed.faults.found
+        for kind in DOMAINS:
+            if typed.numbers is not None and (normalised(typed.name), kind) in asked:
+                check_domain(typed.name, kind, typed.numbers, faults)
+
+
+def _counts_in_use(counts: Floats | None, used: Bools) -> Floats | None:
+    """With 0 for each row that is left out."""
+    return counts if used.all() else np.where(used, 1.0 if counts is None else counts, 0.0)
+
+
 def _groups(
     table: Table, options: TrainOptions, missing: MissingCodes, counts: Floats | None, faults: Faults
 ) -> tuple[tuple[Membership, ...], Grouping, list[Finding]]:
@@ -175,7 +190,6 @@ def _learn(
 ) -> tuple[list[LearntFeature], list[Finding]]:
     references = {normalised(name): level for name, level in options.reference.items()}
     rows, counts = _rows_of(split.fitted, len(used)), split.fitted.counts
-
     learns_terms = options.fit_method.learns_terms
 
     def learn(typed: TypedColumn) -> LearntFeature | None:
@@ -214,11 +228,8 @@ def _learn(
 
 def _rows_of(selection: RowSelection, height: int) -> Rows:
     """A slice where it can be, which copies nothing."""
-    return (
-        slice(None)
-        if len(selection.rows) == height and (selection.counts is None or np.diff(selection.rows).all())
-        else selection.rows
-    )
+    has_repeats = selection.counts is not None and not np.diff(selection.rows).all()
+    return slice(None) if len(selection.rows) == height and not has_repeats else selection.rows
 
 
 def sample_of(
@@ -271,18 +282,8 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
     used, dropped = _rows_to_use(typed_columns, observations.usable, options, faults)
     given_split = read_split_column(table, options, used, faults)
 
-    transforms = {(normalised(m.column), m.kind) for term in mentions for m in term if m.kind in DOMAINS}
-    for typed in typed_columns:
-        faults.found += typed.faults.found
-        for kind in DOMAINS:
-            if transforms and (normalised(typed.name), kind) in transforms and typed.numbers is not None:
-                check_domain(typed.name, kind, typed.numbers, faults)
-    stand_for = (
-        observations.counts
-        if used.all()
-        else 1.0 * used * (1.0 if observations.counts is None else observations.counts)
-    )
-    groups, grouping, banded = _groups(table, options, missing, stand_for, faults)
+    _add_cell_faults(typed_columns, mentions, faults)
+    groups, grouping, banded = _groups(table, options, missing, _counts_in_use(observations.counts, used), faults)
     faults.only(used).raise_any()
     check_every_outcome(observations.labels[used], target)
 
@@ -297,6 +298,7 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
         {item.feature.column: item.absent for item in learnt if item.absent is not None},
     )
     fitted = sample_of(split.fitted, inputs, observations, groups, split.originals)
+    random_cluster = options.cluster if options.fit_method.has_random_intercept else None
     return TrainingData(
         target=target,
         features=[item.feature for item in learnt],
@@ -310,7 +312,5 @@ def prepare(table: Table, options: TrainOptions) -> TrainingData:
         rows_used=1 + int(np.count_nonzero(np.diff(split.fitted.rows))),
         findings=findings,
         baseline=baseline_outcome(target, options),
-        cluster_names=label_names(table[options.cluster])
-        if options.cluster and options.fit_method.has_random_intercept
-        else (),
+        cluster_names=label_names(table[random_cluster]) if random_cluster else (),
     )

@@ -8,7 +8,7 @@ from app.numerics.arrays import sum_by
 
 def design_effect(outcomes: Outcomes) -> float:
     """How many of these rows are worth one independent row, given uneven weights (Kish) or alike clusters."""
-    effect, mass = 1.0, np.ones(len(outcomes)) if outcomes.mass is None else outcomes.mass
+    effect, mass = 1.0, outcomes.mass_or_ones
     if outcomes.weights is not None:
         effect = float(mass @ outcomes.weights / mass.sum())
     if outcomes.inseparable is not None:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
 from app.evaluation.outcomes import Outcomes
+from app.evaluation.thresholds import DEFAULT_THRESHOLD
 from app.findings import Finding
 from app.fitting.data import TrainingData
-from app.fitting.options import DEFAULT_THRESHOLD, TrainOptions
+from app.fitting.options import TrainOptions
 from app.fitting.schemas import (
     ClusterSpread,
     Collinearity,
@@ -26,6 +25,7 @@ from app.model.outcomes_scorer import OutcomesScorer
 from app.model.random_intercept import RandomIntercept
 from app.model.scorer import Scorer
 from app.numerics.arrays import Floats
+from app.numerics.likelihood import row_fit
 from app.tables.limits import Limits
 
 
@@ -117,10 +117,8 @@ def artifact_of(
 
 def likelihood_statistics(outcomes: Outcomes, log_odds: Floats) -> FitStatistics:
     """Those that any fit has. AIC, BIC and the test need a count of parameters, which a shrunken fit lacks."""
-    mass = np.ones(len(outcomes)) if outcomes.mass is None else outcomes.mass
-    value = -float(mass @ np.logaddexp(0, np.where(outcomes.outcome, -log_odds, log_odds)))
-    total, events = float(mass.sum()), float(mass @ outcomes.outcome)
-    return statistics_of(value, [events, total - events])
+    fit = row_fit(log_odds.copy(), outcomes.signs, outcomes.mass)
+    return statistics_of(fit.log_likelihood, list(outcomes.mass_by_outcome()))
 
 
 def statistics_of(value: float, totals: list[float]) -> FitStatistics:

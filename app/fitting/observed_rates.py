@@ -39,7 +39,7 @@ def by_strength(scorer: Scorer, sample: Sample) -> list[str]:
 def feature_profiles(scorer: Scorer, sample: Sample, fitted: Floats, ranked: list[str]) -> list[FeatureProfile]:
     rows = sample_rows(len(sample), PROFILE_ROWS)
     scores, z = sample.scored(fitted).take(rows), critical_value(scorer.artifact.confidence)
-    mass = np.ones(len(scores)) if scores.mass is None else scores.mass
+    mass = scores.mass_or_ones
     events, expected = mass * scores.outcome, mass * scores.score
     squares = mass if scores.weights is None else mass * scores.weights
     count = int(np.clip(min(scores.n // ROWS_PER_BIN, scores.rarer_rows // RARER_ROWS_PER_BIN), FEWEST_BINS, MOST_BINS))

@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from app.errors import InvalidOption, quote
 from app.evaluation.options import OutcomeOptions, check_not_grouped_by
-from app.evaluation.thresholds import Rule, probability_threshold
+from app.evaluation.thresholds import DEFAULT_THRESHOLD, Rule, probability_threshold
 from app.fitting.methods import METHODS, MLE, FitMethod, MethodOption, methods_by_own_option
 from app.model.formula import Formula, parse_formula
 from app.model.points import PointScale
@@ -16,7 +16,6 @@ from app.tables.cells import normalised
 from app.tables.options import CellValue, CellValues
 from app.tables.times import IsoMoment, TimeOptions
 
-DEFAULT_THRESHOLD = 0.5
 LEAST_PREVALENCE = 1e-9
 Tag = Annotated[CellValue, Field(max_length=2000)]
 

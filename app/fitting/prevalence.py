@@ -15,17 +15,12 @@ from app.fitting.schemas import Scorecard
 from app.fitting.scorecard.points import whole_point_shift
 from app.model.artifact import Artifact
 from app.model.scorer import Scorer
-from app.numerics.arrays import Floats, logistic, sum_by
-
-
-def _sample_log_odds(sample: Sample) -> float:
-    negatives, positives = sum_by(sample.outcomes.outcome.view(np.uint8), sample.outcomes.mass, 2)
-    return math.log(positives / negatives)
+from app.numerics.arrays import Floats, logistic
 
 
 def prior_shift(sample: Sample, prevalence: float) -> float:
     """The log-odds of the true base rate, less those of the rows with their counts and weights."""
-    return math.log(prevalence / (1 - prevalence)) - _sample_log_odds(sample)
+    return math.log(prevalence / (1 - prevalence)) - sample.outcomes.base_log_odds()
 
 
 def with_intercept_moved(artifact: Artifact, shift: float) -> Artifact:
@@ -58,8 +53,9 @@ class CorrectedModel:
         return OutOfFold(_odds_moved(probabilities, self.shift), findings)
 
     def _finding(self) -> Finding:
+        sampled_rate = logistic(self.sample.outcomes.base_log_odds())
         message = (
-            f"Of the fitted rows, {100 * logistic(_sample_log_odds(self.sample)):.3g}% are positive, and `prevalence` "
+            f"Of the fitted rows, {100 * sampled_rate:.3g}% are positive, and `prevalence` "
             f"is {100 * self.prevalence:.6g}%, so the intercept was moved by {self.shift:+.3g}. Probabilities, rates "
             "and the findings on them are of a population with that base rate. The numbers of rows and the fit "
             "statistics are of the rows as sent."

@@ -36,6 +36,7 @@ class Column(ABC):
 
     name: str
     has_text: bool
+    _known_distinct: Distinct | None = None
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -61,9 +62,12 @@ class Column(ABC):
     @abstractmethod
     def _distinct(self) -> tuple["Column", Ints]: ...
 
-    @cached_property
+    @property
     def distinct(self) -> Distinct:
-        return Distinct(*self._distinct())
+        # Not a cached_property: under Python 3.11, that would let only one thread at a time read any column.
+        if self._known_distinct is None:
+            self._known_distinct = Distinct(*self._distinct())
+        return self._known_distinct
 
     def text_bytes(self) -> int:
         """Of all its cells, where a file may hold a repeated text only once. Otherwise its reader has counted them."""
@@ -129,10 +133,6 @@ class UnreadableColumn(Column):
 
     def __len__(self) -> int:
         return self._height
-
-    def text_bytes(self) -> int:
-        """Of all its cells, where a file may hold a repeated text only once. Otherwise its reader has counted them."""
-        return 0
 
     def first(self, rows: int) -> Column:
         return UnreadableColumn(self.name, rows, self._reason)

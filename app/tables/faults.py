@@ -8,7 +8,7 @@ from msgspec import Struct
 from app.errors import CellCode, CellError, InvalidRows, quote
 from app.findings import plural
 from app.numerics.arrays import Bools, Ints
-from app.tables.cells import Odd, normalised
+from app.tables.cells import Cell, Odd, normalised
 from app.tables.columns import Column
 
 MOST_LISTED = 100
@@ -82,7 +82,7 @@ class Faults(Struct):
             where = f"row {errors[0].row} of {quote(errors[0].column)}"
             raise InvalidRows(f"{count} cannot be used. The first is in {where}: {errors[0].message}", errors)
 
-    def odd_cells(self, name: str, cells: list[object], codes: Ints, *, required: bool) -> None:
+    def odd_cells(self, name: str, cells: list[Cell], codes: Ints, *, required: bool) -> None:
         """Record lists and objects, and if the column is required, the rows that lack it."""
         if Odd.NESTED in cells:
             self.add(name, "out_of_domain", codes == cells.index(Odd.NESTED), "A cell cannot hold a list or an object.")

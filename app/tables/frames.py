@@ -120,7 +120,8 @@ def _is_blank(name: str, kind: pl.DataType) -> pl.Expr:
 
 def empty_rows(frame: pl.DataFrame) -> Bools:
     blanks = [_is_blank(name, kind) for name, kind in frame.schema.items()]
-    if not blanks or not frame.select(blanks[0].any()).item():
+    has_full_column = any(column.dtype != pl.String and not column.has_nulls() for column in frame)
+    if not blanks or has_full_column or not frame.select(blanks[0].any()).item():
         return np.zeros(frame.height, np.bool_)
     return frame.select(pl.all_horizontal(blanks)).to_series().to_numpy()
 

@@ -63,7 +63,7 @@ def _commonest_first(spellings: Counter[str]) -> list[str]:
 def read_levels(column: Column, faults: Faults, missing: Collection[str] = (), counts: Floats | None = None) -> Levels:
     distinct, codes = column.distinct
     values = distinct.cells()
-    faults.odd_cells(column.name, list(values), codes, required=False)
+    faults.odd_cells(column.name, values, codes, required=False)
     found = [None if (key := cells.key(cell)) in missing else key for cell in values]
     numeric = all_numbers(key for key in found if key is not None)
     spellings: dict[str, Counter[str]] = {}
@@ -106,7 +106,7 @@ def label_names(column: Column) -> list[str]:
 def read_labels(column: Column, faults: Faults) -> Ints:
     """A code for each row's text, as a cluster's: `1` and `01` differ. A blank is a fault."""
     distinct, codes = column.distinct
-    faults.odd_cells(column.name, list(distinct.cells()), codes, required=True)
+    faults.odd_cells(column.name, distinct.cells(), codes, required=True)
     texts = _label_texts(column)
     position = {text: at for at, text in enumerate(_in_order_of_codes(texts))}
     labels = np.array([position.get(text, -1) for text in texts], np.intp)[codes]

@@ -173,7 +173,7 @@ def _read_rest(
         else:
             is_word[at] = key is not None and key not in cells.MISSING_SPELLINGS and key not in missing
     if any(isinstance(cell, cells.Odd) for cell in leftovers):
-        faults.odd_cells(name, list(column.distinct.values.cells()), column.distinct.codes, required=required)
+        faults.odd_cells(name, column.distinct.values.cells(), column.distinct.codes, required=required)
     values[rows] = read[codes]
     return values, _spread(is_word, codes, rows, height) if is_word.any() else None
 

@@ -151,7 +151,7 @@ def read_times(table: Table, name: str, time_format: str | None, faults: Faults)
                 "and month is never guessed. Give `time_format`, such as %d/%m/%Y or %m/%d/%Y."
             )
         distinct, codes = column.distinct
-        faults.odd_cells(column.name, list(distinct.cells()), codes, required=True)
+        faults.odd_cells(column.name, distinct.cells(), codes, required=True)
         blank = np.zeros(len(column), np.bool_)
         blank[unread] = [_is_blank(texts[row]) for row in np.flatnonzero(unread).tolist()]
         faults.add(column.name, "missing_value", blank, "Every row needs a time in this column.")

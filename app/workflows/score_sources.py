@@ -9,7 +9,7 @@ from app.evaluation.observations import target_from
 from app.evaluation.options import EvaluateOptions, OutcomeOptions
 from app.evaluation.schemas import Evaluation
 from app.evaluation.scores import Scores
-from app.evaluation.thresholds import Rule, parse_threshold, probability_threshold
+from app.evaluation.thresholds import DEFAULT_THRESHOLD, Rule, parse_threshold, probability_threshold
 from app.findings import Finding, info, plural, warning
 from app.model.artifact import Grouping
 from app.model.inputs import DecodedRows, RowWarnings
@@ -24,7 +24,6 @@ from app.tables.missing import MissingCodes, read_missing_codes
 from app.tables.numbers import learn_style, numbers_only
 from app.tables.outcomes import Target
 
-DEFAULT_THRESHOLD = 0.5
 LARGEST_SCORE = 1e300
 ROW_WARNINGS = {
     "extrapolation": "lie outside the training range. Check their units, or retrain on rows that cover them",

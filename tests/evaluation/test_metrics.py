@@ -37,8 +37,10 @@ def test_metrics_match_scikit_learn(roles):
 
 
 @pytest.mark.parametrize("rows", [300, 30_000])
-def test_calibration_matches_statsmodels(rows):
+@pytest.mark.parametrize("distortion", [lambda s: s, lambda s: s**4, lambda s: 0.9 + s.round(1) / 20])
+def test_calibration_matches_statsmodels(rows, distortion):
     table = scored(rows)
+    table["s"] = distortion(table.s)
     found, family = evaluate(table, **options())["metrics"], sm.families.Binomial()
     log_odds, y = logit(table.s.to_numpy()), table.y.to_numpy()
     fits = {

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
-import numpy as np
-
 from app.findings import Finding
 from app.fitting.data import TrainingData
 from app.fitting.fitted_model import FitDescription, FittedModel, MarginalEffects, OutOfFold
@@ -60,7 +58,7 @@ class LinearModel:
 def build_problem(data: TrainingData, options: TrainOptions, limits: Limits) -> tuple[FitProblem, list[Finding]]:
     """The problem of fitting these data, and findings on any terms that its design leaves out."""
     outcomes = data.fitted.outcomes
-    mass = np.ones(len(outcomes)) if outcomes.mass is None else outcomes.mass
+    mass = outcomes.mass_or_ones
     features = {feature.column: feature for feature in data.features}
 
     def is_penalised(slopes: int) -> bool:

@@ -33,7 +33,7 @@ class FitProblem:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        return Likelihood(self.design.matrix, 2.0 * self.outcomes.outcome - 1, self.outcomes.mass)
+        return Likelihood(self.design.matrix, self.outcomes.signs, self.outcomes.mass)
 
     @cached_property
     def maximum_likelihood(self) -> Optimum | Separation:

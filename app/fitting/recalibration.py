@@ -24,6 +24,7 @@ from app.fitting.scorecard.points import (
 from app.model.artifact import Artifact, Coefficient, Term
 from app.model.scorer import Scorer
 from app.numerics.arrays import Floats, Rows
+from app.numerics.threads import parallel
 
 
 class Recalibrated(NamedTuple):
@@ -67,13 +68,13 @@ def _card_terms(parent: Scorer, slope: float) -> list[Term]:
     return terms
 
 
-def _card(parent: Scorer, slope: float, sample: Sample, prior: float) -> Scorer:
-    """The points are scaled and rounded. The base is then fitted to them, so that it takes up their rounding."""
+def _card(parent: Scorer, slope: float, sample: Sample, rows: Rows, prior: float) -> Scorer:
+    """The points are scaled and rounded. The base is then fitted to `rows`, so that it takes up the rounding."""
     artifact, scale = parent.artifact, parent.artifact.points
     assert scale is not None
     terms = artifact.terms if slope == 1 else _card_terms(parent, slope)
-    totals = _with_coefficients(artifact, 0.0, terms).log_odds(sample.inputs) / point_unit(scale)
-    base = calibrated_base(scale, np.rint(totals).astype(np.int64), sample.outcomes)
+    totals = _with_coefficients(artifact, 0.0, terms).log_odds(sample.inputs)[rows] / point_unit(scale)
+    base = calibrated_base(scale, np.rint(totals).astype(np.int64), sample.outcomes.take(rows))
     card = _with_coefficients(artifact, base_log_odds(scale, base) + whole_point_shift(scale, prior), terms)
     if fault := card_fault(card):
         raise InvalidOption(f"A slope of {slope:.3g} leaves no scorecard: {fault}. Use method=intercept.")
@@ -92,19 +93,19 @@ class Recalibrator:
 
     def _fit(self, rows: Rows, method: RecalibrationMethod) -> Recalibrated:
         artifact, log_odds = self.parent.artifact, self.log_odds[rows]
-        sample = Sample(self.sample.inputs.take(rows), self.sample.outcomes.take(rows), rows)
-        line = fit_intercept(log_odds, sample.outcomes)
-        p_value = slope_p_value(log_odds, sample.outcomes, line)
+        outcomes = self.sample.outcomes.take(rows)
+        line = fit_intercept(log_odds, outcomes)
+        p_value = slope_p_value(log_odds, outcomes, line)
         moves_slope = method == "slope" or (method == "auto" and speaks_against_slope(p_value))
         if moves_slope:
-            line = fit_line(log_odds, sample.outcomes)
+            line = fit_line(log_odds, outcomes)
         prior = 0.0 if self.prevalence is None else prior_shift(self.sample, self.prevalence)
         line = Line(line.intercept + prior, line.slope)
         if not artifact.is_card:
             intercept = line.intercept + line.slope * artifact.intercept.estimate
             scorer = _with_coefficients(artifact, intercept, [_scaled(term, line.slope) for term in artifact.terms])
         else:
-            scorer = _card(self.parent, line.slope, sample, prior)
+            scorer = _card(self.parent, line.slope, self.sample, rows, prior)
             if not moves_slope:  # Only the base moved, so the line can be told exactly.
                 line = Line(scorer.artifact.intercept.estimate - artifact.intercept.estimate)
         return Recalibrated(scorer, line, moves_slope, p_value)
@@ -122,8 +123,10 @@ class Recalibrator:
         """Each row's probability when the choice of `auto`, the line and any rounding are made without its fold."""
         folds, probabilities = self.sample.outcomes.folds, np.empty(len(self.sample))
         assert folds is not None
-        for fold in np.unique(folds):
-            held = folds == fold
-            scorer = self._fit_fold(np.flatnonzero(~held))
+
+        def score_fold(fold: int) -> None:
+            scorer, held = self._fit_fold(np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
             probabilities[held] = scorer.head(scorer.log_odds(self.sample.inputs.take(held)))
+
+        parallel(score_fold, np.unique(folds).tolist(), len(self.sample))
         return probabilities

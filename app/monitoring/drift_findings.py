@@ -26,9 +26,12 @@ IT_IS_OVER = "Later rows look like training's again. Review the decisions of tho
 def _when(change: Change, fact: str) -> str:
     if change.since is None:
         return opening(None, fact)
-    days = f"On {change.since}" if change.since == change.until else f"From {change.since} to {change.until}"
     if change.until is None:
         days = f"Since {change.since}"
+    elif change.until == change.since:
+        days = f"On {change.since}"
+    else:
+        days = f"From {change.since} to {change.until}"
     return f"{days}{' (after earlier drift)' if change.drifted_before else ''}, {fact}"
 
 

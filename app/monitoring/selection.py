@@ -38,9 +38,8 @@ def known_on_one_side(outcomes: JoinedOutcomes, threshold: float, target: str) -
     if fact is None:
         return []
     message = (
-        f"{fact} That happens when only accepted cases get one. "
-        "Calibration can still be judged, where there are outcomes. The ranking "
-        "and the error rates cannot: the evaluation's figures are biased, and raise no alarm. To judge them, get "
-        "outcomes for a random sample of the other side."
+        f"{fact} That happens when only accepted cases get one. Calibration can still be judged, where there are "
+        "outcomes. The ranking and the error rates cannot: the evaluation's figures are biased, and raise no alarm. To "
+        "judge them, get outcomes for a random sample of the other side."
     )
     return [warning("selective_outcomes", message, [target])]

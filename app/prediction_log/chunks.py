@@ -14,9 +14,8 @@ from app.registry.logged import LoggedColumns
 from app.tables.cells import normalised
 
 CHUNK_BYTES = 2**19  # About the most that one holds. To erase a row is to write its chunk again.
-MICROSECONDS = 10**6  # In a second. The log's times are whole microseconds since 1970 UTC.
-DAY = 86_400 * MICROSECONDS
 KEY_BYTES = 8
+# `at` is in whole microseconds since 1970 UTC.
 # `serial` orders the rows that have the same time: it is the nanosecond of their request, plus their place in it.
 # A row that was told of several outcomes has the probability of the likeliest, and NaN for a threshold.
 DECISION = np.dtype([("at", "<i8"), ("serial", "<i8"), ("probability", "<f8"), ("threshold", "<f8")])

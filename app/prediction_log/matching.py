@@ -10,10 +10,10 @@ from sqlalchemy import Connection, or_
 
 from app.numerics.arrays import Bools, Floats, Ints
 from app.prediction_log import storage
-from app.prediction_log.chunks import DAY, NUMBER, Chunk, Part, from_lines, key_array, to_lines
+from app.prediction_log.chunks import NUMBER, Chunk, Part, from_lines, key_array, to_lines
 from app.prediction_log.reader import LogReader, Selection
 from app.prediction_log.revising import Revision
-from app.prediction_log.spans import Span
+from app.prediction_log.spans import MICROSECONDS_A_DAY, Span
 from app.registry.logged import LoggedColumns
 from app.registry.tables import log_chunks
 from app.tables.cells import normalised
@@ -149,7 +149,8 @@ def store_outcomes(reader: LogReader, posted: PostedOutcomes) -> Bools:
     candidates = reader.database.read(lambda connection: _candidates(connection, reader, posted))
     if candidates is None:
         return np.zeros(len(posted.keys), np.bool_)
-    matches = match(candidates.keys, candidates.at, candidates.serials, posted, reader.log.horizon_days * DAY)
+    horizon = reader.log.horizon_days * MICROSECONDS_A_DAY
+    matches = match(candidates.keys, candidates.at, candidates.serials, posted, horizon)
     chosen = matches.outcome_of != NO_OUTCOME_ROW
     identities = (candidates.keys ^ candidates.serials)[chosen]
     order = np.argsort(identities)

@@ -12,9 +12,9 @@ from sqlalchemy import Connection
 from app.errors import TooLarge
 from app.numerics.arrays import Bools, Floats, Ints
 from app.prediction_log import storage
-from app.prediction_log.chunks import DAY, PARTS, Chunk, Part, key_array, key_of
+from app.prediction_log.chunks import PARTS, Chunk, Part, key_array, key_of
 from app.prediction_log.location import Addresses
-from app.prediction_log.spans import Span, earliest_kept, now
+from app.prediction_log.spans import MICROSECONDS_A_DAY, Span, earliest_kept, now
 from app.prediction_log.storage import EVERY_VERSION, ChunkHead, Condition, VersionLog
 from app.registry import census, versions
 from app.registry.aliases import aliases_of
@@ -174,7 +174,7 @@ class LogReader:
 
     def outcome_states(self, chunk: Chunk, target: Target) -> OutcomeStates:
         posted: Floats = chunk.outcome_array()
-        is_pending = chunk.decision_array()["at"] > self._now - self.log.horizon_days * DAY
+        is_pending = chunk.decision_array()["at"] > self._now - self.log.horizon_days * MICROSECONDS_A_DAY
         is_silence_known = self.log.silence == "negative" and not target.outcomes  # None of several is the negative.
         is_known = ~is_pending if is_silence_known else ~is_pending & ~np.isnan(posted)
         labels = np.nan_to_num(posted) if target.positive_above is None else posted > target.positive_above

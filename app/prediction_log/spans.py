@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.numerics.arrays import Floats
-from app.prediction_log.chunks import DAY, MICROSECONDS
 from app.registry.logged import OpenLog
-from app.tables.times import Moments, Window
+from app.tables.times import DAY, Moments, Window
 
+MICROSECONDS = 10**6  # In a second.
+MICROSECONDS_A_DAY = DAY * MICROSECONDS
 START_OF_TIME, END_OF_TIME = -(2**62), 2**62
 
 
@@ -19,7 +20,7 @@ def now() -> int:
 
 
 def earliest_kept(log: OpenLog) -> int:
-    return now() - log.retain_days * DAY
+    return now() - log.retain_days * MICROSECONDS_A_DAY
 
 
 def microseconds(seconds: Floats) -> NDArray[np.int64]:

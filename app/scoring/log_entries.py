@@ -18,7 +18,6 @@ from app.numerics.arrays import Ints
 from app.prediction_log.chunk_file import ChunkFile
 from app.prediction_log.chunks import (
     CHUNK_BYTES,
-    DAY,
     DECISION,
     NO_GROUPS,
     NO_OUTCOME,
@@ -29,7 +28,7 @@ from app.prediction_log.chunks import (
     pack_decision,
     to_lines,
 )
-from app.prediction_log.spans import microseconds
+from app.prediction_log.spans import MICROSECONDS_A_DAY, microseconds
 from app.registry.logged import OpenLog
 from app.scoring.batch import LogNote, ScoredBatch
 
@@ -93,7 +92,7 @@ class LogEntry(Struct, gc=False):
         if rows.times is not None:
             at = microseconds(rows.times[scored])
             order = np.argsort(at, kind="stable")
-            self.rows = scored[order[at[order] >= self.stamp.at - self.stamp.log.retain_days * DAY]]
+            self.rows = scored[order[at[order] >= self.stamp.at - self.stamp.log.retain_days * MICROSECONDS_A_DAY]]
         return LogNote(len(self.rows) > 0, len(scored) - len(self.rows), prefix)
 
     @property

@@ -15,9 +15,9 @@ from app.model.artifact import Artifact
 from app.monitoring.questions import question_scores
 from app.monitoring.traffic import JoinedOutcomes
 from app.numerics.arrays import Bools, Floats, Ints
-from app.prediction_log.chunks import MICROSECONDS, NUMBER, Chunk, Part
+from app.prediction_log.chunks import NUMBER, Chunk, Part
 from app.prediction_log.reader import LogAddress, LogReader, Selection, newest_first, open_reader, places
-from app.prediction_log.spans import Span
+from app.prediction_log.spans import MICROSECONDS, Span
 from app.registry.logged import LoggedColumns
 from app.scoring.batch import score_outcomes
 from app.tables.cells import normalised

@@ -39,7 +39,7 @@ class VersionRows:
         self.served, self.chunk, self.decisions = served, chunk, chunk.decision_array()
         self.states = reader.outcome_states(chunk, served.artifact.target)
         self.labels = (self.decisions["probability"] >= self.decisions["threshold"]).astype(np.int8)
-        self.state_names = np.select([self.states.is_known, self.states.is_pending], [0, 1], 2), STATES
+        self._state_codes = np.select([self.states.is_known, self.states.is_pending], [0, 1], 2)  # Among `STATES`.
         self._columns = served.logged_columns
         found = chunk.numbers_by_name(self._columns) | chunk.levels_by_name(self._columns)
         self.inputs = {feature.column: found[feature.column] for feature in served.artifact.features}
@@ -75,7 +75,7 @@ class VersionRows:
                 **self._terms_of_decision(row, options),
                 **prediction,
                 **self._outcome(int(self.states.labels[row]) if self.states.is_known[row] else None),
-                "outcome_state": STATES[self.state_names[0][row]],
+                "outcome_state": STATES[self._state_codes[row]],
             }
             for row, prediction in enumerate(encoders.as_objects(*self.rescored(options)))
         ]
@@ -135,7 +135,7 @@ class VersionRows:
             "at": pl.Series(self.decisions["at"].copy()).cast(pl.Datetime("us", "UTC")),
             "version": np.full(self.chunk.height, self.served.version),
             **self._decision_columns(reader, options),
-            "outcome_state": self.state_names,
+            "outcome_state": (self._state_codes, STATES),
         }
         if self.chunk.height and (options.explain or options.reasons):
             batch, wishes = self.rescored(options)

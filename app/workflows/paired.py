@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from app.errors import InvalidOption, NotComparable
 from app.evaluation.membership import group_key
-from app.evaluation.observations import read_observations, with_mean_one
+from app.evaluation.observations import read_observations
 from app.evaluation.options import EvaluateOptions
 from app.evaluation.outcomes import Outcomes
 from app.evaluation.paired import auc_difference, brier_difference, log_loss_difference
-from app.evaluation.schemas import Evaluation
+from app.evaluation.schemas import Direction, Evaluation
 from app.evaluation.scores import Scores
 from app.evaluation.selection import selective_outcomes
 from app.findings import Finding, warning, weightiest_first
 from app.model.artifact import Grouping
 from app.numerics.arrays import Bools, Floats
 from app.numerics.intervals import critical_value
+from app.numerics.threads import beside
 from app.options import parse_options
 from app.registry.records import StoredVersion
 from app.registry.served import Served
@@ -29,7 +31,7 @@ from app.tables.outcomes import Target
 from app.tables.upload import Upload
 from app.workflows.evaluate import judge
 from app.workflows.mending_schemas import Differences, PairedComparison, PairedOptions, Swapped, Swaps
-from app.workflows.posted_rows import read_grouping, rows_to_use, table_needs
+from app.workflows.posted_rows import read_grouping, rows_marked, rows_to_use, table_needs, take_reweighted
 from app.workflows.score_sources import ScoreSource, as_asked, source_of
 from app.workflows.verdict import verdict
 
@@ -53,6 +55,10 @@ class PairedRows:
     counts: Floats | None
     doubts: list[list[Finding]]  # On each side's scores.
     findings: list[Finding]
+
+    @property
+    def used_scores(self) -> list[Floats]:
+        return [score[rows_marked(self.used)] for score in self.scores]
 
 
 def _check_same_outcome(served: Sequence[Served]) -> None:
@@ -128,10 +134,9 @@ def _read(table: Table, sources: Sequence[ScoreSource], options: PairedOptions) 
     grouping = _groups_of_either(first.grouping, second.grouping)
     groups, _, grouped = read_grouping(table, options, grouping, faults, missing, seen.counts)
     used, dropped = rows_to_use(seen.usable, faults, options)
-    outcomes = Outcomes(seen.outcome, seen.counts, seen.weights, seen.clusters, groups=groups).take(used)
     return PairedRows(
         target=target,
-        outcomes=replace(outcomes, weights=with_mean_one(outcomes.weights, outcomes.counts)),
+        outcomes=take_reweighted(seen.with_groups(groups), rows_marked(used)),
         scores=list(scores),
         used=used,
         is_scored=~faults.rows(table.height),
@@ -145,16 +150,19 @@ def _flagged(score: Floats, evaluation: Evaluation) -> Bools:
     return score <= evaluation.threshold if evaluation.direction == "lower" else score >= evaluation.threshold
 
 
-def _differences(rows: PairedRows, evaluations: Sequence[Evaluation]) -> Differences:
-    outcomes, z = rows.outcomes, critical_value(evaluations[0].confidence)
-    first, second = (score[rows.used] for score in rows.scores)
-    area = auc_difference(outcomes, -first if evaluations[0].direction == "lower" else first, second, z)
-    if evaluations[0].metrics.log_loss.value is None:
-        return Differences(auc=area, log_loss=Estimate(), brier=Estimate())
+def _auc_difference(rows: PairedRows, direction: Direction, z: float) -> Estimate:
+    first, second = rows.used_scores
+    return auc_difference(rows.outcomes, -first if direction == "lower" else first, second, z)
+
+
+def _differences(rows: PairedRows, in_auc: Estimate, of_first: Evaluation, z: float) -> Differences:
+    if of_first.metrics.log_loss.value is None:
+        return Differences(auc=in_auc, log_loss=Estimate(), brier=Estimate())
+    first, second = rows.used_scores
     return Differences(
-        auc=area,
-        log_loss=log_loss_difference(outcomes, first, second, z),
-        brier=brier_difference(outcomes, first, second, z),
+        auc=in_auc,
+        log_loss=log_loss_difference(rows.outcomes, first, second, z),
+        brier=brier_difference(rows.outcomes, first, second, z),
     )
 
 
@@ -205,12 +213,14 @@ def compare_on_rows(upload: Upload, versions: Sequence[StoredVersion]) -> Paired
     with likely_causes(table):
         rows = _read(table, sources, options)
 
-    evaluations = [
-        judge(Scores.of(rows.outcomes, score[rows.used]).in_order(), rows.target, *contender, sha256, doubts)
-        for contender, score, doubts in zip(contenders, rows.scores, rows.doubts, strict=True)
-    ]
+    z = critical_value(sources[0].confidence)
+    with beside(partial(_auc_difference, rows, options.direction, z), len(rows.outcomes)) as in_auc:
+        evaluations = [
+            judge(Scores.of(rows.outcomes, score).in_order(), rows.target, *contender, sha256, doubts)
+            for contender, score, doubts in zip(contenders, rows.used_scores, rows.doubts, strict=True)
+        ]
+        differences = _differences(rows, in_auc(), evaluations[0], z)
     before, after = map(_flagged, rows.scores, evaluations)
-    differences = _differences(rows, evaluations)
     findings = [verdict(evaluations, differences, rows.outcomes), *rows.findings]
     findings += _seen_before(versions, sha256) + _selective(rows, before)
     return PairedComparison(

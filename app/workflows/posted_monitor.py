@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from app.errors import NoRows
-from app.evaluation.observations import read_masses, with_mean_one
+from app.evaluation.observations import read_masses
 from app.evaluation.outcomes import Outcomes
 from app.evaluation.scores import Scores
 from app.evaluation.thresholds import Rule, probability_threshold
@@ -29,7 +29,7 @@ from app.tables.outcomes import read_outcomes
 from app.tables.times import read_times
 from app.tables.upload import Upload
 from app.workflows.monitor_question import Monitored, monitored
-from app.workflows.posted_rows import read_grouping, rows_to_use, table_needs
+from app.workflows.posted_rows import read_grouping, rows_marked, rows_to_use, table_needs, take_reweighted
 from app.workflows.score_sources import ModelSource, as_asked
 
 
@@ -56,9 +56,8 @@ def _joined(
     known, unknown = np.flatnonzero(is_scored & is_known), rows.take(is_scored & ~is_known)
     if times is not None:
         known = known[np.argsort(times[known], kind="stable")]
-    scores = rows.take(known)
     return JoinedOutcomes(
-        known=replace(scores, weights=with_mean_one(scores.weights, scores.counts) if len(known) else None),
+        known=take_reweighted(rows, known),
         times=None if times is None else times[known],
         unknown=unknown.n,
         unknown_flagged=unknown.take(unknown.score >= threshold).n,
@@ -100,17 +99,15 @@ def _traffic(table: Table, subject: Monitored, options: MonitorOptions) -> Traff
     if not usable.any():
         raise NoRows("Every row has a count or a weight of 0.")
     used, dropped = rows_to_use(usable, faults, options)
-    seen = seen_rows(batch)
-    if not used.all():
-        seen, rows = seen.take(used), rows.take(used)
-        times, is_known = None if times is None else times[used], None if is_known is None else is_known[used]
-    rows = replace(rows, weights=with_mean_one(rows.weights, rows.counts))
+    kept = rows_marked(used)
+    seen, rows = seen_rows(batch).take(kept), take_reweighted(rows, kept)
     if times is not None:
+        times = times[kept]
         check_days(times)
     joined = None
     if is_known is not None:
         scores, ids = Scores.of(rows, seen.probability), _cluster_ids(table, served, used)
-        joined = _joined(subject, scores, seen.inputs, ids, is_known, times, batch.threshold)
+        joined = _joined(subject, scores, seen.inputs, ids, is_known[kept], times, batch.threshold)
     return Traffic(
         by_day=served.binning.count_by_day(seen, times, rows.mass),
         outcomes=joined,

@@ -1,7 +1,9 @@
 """Reading a posted table's scores, outcomes and groups, for every workflow that judges scores on new rows."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from app.errors import InvalidOption, listing, quote
 from app.evaluation.membership import GroupReader, group_key, sources
@@ -10,13 +12,15 @@ from app.evaluation.options import PostedOptions
 from app.evaluation.outcomes import Membership, Outcomes
 from app.findings import Finding, info, plural, warning
 from app.model.artifact import Grouping
-from app.numerics.arrays import Bools, Floats
+from app.numerics.arrays import Bools, Floats, Rows
 from app.tables.cells import normalised
 from app.tables.columns import Needs, Table
 from app.tables.faults import Faults
 from app.tables.missing import MissingCodes
 from app.tables.outcomes import Target
 from app.workflows.score_sources import ScoreSource
+
+OutcomesT = TypeVar("OutcomesT", bound=Outcomes)
 
 
 def table_needs(options: PostedOptions, source: ScoreSource) -> Needs:
@@ -96,6 +100,17 @@ def rows_to_use(usable: Bools, faults: Faults, options: PostedOptions) -> tuple[
     return used, [warning("dropped_rows", message, (fault.column for fault in faults.found))]
 
 
+def rows_marked(marks: Bools) -> Rows:
+    """The index that takes them quickest. All rows are taken with no copy."""
+    return slice(None) if marks.all() else np.flatnonzero(marks)
+
+
+def take_reweighted(outcomes: OutcomesT, rows: Rows) -> OutcomesT:
+    """Some rows, whose weights have a mean of 1 again."""
+    some = outcomes.take(rows)
+    return replace(some, weights=with_mean_one(some.weights, some.counts) if len(some) else None)
+
+
 class ScoredRows(NamedTuple):
     """The usable rows of a table. With several outcomes, `scores` is (outcomes, rows)."""
 
@@ -112,8 +127,5 @@ def read_scored_rows(table: Table, source: ScoreSource, options: PostedOptions) 
     scores, doubts = source.scores(table, missing, faults)
     groups, _, grouping = read_grouping(table, options, source.grouping, faults, missing, seen.counts)
     used, dropped = rows_to_use(seen.usable, faults, options)
-    rows = seen.with_groups(groups)
-    if not used.all():
-        rows, scores = rows.take(used), scores[..., used]
-    rows = replace(rows, weights=with_mean_one(rows.weights, rows.counts))
-    return ScoredRows(rows, scores, target, grouping + table.findings + redefined + seen.findings + dropped + doubts)
+    rows, findings = rows_marked(used), grouping + table.findings + redefined + seen.findings + dropped + doubts
+    return ScoredRows(take_reweighted(seen.with_groups(groups), rows), scores[..., rows], target, findings)

@@ -1,10 +1,10 @@
 """Recalibration: a version and rows with outcomes in, a version ready to store out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from app.errors import InvalidOption
-from app.evaluation.observations import read_observations, with_mean_one
+from app.evaluation.observations import read_observations
 from app.evaluation.outcomes import Outcomes
 from app.evaluation.scores import Scores, VersionScores
 from app.evaluation.selection import selective_outcomes
@@ -41,7 +41,7 @@ from app.tables.upload import Upload
 from app.workers.progress import stage
 from app.workflows import recalibration_findings as findings_on
 from app.workflows.mending_schemas import RecalibrateOptions
-from app.workflows.posted_rows import read_grouping, rows_to_use, table_needs
+from app.workflows.posted_rows import read_grouping, rows_marked, rows_to_use, table_needs, take_reweighted
 from app.workflows.score_sources import ModelSource, row_findings
 from app.workflows.versions import Draft, add_learnt_terms, derive, inherited_threshold, with_threshold
 
@@ -83,17 +83,17 @@ def _rows(table: Table, sha256: str, parent: Served, options: RecalibrateOptions
     everyone, is_scored = Outcomes(seen.outcome, seen.counts, seen.weights), ~faults.rows(table.height)
     if everyone.mass is not None:
         is_scored &= everyone.mass > 0
-    scored = everyone.take(is_scored)
-    scored = replace(scored, weights=with_mean_one(scored.weights, scored.counts))
+    kept = rows_marked(is_scored)
+    scored, traffic = take_reweighted(everyone, kept), seen_rows(batch).take(kept)
     findings = table.findings + seen.findings + dropped + grouped.findings
-    findings += findings_on.changed_inputs(parent, seen_rows(batch).take(is_scored), scored)
+    findings += findings_on.changed_inputs(parent, traffic, scored)
     return PostedRows(
         target=artifact.target if target.is_same_outcome(artifact.target) and not options.negative else target,
         grouping=grouped.grouping,
         fitted=fitted,
         log_odds=with_wild_rows_drawn_in(batch.log_odds[fitted.rows]),
-        scored=Sample(batch.inputs.take(is_scored), scored, is_scored),
-        selection=selective_outcomes(batch.label[is_scored] == 1, used[is_scored], scored.counts),
+        scored=Sample(traffic.inputs, scored, kept),
+        selection=selective_outcomes(traffic.is_flagged, used[kept], scored.counts),
         data=DataSummary(
             rows=table.height,
             rows_used=int(used.sum()),

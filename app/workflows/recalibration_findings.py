@@ -110,10 +110,8 @@ def _on_the_ranking(summary: Summary) -> list[Finding]:
 
 
 def _on_the_base_rate(summary: Summary, parent: Summary, label: str) -> list[Finding]:
-    column, rate = (
-        [summary.target.column],
-        None if summary.apparent is None else summary.apparent.metrics.prevalence.value,
-    )
+    column = [summary.target.column]
+    rate = None if summary.apparent is None else summary.apparent.metrics.prevalence.value
     if summary.prevalence is not None:
         message = (
             f"`prevalence` is {100 * summary.prevalence:.6g}%, so the intercept, the rates and the findings on them "

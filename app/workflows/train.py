@@ -32,7 +32,7 @@ from app.tables.limits import Limits
 from app.tables.outcomes import Target
 from app.tables.upload import Upload
 from app.workers.progress import stage
-from app.workflows.compare import fingerprint
+from app.workflows.fingerprint import fingerprint
 from app.workflows.summaries import provenance_of_fit, summary_of_fit
 from app.workflows.train_outcomes import draft_of_outcomes
 from app.workflows.versions import Draft, inherited_threshold, new_version, with_threshold

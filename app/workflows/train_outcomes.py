@@ -22,7 +22,7 @@ from app.numerics.threads import beside
 from app.schema import Estimate
 from app.tables.limits import Limits
 from app.workers.progress import stage
-from app.workflows.compare import fingerprint
+from app.workflows.fingerprint import fingerprint
 from app.workflows.summaries import provenance_of_fit, summary_of_fit
 from app.workflows.versions import Draft
 

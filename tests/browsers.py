@@ -1,11 +1,11 @@
 """The browsers that Debian installs."""
 
-import os
 import shutil
 from contextlib import contextmanager
 
-import pytest
 from playwright.sync_api import sync_playwright
+
+from tests.servers import not_installed
 
 QUIET = [
     "--disable-background-networking",
@@ -17,11 +17,8 @@ QUIET = [
 
 
 def installed(*names):
-    """The path of the first of these programs. Without any, the test is skipped, but fails in CI."""
-    found = next(filter(None, map(shutil.which, names)), None)
-    if found is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed.")
-    return found
+    """The path of the first of these programs."""
+    return next(filter(None, map(shutil.which, names)), None) or not_installed(names[0])
 
 
 @contextmanager

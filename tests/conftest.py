@@ -10,7 +10,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.forked import ForkedServer
 from tests.postgres import Postgres, binaries
-from tests.servers import Server
+from tests.servers import Server, not_installed
+from tests.storage.registries import opened
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -38,7 +39,7 @@ def name():
 @pytest.fixture(scope="session")
 def postgres():
     if binaries() is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL's server is not installed")
+        not_installed("PostgreSQL's server")
     with Postgres() as running:
         yield running
 
@@ -54,6 +55,12 @@ def database_url(request, tmp_path):
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'registry.db'}"
     return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+def database(database_url):
+    with opened(database_url) as migrated:
+        yield migrated
 
 
 @pytest.fixture(scope="session", params=["sqlite", "postgresql"])

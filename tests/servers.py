@@ -10,7 +10,20 @@ from pathlib import Path
 
 import httpx
 import psutil
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
+
+
+def not_installed(program):
+    """The test is skipped, but fails in CI, which installs everything."""
+    if os.environ.get("CI"):
+        pytest.fail(f"{program} is not installed.")
+    pytest.skip(f"{program} is not installed.")
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def free_port():

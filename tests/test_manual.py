@@ -20,9 +20,18 @@ curl() { command curl --disable --silent --show-error --fail-with-body --noproxy
 """
 
 
+def blocks_of(page, language):
+    return re.findall(rf"^ *```{language}\n(.*?)^ *```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
 def curl_blocks(page):
-    blocks = re.findall(r"^ *```sh\n(.*?)^ *```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
-    return [block for block in blocks if re.search(r"\bcurl\b", block)]
+    return [block for block in blocks_of(page, "sh") if re.search(r"\bcurl\b", block)]
+
+
+def shown_but_not_printed(page, printed):
+    shown = "".join(blocks_of(page, "text")).splitlines()
+    assert shown, "The page shows no output."
+    return [line for line in shown if line != "…" and line not in printed]
 
 
 def run(block, server):
@@ -60,9 +69,8 @@ def fresh(tmp_path):
 def test_the_readme_shows_what_its_commands_print(fresh):
     trained, predicted = follow("README.md", fresh)
     page = (ROOT / "README.md").read_text()
-    shown = re.findall(r"^```text\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[0]
 
-    assert [line for line in shown.splitlines() if line != "…" and line not in trained] == []
+    assert shown_but_not_printed("README.md", trained) == []
     assert re.search(r'"probability":(0\.\d{8})', predicted)[1] in page
 
 
@@ -85,11 +93,10 @@ def test_the_walkthrough_does_what_it_says(fresh):
 def test_the_page_on_models_shows_what_its_commands_print(fresh):
     curves, card, predicted = follow("docs/models.md", fresh)
     page = (ROOT / "docs/models.md").read_text()
-    shown = re.findall(r"^```text\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[0]
     prediction = json.loads(predicted)["predictions"][0]
 
     assert "never falls with support_tickets" in " ".join(curves.split())
-    assert [line for line in shown.splitlines() if line != "…" and line not in card] == []
+    assert shown_but_not_printed("docs/models.md", card) == []
     assert f'"points": {prediction["points"]},' in page
     assert all(f'"{r["column"]}", "log_odds": {r["log_odds"]:.4f}' in page for r in prediction["reasons"])
 
@@ -111,11 +118,8 @@ def test_the_page_on_outcomes_runs(fresh):
 
 def test_the_page_on_monitoring_leads_from_an_alarm_to_a_successor(fresh):
     printed = "\n".join(follow("docs/monitoring.md", fresh))
-    shown = "".join(
-        re.findall(r"^```text\n(.*?)^```", (ROOT / "docs/monitoring.md").read_text(), re.DOTALL | re.MULTILINE)
-    )
 
-    assert [line for line in shown.splitlines() if line != "…" and line not in printed] == []
+    assert shown_but_not_printed("docs/monitoring.md", printed) == []
     assert '"id":"C10777"' in printed
     assert fresh.client.get("/models/churn").json()["aliases"] == {"production": 2}
 

@@ -17,7 +17,7 @@ from app.workflows.monitor import judge
 from tests.direct import train
 from tests.forked import ForkedServer
 from tests.monitoring.population import Deployed, dated, feature, finding, model, monitor, table, warnings
-from tests.storage.registries import FIXTURE
+from tests.storage.registries import FIRST_RELEASE
 
 
 def broken_after_a_quiet_year(broken):
@@ -345,8 +345,8 @@ def test_an_imported_equation_is_judged_as_far_as_it_can_be(client, name):
 
 
 def test_a_version_of_the_first_release_is_judged_as_far_as_it_can_be(tmp_path):
-    shutil.copy(FIXTURE, tmp_path)
-    rows = pd.DataFrame(json.loads(FIXTURE.with_name("answers.json").read_text())["rows"] * 100)
+    shutil.copy(FIRST_RELEASE / "registry.db", tmp_path)
+    rows = pd.DataFrame(json.loads((FIRST_RELEASE / "answers.json").read_text())["rows"] * 100)
     with ForkedServer(tmp_path) as server:
         target = server.client.get("/models/loans/versions/1").json()["target"]
         rows[target["column"]] = np.where(rows.index % 11, target["negative"], target["positive"])

@@ -14,6 +14,7 @@ from app.registry.tables import tickets
 from tests.servers import wait_until
 
 ASYNC = {"Prefer": "respond-async"}
+EQUATION = {"coefficients": {"Intercept": 0, "x": 1}, "target": "y"}
 
 
 @cache
@@ -35,8 +36,7 @@ def train(server, name, data=None, headers=None, **options):
 
 def publish(server, name, headers=None, **options):
     """A new version without a fit."""
-    equation = {"coefficients": {"Intercept": 0, "x": 1}, "target": "y"}
-    return server.client.post(f"/models/{name}/versions", params=options, json=equation, headers=headers)
+    return server.client.post(f"/models/{name}/versions", params=options, json=EQUATION, headers=headers)
 
 
 def predict(server, model, headers=None):

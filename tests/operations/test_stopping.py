@@ -1,7 +1,6 @@
 """Servers that are stopped, or killed."""
 
 import random
-import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -21,12 +20,7 @@ from tests.operations.calls import (
     train,
     wait_for_running_ticket,
 )
-from tests.servers import Server, is_gone, wait_until
-
-
-def is_closed(server):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", server.port)) != 0
+from tests.servers import Server, is_gone, is_listening, wait_until
 
 
 def test_sigterm_finishes_open_requests_and_accepted_jobs(tmp_path, name):
@@ -37,7 +31,7 @@ def test_sigterm_finishes_open_requests_and_accepted_jobs(tmp_path, name):
             job, family = train(server, name, headers=ASYNC), server.descendants()
             for process in (server.process, *workers):  # As systemd signals every process of a service.
                 process.terminate()
-            wait_until(lambda: is_closed(server))
+            wait_until(lambda: not is_listening(server.port))
 
         assert request.result().status_code == 201
         server.process.wait(60)

@@ -5,8 +5,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from app.registry.database import Database
 from app.registry.tables import metadata
+from tests.storage.registries import plain_connection
 
 MIGRATE_ON_SIGNAL = """
 import sys
@@ -28,16 +28,9 @@ def test_processes_that_migrate_at_once_leave_the_declared_tables(database_url):
         process.stdin.close()
 
     assert [process.wait(120) for process in processes] == [0, 0, 0]
-    database = Database(database_url)
-    assert (
-        database.read(
-            lambda c: compare_metadata(
-                MigrationContext.configure(c, opts={"version_table": "oddsmith_revision"}), metadata
-            )
-        )
-        == []
-    )
-    database.close()
+    with plain_connection(database_url) as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "oddsmith_revision"})
+        assert compare_metadata(context, metadata) == []
 
 
 def test_a_registry_that_is_up_to_date_needs_no_alembic(database_url):

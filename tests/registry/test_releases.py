@@ -1,24 +1,56 @@
 """What each release stored still opens, and gives the answers that the release gave. Its files are never rewritten."""
 
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 
 from app.evaluation.schemas import Metrics
+from tests.fixtures.calls import replay
 from tests.forked import ForkedServer
+from tests.storage.registries import FIRST_RELEASE, FIXTURES, restore
 
-RELEASES = sorted((Path(__file__).parents[1] / "fixtures").iterdir())
+LATER_RELEASES = sorted(set(FIXTURES.glob("[0-9]*")) - {FIRST_RELEASE})
+each_later_release = pytest.mark.parametrize("release", LATER_RELEASES, ids=lambda folder: folder.name)
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
-def test_a_registry_and_an_artifact_of_a_release_open_whole(release, tmp_path):
-    then = json.loads((release / "answers.json").read_text())
-    shutil.copy(release / "registry.db", tmp_path)
+def open_every_version(client):
+    for model in client.get("/models").json()["models"]:
+        path = f"/models/{model['model']}"
+        client.get(f"/site{path}").raise_for_status()
+        for version in client.get(path).json()["versions"]:
+            number = version["version"]
+            assert f"{model['model']}@{number}" in client.get(f"{path}/versions/{number}/report").text
+            for view in ("", "/schema", "/export"):
+                client.get(f"{path}/versions/{number}{view}").raise_for_status()
+            client.get(f"{path}/monitor?version={number}", headers={"Accept": "text/html"}).raise_for_status()
+
+
+@each_later_release
+def test_a_registry_and_its_log_open_whole(release, database_url, tmp_path):
+    restore(release, database_url, tmp_path)
+    with ForkedServer(tmp_path, database_url=database_url) as server:
+        open_every_version(server.client)
+        replay(server.client, release / "scores.jsonl")
+        replay(server.client, release / "registry.jsonl")
+
+
+@each_later_release
+def test_each_artifact_imports_and_scores_as_it_did(release, tmp_path):
     with ForkedServer(tmp_path) as server:
+        for artifact in release.glob("artifacts/*.json"):
+            server.client.post(f"/models/{artifact.stem}/versions", content=artifact.read_bytes()).raise_for_status()
+        replay(server.client, release / "scores.jsonl")
+
+
+def test_the_registry_and_the_artifact_of_the_first_release_open_whole(database_url, tmp_path):
+    """It had no log, and recorded no calls."""
+    then = json.loads((FIRST_RELEASE / "answers.json").read_text())
+    restore(FIRST_RELEASE, database_url, tmp_path)
+    with ForkedServer(tmp_path, database_url=database_url) as server:
         client = server.client
-        client.post("/models/copy/versions", content=(release / "artifact.json").read_bytes()).raise_for_status()
+        open_every_version(client)
+        artifact = (FIRST_RELEASE / "artifact.json").read_bytes()
+        client.post("/models/copy/versions", content=artifact).raise_for_status()
         for model in ("loans", "copy"):
             now = client.post("/predict", json={"model": model, "rows": then["rows"], "explain": True}).json()
             assert [row["probability"] for row in now["predictions"]] == pytest.approx(then["probabilities"], rel=1e-12)

@@ -14,13 +14,11 @@ from scipy.special import expit
 from scipy.stats import norm
 from sqlalchemy import event
 
-from app import tasks
 from app.errors import NotFound, Unavailable
 from app.media_types import JSON
 from app.model.artifact import checksum
 from app.registry import aliases, versions
 from app.registry.cache import LEASE, ServingCache, outlast_leases
-from app.registry.database import Database
 from app.registry.served import Served
 from app.scoring.pipeline import decode_and_answer
 from app.scoring.predict import PredictRequest
@@ -28,20 +26,9 @@ from tests.direct import upload
 from tests.forked import ForkedServer
 from tests.operations.calls import predict, publish
 from tests.servers import Server, wait_until
+from tests.storage.registries import equation
 
 LEVELS = 400
-
-
-def equation(name):
-    return tasks.import_version(name, upload({"coefficients": {"Intercept": 0, "x": 1}, "target": "y"}))
-
-
-@pytest.fixture
-def database(database_url):
-    database = Database(database_url)
-    database.migrate()
-    yield database
-    database.close()
 
 
 def add(database, names):

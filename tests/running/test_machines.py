@@ -83,6 +83,10 @@ def test_only_a_full_disk_is_called_one():
     assert "too many open files" in unwritable(OSError(errno.EMFILE, os.strerror(errno.EMFILE))).detail
 
 
+def import_first_from(folder, server):
+    server.environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+
+
 def failed_start(server):
     done = subprocess.run(
         server.command, env=server.environment, cwd=server.folder, capture_output=True, text=True, timeout=PROMPTLY
@@ -107,7 +111,7 @@ def test_a_failed_start_exits_with_its_cause(tmp_path, workers):
 def test_serving_processes_that_cannot_import_the_application_end_the_start(tmp_path):
     (tmp_path / "msgspec.py").write_text("raise RuntimeError('a broken installation')")
     server = Server(tmp_path, workers=2)
-    server.environment["PYTHONPATH"] = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
+    import_first_from(tmp_path, server)
 
     assert "a broken installation" in failed_start(server)
 
@@ -116,7 +120,7 @@ def test_serving_processes_that_cannot_import_the_application_end_the_start(tmp_
 def test_it_runs_without_what_windows_lacks(tmp_path, name, workers):
     (tmp_path / "sitecustomize.py").write_text(WITHOUT_POSIX)
     server = Server(tmp_path, workers=workers)
-    server.environment["PYTHONPATH"] = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
+    import_first_from(tmp_path, server)
     with server:
         assert train(server, name, large_table()).status_code == 201
         assert served(server, name) == 1

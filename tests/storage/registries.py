@@ -1,6 +1,6 @@
-"""Registries of this release and the last, filled without a fit, and what their files hold."""
+"""Registries of this release and of earlier ones, filled without a fit, and what their files hold."""
 
-import json
+import gzip
 import random
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -8,17 +8,19 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import create_engine, make_url, text
+from sqlalchemy import MetaData, create_engine, func, make_url, select, text
 
 from app import tasks
 from app.registry import versions
 from app.registry.database import Database
 from app.registry.names import Reference
+from app.registry.upgrading import MIGRATIONS, REVISION_TABLE
 from tests import direct
+from tests.operations.calls import EQUATION
 
 MIB = 2**20
-EQUATION = {"coefficients": {"Intercept": 0, "x": 1}, "target": "y"}
-FIXTURE = Path(__file__).parents[1] / "fixtures" / "0.1.0" / "registry.db"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIRST_RELEASE = FIXTURES / "0.1.0"
 
 
 def noise(size, seed=0):
@@ -31,7 +33,7 @@ def marked(mark, size):
 
 
 def equation(model):
-    return tasks.import_version(model, direct.upload(json.dumps(EQUATION)))
+    return tasks.import_version(model, direct.upload(EQUATION))
 
 
 @contextmanager
@@ -74,11 +76,45 @@ def sql(url, statement):
         return result.all() if result.returns_rows else None
 
 
-def start_old_release(url):
+def migrate(url, migrations, revision, **attributes):
     with plain_connection(url) as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(Path(__file__).with_name("old_migrations")))
-        command.upgrade(config, "head")
+        config = Config(attributes={"connection": connection, **attributes})
+        config.set_main_option("script_location", str(migrations))
+        command.upgrade(config, revision)
+
+
+def start_old_release(url):
+    migrate(url, Path(__file__).with_name("old_migrations"), "head")
+
+
+def copy_rows(file, postgres_url):
+    """PostgreSQL's sequences go on from the rows, as if they had numbered them."""
+    with plain_connection(f"sqlite:///{file}") as source, plain_connection(postgres_url) as target:
+        tables = MetaData()
+        tables.reflect(source, only=lambda name, _: name not in ("alembic_version", REVISION_TABLE))
+        for table in tables.sorted_tables:
+            if rows := source.execute(table.select()).mappings().all():
+                target.execute(table.insert(), rows)
+                if (number := table.autoincrement_column) is not None:
+                    sequence = func.pg_get_serial_sequence(table.name, number.name)
+                    target.execute(select(func.setval(sequence, func.max(number))))
+
+
+def restore(release, url, folder):
+    """The registry and the log that a release wrote: its own files in this folder, or the same rows in PostgreSQL."""
+    for kept in release.glob("registry.db*"):
+        content = gzip.decompress(kept.read_bytes()) if kept.suffix == ".gz" else kept.read_bytes()
+        (folder / kept.name.removesuffix(".gz")).write_bytes(content)
+    if url.startswith("sqlite"):
+        return
+    if release == FIRST_RELEASE:
+        start_old_release(url)
+    else:
+        [(revision,)] = sql(f"sqlite:///{folder}/registry.db", f"SELECT version_num FROM {REVISION_TABLE}")
+        migrate(url, MIGRATIONS, revision, version_table=REVISION_TABLE)
+    for file in list(folder.glob("registry.db*")):
+        copy_rows(file, url)
+        file.unlink()
 
 
 def add_to_old(url, model, version, scores):

@@ -23,7 +23,7 @@ from tests.forked import ForkedServer
 from tests.operations.calls import predict, problem, publish, served, table, train
 from tests.postgres import Postgres
 from tests.prediction_log.logs import Log
-from tests.servers import free_port, wait_until
+from tests.servers import free_port, is_listening, not_installed, wait_until
 from tests.storage.registries import MIB, add, noise, opened, scores_of
 
 PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
@@ -44,15 +44,10 @@ def at_port(url, port):
     return make_url(url).set(port=port).render_as_string()
 
 
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
 @pytest.fixture
 def pooled_url(postgres, postgres_url):
     if PGBOUNCER is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("PgBouncer is not installed")
+        not_installed("PgBouncer")
     port, user = free_port(), "postgres" if os.geteuid() == 0 else None  # It refuses to run as root.
     with tempfile.NamedTemporaryFile("w", suffix=".ini") as settings:
         Path(settings.name).write_text(POOLER_SETTINGS.format(server=postgres.port, port=port))

@@ -1,24 +1,23 @@
 """Taking over a registry of release 0.1.0, and sharing a database with other programs."""
 
-import json
-import shutil
 import sqlite3
 import tracemalloc
 from contextlib import closing
 
 import pytest
-from sqlalchemy import MetaData, exc, insert, inspect
+from sqlalchemy import exc, inspect
 
 from tests.forked import ForkedServer
 from tests.operations.calls import publish, served
 from tests.storage.registries import (
-    FIXTURE,
+    FIRST_RELEASE,
     MIB,
     add,
     add_to_old,
     noise,
     opened,
     plain_connection,
+    restore,
     scores_of,
     size_of,
     sql,
@@ -37,30 +36,17 @@ def others(url):
 
 @pytest.fixture
 def old_url(database_url, tmp_path):
-    """The registry that release 0.1.0 wrote: its own file, or the same rows in PostgreSQL."""
-    shutil.copy(FIXTURE, tmp_path)
-    if not database_url.startswith("sqlite"):
-        start_old_release(database_url)
-        with plain_connection(f"sqlite:///{tmp_path}/registry.db") as source, plain_connection(database_url) as target:
-            tables = MetaData()
-            tables.reflect(source, only=["models", "versions", "aliases", "moves", "tickets"])
-            for table in tables.sorted_tables:
-                for row in source.execute(table.select()).mappings().all():
-                    target.execute(insert(table), dict(row))
+    restore(FIRST_RELEASE, database_url, tmp_path)
     return database_url
 
 
-def test_a_registry_of_the_last_release_carries_on(old_url, tmp_path):
-    then = json.loads(FIXTURE.with_name("answers.json").read_text())
+def test_the_history_jobs_and_scores_of_the_first_release_are_taken_over(old_url, tmp_path):
     moves = sql(old_url, "SELECT action, previous, version FROM moves WHERE model = 'loans' ORDER BY id DESC")
     sql(old_url, "INSERT INTO tickets VALUES ('job', NULL, NULL, true, 'failed', NULL, 4e9, 0, 503, '/', NULL)")
 
     with ForkedServer(tmp_path, database_url=old_url) as server:
         client = server.client
-        now = client.post("/predict", json={"model": "loans", "rows": then["rows"]}).json()
-        assert [row["probability"] for row in now["predictions"]] == pytest.approx(then["probabilities"], rel=1e-12)
-        again = client.post("/models/loans/versions/1/threshold", json={"threshold": "youden"}).json()
-        assert (again["version"], again["evaluation"]["confusion"]) == (3, then["confusion"])
+        client.post("/models/loans/versions/1/threshold", json={"threshold": "youden"}).raise_for_status()
         assert client.post("/models/loans/aliases/production/rollback").json()["version"] == 1
         history = client.get("/models/loans").json()["history"]
         assert [(move["action"], move["previous"], move["version"]) for move in history[1:]] == moves
@@ -91,7 +77,7 @@ def test_copies_are_stored_once_and_never_held_in_memory(database_url, tmp_path)
 
 
 @pytest.mark.parametrize("was_old", [False, True], ids=["new", "migrated"])
-def test_the_last_release_refuses_this_registry_and_changes_nothing(database_url, was_old):
+def test_the_first_release_refuses_this_registry_and_changes_nothing(database_url, was_old):
     if was_old:
         start_old_release(database_url)
     with opened(database_url) as database:

@@ -12,6 +12,7 @@ from benchmarks import (
     outcomes,
     prediction_log,
     serving,
+    site,
     tables,
     training,
 )
@@ -22,7 +23,8 @@ USUAL = [
     *(serving.many_models, serving.small_requests, monitoring.counting, monitoring.live_drift),
     *(prediction_log.logged_requests, prediction_log.logged_file),
     *(training.fit, training.whole, training.unkind, training.growth, methods.methods, accuracy.accuracy),
-    *(outcomes.outcomes, mixed.mixed, client.client),
+    *(outcomes.outcomes, mixed.mixed, client.client, client.client_text, client.client_others),
+    *(site.site_files, site.site_reports, site.site_lists),
 ]
 SUITES = {suite.__name__: suite for suite in [*USUAL, serving.soak, accuracy.ebm_afresh]}
 

@@ -1,43 +1,48 @@
-"""What the site shows of a version among others. A whole one can take megabytes, so a page keeps only this."""
+"""What the site shows of a version among others. A whole one can take megabytes, so only these fields are read."""
 
-from dataclasses import dataclass
-
-from app.evaluation.schemas import Metrics
+from app.evaluation.schemas import Metrics, Source
 from app.evaluation.several_schemas import OutcomesMetrics
 from app.findings import Finding
+from app.fitting.schemas import ClusterSpread, Recalibration
+from app.model.artifact import Method
+from app.registry.records import StoredVersion
 from app.registry.schemas import Identity
-from app.registry.summary import Version
+from app.schema import Schema
 from app.tables.outcomes import Target
-from app.views import prose
 
 
-@dataclass(frozen=True)
-class Brief:
-    identity: Identity
+class BriefEvaluation(Schema, extra="ignore"):
+    source: Source
+    n: int
+    positives: int | None = None
+    metrics: Metrics | OutcomesMetrics
+
+
+class BriefSummary(Schema, extra="ignore"):
+    """The fields are those of `Summary`."""
+
+    method: Method
     target: Target
-    method: str
-    cluster: str | None
-    is_recalibrated: bool
-    description: str | None
     threshold: float | None
-    threshold_rule: str | None
-    metrics: Metrics | OutcomesMetrics | None  # Only validated ones, since those of the fitted rows flatter it.
-    validation: str
-    warnings: list[Finding]
+    threshold_rule: str | None = None
+    description: str | None = None
+    recalibration: Recalibration | None = None
+    random_intercept: ClusterSpread | None = None
+    evaluation: BriefEvaluation | None = None
+    findings: list[Finding] = []
+
+    @property
+    def validation(self) -> BriefEvaluation | None:
+        """Figures on the fitted rows would flatter it."""
+        return self.evaluation if self.evaluation and self.evaluation.source != "training" else None
+
+    @property
+    def warnings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "warning"]
 
 
-def brief_of(version: Version) -> Brief:
-    evaluation = version.evaluation if version.evaluation and version.evaluation.source != "training" else None
-    return Brief(
-        identity=Identity(**{name: getattr(version, name) for name in Identity.model_fields}),
-        target=version.target,
-        method=version.method,
-        cluster=version.random_intercept.column if version.random_intercept else None,
-        is_recalibrated=version.recalibration is not None,
-        description=version.description,
-        threshold=version.threshold,
-        threshold_rule=version.threshold_rule,
-        metrics=evaluation.metrics if evaluation else None,
-        validation=prose.source(evaluation) if evaluation else "Not validated",
-        warnings=[finding for finding in version.findings if finding.severity == "warning"],
-    )
+class Brief(BriefSummary, Identity):
+    @classmethod
+    def of(cls, stored: StoredVersion) -> "Brief":
+        summary = BriefSummary.model_validate_json(stored.summary)
+        return cls.model_construct(**dict(stored.identity), **dict(summary))

@@ -14,9 +14,8 @@ def _values(column: DescribedColumn) -> str:
         return "left out" if column.ignored else "refused"
     if column.levels is None:
         return f"{column.minimum:g} to {column.maximum:g}"
-    return f"{plural(column.level_count or 0, 'level')}: {listing(column.levels[:LEVELS_SHOWN])}" + (
-        ", …" if len(column.levels) > LEVELS_SHOWN else ""
-    )
+    more = ", …" if len(column.levels) > LEVELS_SHOWN else ""
+    return f"{plural(column.level_count or 0, 'level')}: {listing(column.levels[:LEVELS_SHOWN])}{more}"
 
 
 def of_description(description: Description) -> str:

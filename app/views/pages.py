@@ -3,24 +3,13 @@
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from app.evaluation.schemas import Evaluation
+from app.evaluation.schemas import FEWEST_ROWS, Evaluation
 from app.evaluation.several_schemas import OutcomesEvaluation
+from app.findings import plural
 from app.monitoring.schemas import Monitoring
 from app.registry.summary import Version
-from app.views import (
-    briefs,
-    cards,
-    charts,
-    clusters,
-    effects,
-    figures,
-    history,
-    names,
-    prose,
-    shape_charts,
-    shapes,
-    slider,
-)
+from app.views import cards, charts, clusters, effects, figures, history, names, prose, shape_charts, shapes, slider
+from app.views.axes import Span
 from app.views.monitoring import alarms, bins, calibration, steps, timeline, verdict
 from app.views.outcomes import confusion, wording
 
@@ -43,7 +32,8 @@ def _templates() -> "Environment":
     templates.globals.update(charts=charts, effects=effects, figures=figures, prose=prose, slider=slider)
     templates.globals.update(cards=cards, shapes=shapes, shape_charts=shape_charts)
     templates.globals.update(alarms=alarms, bins=bins, calibration=calibration, timeline=timeline, verdict=verdict)
-    templates.globals.update(clusters=clusters, confusion=confusion, wording=wording, history=history, briefs=briefs)
+    templates.globals.update(clusters=clusters, confusion=confusion, wording=wording, history=history)
+    templates.globals.update(plural=plural, FEWEST_ROWS=FEWEST_ROWS, Span=Span)
     templates.filters["name"] = names.name
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates

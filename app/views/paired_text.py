@@ -5,6 +5,7 @@ from app.findings import Finding
 from app.views import figures, prose
 from app.views.terminal import document, paragraph, table
 from app.views.text import findings_lines
+from app.views.text_tables import interval_heading
 from app.workflows.mending_schemas import Differences, PairedComparison, Swaps
 
 OF_SCORES = ("auc", "log_loss", "brier", "prevalence", "mean_probability", "calibration_slope")
@@ -27,7 +28,7 @@ def _side_by_side(field: str, evaluations: list[Evaluation]) -> list[str]:
 
 def _measures(comparison: PairedComparison) -> list[str]:
     evaluations = comparison.evaluations
-    interval = f"{figures.confidence_level(evaluations[0].confidence)} interval"
+    interval = interval_heading(evaluations[0].confidence)
     rows = [["", *map(_name, evaluations), "Difference", interval]]
     for field in OF_SCORES:
         row = _side_by_side(field, evaluations)

@@ -11,6 +11,7 @@ from app.fitting.schemas import CoefficientRow
 from app.numerics.arrays import LARGEST_LOG_ODDS
 from app.registry.summary import Version
 from app.views import figures
+from app.views.briefs import BriefEvaluation
 
 METHODS = {
     "mle": "maximum likelihood",
@@ -148,9 +149,10 @@ def has_intervals(version: Version) -> bool:
     return any(row.std_error for row in version.coefficients) or any(p.log_odds.low is not None for p in points)
 
 
-def source(evaluation: Evaluation | OutcomesEvaluation) -> str:
+def source(evaluation: Evaluation | OutcomesEvaluation | BriefEvaluation) -> str:
     rows = SOURCES[evaluation.source].format(rows=plural(evaluation.n, "row"))
-    return f"{rows}, {evaluation.positives:,} positive" if isinstance(evaluation, Evaluation) else rows
+    positives = None if isinstance(evaluation, OutcomesEvaluation) else evaluation.positives
+    return rows if positives is None else f"{rows}, {positives:,} positive"
 
 
 def threshold(version: Version) -> str:
@@ -193,10 +195,10 @@ def interval_methods(rows: list[CoefficientRow]) -> str:
             "Intervals and p-values marked “profile” are from the profile penalised likelihood. Those marked “Wald” "
             "are from the standard error, and are less exact where rows are few."
         )
-    methods = {row.interval_method for row in rows}
-    if "profile" in methods:
+    used = {row.interval_method for row in rows}
+    if "profile" in used:
         return "Intervals and p-values are from the profile penalised likelihood."
-    return "Intervals and p-values are Wald's." if "wald" in methods else ""
+    return "Intervals and p-values are Wald's." if "wald" in used else ""
 
 
 def fit_statistics(version: Version) -> str:

@@ -19,11 +19,7 @@ from app.workflows.schemas import Comparison
 def _marginal_effects(version: Version) -> list[str]:
     if not version.marginal_effects:
         return []
-    heading = [
-        "Average marginal effect",
-        "Percentage points",
-        text_tables.interval_heading(version.confidence),
-    ]
+    heading = ["Average marginal effect", "Percentage points", text_tables.interval_heading(version.confidence)]
     rows = [
         [term + per, figures.per_hundred(change.value), figures.bounds(change, figures.per_hundred)]
         for term, per, change in effects.of(version)
@@ -159,17 +155,14 @@ def of_monitoring(monitoring: Monitoring, origin: Origin) -> str:
 
 
 def _comparison_notes(comparison: Comparison) -> list[str]:
-    used = {one.method for one in comparison.models}
-    validated = {one.method for one in comparison.models if one.auc is not None}
-    notes = [
-        (
-            any(map(prose.has_several_outcomes, used)),
-            "Terms count the cutpoints, or the coefficients of every outcome.",
-        ),
-        (any(map(prose.has_several_outcomes, validated)), prose.MEAN_AUC),
-        ("mixed" in used, "The terms of a mixed model count the variance of its clusters."),
-    ]
-    return [note for applies, note in notes if applies]
+    notes = []
+    if several := [one for one in comparison.models if prose.has_several_outcomes(one.method)]:
+        notes.append("Terms count the cutpoints, or the coefficients of every outcome.")
+    if any(one.auc is not None for one in several):
+        notes.append(prose.MEAN_AUC)
+    if any(one.method == "mixed" for one in comparison.models):
+        notes.append("The terms of a mixed model count the variance of its clusters.")
+    return notes
 
 
 def of_comparison(comparison: Comparison) -> str:

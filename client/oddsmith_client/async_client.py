@@ -390,11 +390,16 @@ class AsyncClient:
         alias: str = "production",
         *,
         expected: int | None = None,
+        version: int | None = None,
         reason: str | None = None,
         idempotency_key: str | None = None,
     ) -> schemas.Alias:
-        """Undo the alias's last move that is not yet undone. With `expected`, only if it now points at that version."""
-        path, undoing = f"{alias_path(model, alias)}/rollback", {"expected": expected, "reason": reason}
+        """Undo the alias's last move that is not yet undone.
+
+        With `expected`, only if it now points at that version; with `version`, only if it would return to that one.
+        """
+        path = f"{alias_path(model, alias)}/rollback"
+        undoing = {"expected": expected, "version": version, "reason": reason}
         return parsed(await self._change_once(path, undoing, idempotency_key, {}), schemas.Alias)
 
     async def delete_alias(self, model: str, alias: str, *, reason: str | None = None) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from oddsmith_client.bodies import PARQUET, Body
 from oddsmith_client.categories import Categories
@@ -11,6 +12,7 @@ from oddsmith_client.cells import Plain, cells_of, column_name, is_whole, plain,
 from oddsmith_client.parquet import DAYS, TIME_UNITS, Column, parquet_pieces
 
 EXACT_IN_A_FLOAT = 2**53
+SAMPLED_CELLS, DISTINCT_SHARE_OF_IDS = 1000, 0.99
 
 
 def named_series(frame: pd.DataFrame, takes_index: Callable[[str], bool]) -> Iterator[tuple[str, pd.Series]]:
@@ -42,7 +44,7 @@ def _by_distinct_cells(name: str, series: pd.Series) -> Column:
     except (TypeError, NotImplementedError):  # Lists or dicts, which must not fail a request that does not use them.
         codes, distinct = pd.factorize(series.astype(object).map(str, na_action="ignore"))
     is_present = codes >= 0
-    if distinct.inferred_type == "string":  # Spares a million ids the reading of each.
+    if _is_text(distinct):  # Spares many levels the reading of each.
         return Column(name, is_present, codes[is_present], texts=distinct.tolist())
     cells = _plain_cells(distinct)
     if _are_measurements(cells):
@@ -50,9 +52,19 @@ def _by_distinct_cells(name: str, series: pd.Series) -> Column:
     return Column(name, is_present, codes[is_present], texts=list(map(text_of, cells)))
 
 
+def _is_text(cells: pd.Series | pd.Index) -> bool:
+    return bool(infer_dtype(cells) == "string")
+
+
+def _holds_ids(series: pd.Series) -> bool:
+    """Whether it is text that seldom repeats, so that to look for its distinct cells would be slow and save nothing."""
+    sample = series.iloc[:: max(len(series) // SAMPLED_CELLS, 1)]
+    return _is_text(sample) and sample.nunique() >= DISTINCT_SHARE_OF_IDS * sample.count() and _is_text(series)
+
+
 def _column(name: str, series: pd.Series) -> Column:
     kind = series.dtype.kind
-    if kind not in "biufM":
+    if kind not in "biufM" and not _holds_ids(series):
         return _by_distinct_cells(name, series)
     is_present = series.notna().to_numpy(np.bool_)
     present = series if is_present.all() else series[is_present]

@@ -18,6 +18,7 @@ BOOLEAN, INT32, INT64, FLOAT, DOUBLE, BYTE_ARRAY = 0, 1, 2, 4, 5, 6
 PHYSICAL_TYPES = {"bool": BOOLEAN, "int32": INT32, "int64": INT64, "uint64": INT64, "float32": FLOAT, "float64": DOUBLE}
 PLAIN, RLE, RLE_DICTIONARY = 0, 3, 8
 DATA_PAGE, DICTIONARY_PAGE = 0, 2
+SIZE_BYTES = 4  # Of the size that comes before a text.
 OPTIONAL, UNCOMPRESSED = 1, 0
 TIME_UNITS = {"ms": 1, "us": 2, "ns": 3}
 DAYS = np.dtype("datetime64[D]")
@@ -35,7 +36,7 @@ class Column:
     name: str
     is_present: NDArray[np.bool_]
     values: NDArray[Any]
-    """Of a type in `PHYSICAL_TYPES`; or `DAYS`; or times, in a unit of `TIME_UNITS`; or positions in `texts`."""
+    """Of a type in `PHYSICAL_TYPES`; `DAYS`; times in a unit of `TIME_UNITS`; strings; or positions in `texts`."""
     texts: Sequence[str] | None = None
     is_utc: bool = False
 
@@ -84,7 +85,7 @@ def _struct(fields: Struct) -> bytes:
 def _schema_element(column: Column) -> Struct:
     kind = column.values.dtype
     logical_type: Struct | None = None
-    if column.texts is not None:
+    if column.texts is not None or kind == np.object_:
         physical_type, logical_type = BYTE_ARRAY, {1: {}}  # String
     elif kind == DAYS:
         physical_type, logical_type = INT32, {6: {}}  # Date
@@ -122,9 +123,19 @@ def _page(page_type: int, header: Struct, pieces: list[Piece]) -> list[Piece]:
     return [_struct({1: page_type, 2: size, 3: size, 5 if page_type == DATA_PAGE else 7: header}), *pieces]
 
 
+def _plain_texts(texts: Sequence[str]) -> Piece:
+    """Each text after its size. They are joined with gaps for numpy to fill, which is far quicker than a loop."""
+    joined = ("\0" * SIZE_BYTES).join(["", *texts])
+    sizes = np.fromiter(map(len, texts if joined.isascii() else map(str.encode, texts)), "<u4", len(texts))
+    starts = np.cumsum(SIZE_BYTES + sizes, dtype=np.int64) - sizes - SIZE_BYTES
+    written = np.frombuffer(bytearray(joined, "utf-8"), np.uint8)
+    for place in range(SIZE_BYTES):
+        written[starts + place] = sizes.view(np.uint8)[place::SIZE_BYTES]
+    return written.data
+
+
 def _dictionary_page(texts: Sequence[str]) -> list[Piece]:
-    plain = b"".join([len(text).to_bytes(4, "little") + text for text in map(str.encode, texts)])
-    return _page(DICTIONARY_PAGE, {1: len(texts), 2: PLAIN}, [plain])
+    return _page(DICTIONARY_PAGE, {1: len(texts), 2: PLAIN}, [_plain_texts(texts)])
 
 
 def _data_page(column: Column) -> list[Piece]:
@@ -134,6 +145,8 @@ def _data_page(column: Column) -> list[Piece]:
         codes, encoding = values.astype(np.min_scalar_type(len(column.texts))), RLE_DICTIONARY
         padding = bytes(-len(codes) % 8 * codes.itemsize)
         pieces += [bytes([8 * codes.itemsize]) + _packed_run_header(len(codes)), _raw(codes), padding]
+    elif values.dtype == np.object_:
+        pieces.append(_plain_texts(values.tolist()))
     elif values.dtype == np.bool_:
         pieces.append(np.packbits(values, bitorder="little").tobytes())
     else:

@@ -1,6 +1,7 @@
 # Generated from async_transport.py by `make client`. Do not edit.
 """Sending a request until it is answered, and following a job until it ends."""
 
+import time
 from collections.abc import Iterator
 from time import sleep
 
@@ -15,7 +16,8 @@ from oddsmith_client.request import Request
 from oddsmith_client.retries import NEVER_SENT, Retries, can_retry, is_passing, may_have_run
 from oddsmith_client.schemas import Job, Version
 
-FIRST_POLL_SECONDS, LONGEST_POLL_SECONDS, POLL_GROWTH = 0.05, 1.0, 1.25
+# A pause between two looks is a share of the time waited so far, so that the end of a job is never seen much too late.
+POLL_SHARE, SHORTEST_POLL_SECONDS, LONGEST_POLL_SECONDS = 0.05, 0.02, 1.0
 
 
 class Attempt:
@@ -94,7 +96,7 @@ class Transport:
 
     def _follow(self, job_id: str, tracker: Tracker) -> Job:
         """The job, once it has ended."""
-        tracker.job, pause = job_id, FIRST_POLL_SECONDS
+        tracker.job, began = job_id, time.monotonic()
         request = Request("GET", f"/jobs/{segment(job_id)}")
         try:
             while True:
@@ -102,8 +104,8 @@ class Transport:
                 if job.result is not None or job.error is not None:
                     return job
                 tracker.report(job.stage or job.state)
-                sleep(pause)
-                pause = min(pause * POLL_GROWTH, LONGEST_POLL_SECONDS)
+                pause = POLL_SHARE * (time.monotonic() - began)
+                sleep(min(max(pause, SHORTEST_POLL_SECONDS), LONGEST_POLL_SECONDS))
         except BaseException as error:  # Above all an interrupt, or the cancellation of a task.
             error.add_note(f"The job was not stopped. To go on waiting for it, call wait({job_id!r}).")
             raise

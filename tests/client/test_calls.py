@@ -120,7 +120,9 @@ def test_aliases_and_deletion(api, equation):
 
     assert api.set_alias(f"{equation}@latest", "staging").version == 2
     assert api.promote(f"{equation}@staging", expected=1, reason="Better").version == 2
-    assert api.roll_back(equation).version == 1
+    with pytest.raises(Conflict, match="would return to version 1, not to 2"):
+        api.roll_back(equation, version=2)
+    assert api.roll_back(equation, expected=2, version=1).version == 1
     api.delete_alias(equation, "staging")
     api.delete_version(second, force=True)
     detail = api.model(equation)

@@ -19,6 +19,7 @@ from oddsmith_client.pandas_writing import as_body
 NOON = datetime.datetime(2024, 3, 31, 12, 0, 0, 123456)
 UTC_NOON = NOON.replace(tzinfo=datetime.UTC)
 BERLIN = pd.Series([UTC_NOON, None]).dt.tz_convert("Europe/Berlin")
+MANY_LEVELS = [f"c{at}" for at in range(70_000)]
 CASES = {
     "floats": (pd.Series([0.1 + 0.2, np.nan, 5e-324, -np.inf]), [0.1 + 0.2, None, 5e-324, -np.inf]),
     "float32": (pd.Series([0.5, None], dtype="Float32"), [0.5, None]),
@@ -31,6 +32,10 @@ CASES = {
     "booleans": (pd.Series([True, None, False], dtype="boolean"), [True, None, False]),
     "boolean objects": (pd.Series([True, None, False]), ["1", None, "0"]),
     "text": (pd.Series(["007", "NA", None, "", 'a"\n,é']), ["007", "NA", None, "", 'a"\n,é']),
+    "repeated text": (pd.Series(["é", "a\0", None, "", "é"]), ["é", "a\0", None, "", "é"]),
+    "long text": (pd.Series(["é" * 40_000, "a"], dtype=object), ["é" * 40_000, "a"]),
+    "one number among ids": (pd.Series(["a", 7, *map(hex, range(3000))]), ["a", "7", *map(hex, range(3000))]),
+    "arrow's text": (pd.Series(["a", None], dtype=pd.ArrowDtype(pa.string())), ["a", None]),
     "mixed": (pd.Series([1, "3+", np.nan, 2.5]), ["1", "3+", None, "2.5"]),
     "number objects": (pd.Series([1, 1.234, None], dtype=object), [1, 1.234, None]),
     "long numpy ids": (pd.Series([np.int64(2**60 + 1), 1.5], dtype=object), [str(2**60 + 1), "1.5"]),
@@ -38,7 +43,7 @@ CASES = {
     "decimals": (pd.Series([Decimal("1.234"), None]), [1.234, None]),
     "categories": (pd.Series(pd.Categorical(["b", None, "a"], ["z", "a", "b"])), ["b", None, "a"]),
     "numbered categories": (pd.Series(pd.Categorical([2**60 + 1, 3])), [str(2**60 + 1), "3"]),
-    "many levels": (pd.Series([f"c{at}" for at in range(70_000)]), [f"c{at}" for at in range(70_000)]),
+    "many levels": (pd.Series(MANY_LEVELS, dtype="category"), MANY_LEVELS),
     "no text": (pd.Series([None, None]), [None, None]),
     "no numbers": (pd.Series([np.nan, np.nan]), [None, None]),
     "times": (pd.Series([NOON, None]), [NOON, None]),

@@ -4,6 +4,7 @@ import re
 
 BROWSER = {"Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"}
 KEY, PREDICT_KEY = "admin secret+é&=", "predict-secret"
+HINT = "oddsmith_signed_in=1"  # The one cookie that a script may read.
 NARROW = {"width": 320, "height": 640}
 
 

@@ -1,5 +1,5 @@
 from tests.site.firefox import ENTER, RIGHT, firefox
-from tests.site.steps import KEY, PREDICT_KEY
+from tests.site.steps import HINT, KEY, PREDICT_KEY
 from tests.views.samples import customers, train
 
 
@@ -13,7 +13,7 @@ def test_signing_in_the_slider_and_signing_out(keyed, keyed_site, name, tmp_path
         tab.wait_for("[role=alert]", "predict key")
         tab.type("#key", KEY + ENTER)
         tab.wait_for("h1", "version 1")
-        assert tab.value("document.cookie") == ""
+        assert tab.value("document.cookie") == HINT
 
         tab.type("#threshold", RIGHT * 5)
         chosen = float(tab.value("document.getElementById('typed').value"))

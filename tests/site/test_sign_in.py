@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from app.api.site.routers import SITE_ROUTERS
 from tests.forked import ForkedServer
-from tests.site.steps import BROWSER, KEY, NARROW, PREDICT_KEY, assert_fits, follow, press, production, publish
+from tests.site.steps import BROWSER, HINT, KEY, NARROW, PREDICT_KEY, assert_fits, follow, press, production, publish
 
 
 def sign_in(page, key=KEY):
@@ -40,9 +40,11 @@ def test_a_person_signs_in_works_and_signs_out(visit, keyed, keyed_site, name):
     sign_in(page, f" {KEY} ")
     expect(page).to_have_url(f"{keyed_site}site/models/{name}?limit=1")
 
-    (cookie,) = page.context.cookies()
+    cookie, hint = sorted(page.context.cookies(), key=lambda own: own["name"])
     assert (cookie["httpOnly"], cookie["sameSite"], cookie["path"]) == (True, "Lax", "/tools/risk")
-    assert page.evaluate("[document.cookie, localStorage.length, sessionStorage.length]") == ["", 0, 0]
+    assert page.evaluate("[document.cookie, localStorage.length, sessionStorage.length]") == [HINT, 0, 0]
+    assert hint["path"] == cookie["path"]
+    assert send(keyed, "GET", "/models", headers={"Cookie": HINT}).status_code == 401
     assert_fits(page)
     follow(page, "Promote…")
     page.wait_for_url("**/promote")
@@ -58,6 +60,22 @@ def test_a_person_signs_in_works_and_signs_out(visit, keyed, keyed_site, name):
     log = keyed.log.read_text()
     assert "secret" not in log + cookie["value"] + "".join(addresses)
     assert cookie["value"] not in log
+
+
+@pytest.mark.parametrize("path", ["models/{name}/versions/1/report", "models/{name}/monitor", "docs"])
+def test_pages_outside_the_frame_offer_a_sign_out_only_in_a_session(visit, client, keyed, keyed_site, name, path):
+    publish(client, name)
+    publish(keyed.client, name)
+    without_keys = visit(path.format(name=name))
+    expect(without_keys.get_by_role("link", name="Models").first).to_be_visible()
+    assert without_keys.get_by_role("button", name="Sign out").count() == 0
+
+    page = visit(path.format(name=name), root=keyed_site)
+    sign_in(page)
+    press(page, "Sign out")
+
+    expect(page).to_have_url(f"{keyed_site}sign-in")
+    assert page.context.cookies() == []
 
 
 def test_back_does_not_offer_to_send_a_refused_key_again(visit, keyed_site):

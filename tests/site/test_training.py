@@ -219,6 +219,18 @@ def test_problems_are_shown_beside_their_options(opened):
     expect(page.locator("#chosen")).to_have_text("table.csv")
 
 
+@pytest.mark.parametrize(("kind", "target"), [("Unordered", "plan"), ("Clusters", "churned")])
+def test_separation_is_shown_beside_its_column_with_remedies_that_the_form_offers(opened, kind, target):
+    page = opened(CHURN.assign(discount=(CHURN[target] == CHURN[target][0]) * 1), target=target)
+    page.get_by_role("radio", name=re.compile(f"^{kind}")).check()
+    page.get_by_label("Rows that belong together").select_option("region")
+    press_train(page)
+
+    alert = field(page, "discount").get_by_role("alert")
+    expect(alert).to_contain_text("has no estimate. Leave out such a column")
+    assert not re.search("features|method", alert.inner_text())
+
+
 def test_a_file_that_cannot_be_used_costs_no_choices(opened, client, name, tmp_path):
     page = opened()
     page.get_by_label("plan", exact=True).select_option("Leave out")

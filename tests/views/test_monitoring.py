@@ -10,10 +10,9 @@ from bs4 import BeautifulSoup
 
 from tests.forked import ForkedServer
 from tests.servers import wait_until
-from tests.views.pages import assert_sound, charts, percents
+from tests.views.pages import NARROWEST, assert_sound, charts, percents
 from tests.views.samples import HTML, TEXT, customers, post, train
 
-NARROW_PHONE = {"width": 320, "height": 640}
 WEEKS, ROWS_A_WEEK = 8, 500
 BREAK = "2026-02-16"  # The Monday of the seventh week.
 
@@ -111,7 +110,7 @@ def test_a_version_without_a_reference_is_not_called_well(client, name, show):
     ids=["none scored", "no positives", "only positives known", "only the accepted known", "a row a day", "one row"],
 )
 def test_odd_traffic_gives_a_sound_page_that_is_not_called_well(client, model, show, table, period):
-    page = show(monitor(client, model, table, period=period), viewport=NARROW_PHONE)
+    page = show(monitor(client, model, table, period=period), viewport=NARROWEST)
     text = monitor(client, model, table, TEXT, period=period).text
 
     assert_sound(page)
@@ -218,7 +217,7 @@ def test_many_inputs_and_levels_are_bounded(client, name):
 
 
 def test_the_page_fits_a_phone_and_follows_dark_mode_except_on_paper(client, model, show):
-    page = show(monitor(client, model, with_odds(broken_feed(), 3)), viewport=NARROW_PHONE, color_scheme="dark")
+    page = show(monitor(client, model, with_odds(broken_feed(), 3)), viewport=NARROWEST, color_scheme="dark")
     background = "getComputedStyle(document.body).backgroundColor"
     page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
 

@@ -19,15 +19,15 @@ from app.registry.aliases import decision_of
 from app.registry.checks import latest_checks
 from app.registry.names import LATEST, Reference
 from app.registry.schemas import VersionPage
-from app.views.briefs import Brief, brief_of
+from app.views.briefs import Brief
 from app.workflows.schemas import CompareOptions, Comparison
 
 router = APIRouter(prefix="/site/models/{name}")
 VERSIONS_A_PAGE = 20
 
 
-def _brief(connection: Connection, reference: Reference) -> Brief:
-    return brief_of(versions.load_version(connection, reference))
+def load_brief(connection: Connection, reference: Reference) -> Brief:
+    return Brief.of(versions.load(connection, reference, "summary"))
 
 
 @router.get("", dependencies=[ADMIN_KEY])
@@ -37,7 +37,7 @@ async def model_page(name: ModelName, request: Request, database: DatabaseDep) -
     shown = []
     for listed in model.versions:
         with suppress(NotFound):  # It was deleted just now.
-            shown.append(await database.read(_brief, Reference(name, listed.version)))
+            shown.append(await database.read(load_brief, Reference(name, listed.version)))
     check = (await database.read(latest_checks, [name])).get(name)
     return await render(request, "model.html", model=model, versions=shown, check=check, page=page)
 

@@ -18,6 +18,8 @@ from app.errors import TooLarge
 
 router = APIRouter()
 LARGEST_FORM = 2**14  # Bytes. Anyone may send one.
+# A report is drawn without knowing who asks, so this tells its script to offer a sign-out. It grants nothing.
+HINT_COOKIE = "oddsmith_signed_in"
 WRONG_KEY = "That is not a key of this service. Check that all of it was copied."
 WEAK_KEY = "That is a predict key, which can only score. This page needs an admin key."
 # A path below the root, with any query. It can name no scheme, host or parent folder.
@@ -48,6 +50,13 @@ async def _posted_key(request: Request) -> bytes:
     return parse_qs(body.decode(errors="replace")).get("key", [""])[0].strip().encode()
 
 
+def _set_cookies(request: Request, response: Response, token: str, seconds: int) -> None:
+    """They are `lax`, so that a link to a report opens from a message."""
+    over_tls = request.headers.get("origin", "").startswith("https:")  # The browser's side of any proxy.
+    response.set_cookie(COOKIE, token, seconds, path=None, secure=over_tls, httponly=True, samesite="lax")
+    response.set_cookie(HINT_COOKIE, "1", seconds, path=None, secure=over_tls, samesite="lax")
+
+
 @router.get("/sign-in", dependencies=[NO_KEY])
 async def sign_in_page(request: Request, next_page: NextPage = "") -> Response:
     if not request.app.state.access.has_keys:
@@ -66,15 +75,7 @@ async def sign_in(request: Request, service: ServiceDep, next_page: NextPage = "
     if role is Role.PREDICT and not _takes_predict_key(next_page):
         return await _form(request, next_page, WEAK_KEY)
     response = redirect(request.scope, _own(next_page))
-    response.set_cookie(
-        COOKIE,
-        await service.sessions.start(key),
-        max_age=SESSION_SECONDS,
-        path=None,
-        secure=request.headers.get("origin", "").startswith("https:"),  # The browser's side of any proxy.
-        httponly=True,
-        samesite="lax",  # So that a link to a report opens from a message.
-    )
+    _set_cookies(request, response, await service.sessions.start(key), SESSION_SECONDS)
     return response
 
 
@@ -84,5 +85,5 @@ async def sign_out(request: Request, service: ServiceDep, next_page: NextPage = 
     refuse_other_sites(headers)
     await service.sessions.end(headers)
     response = to_sign_in(request.scope, _own(next_page))
-    response.set_cookie(COOKIE, max_age=0, path=None, httponly=True)
+    _set_cookies(request, response, "", 0)
     return response

@@ -3,14 +3,13 @@
 import shlex
 from datetime import date
 from typing import NamedTuple
-from urllib.parse import urlencode
 
 from app.errors import listing, quote
 from app.monitoring.feeds import LEARNS_THE_FAULT, MOST_NAMED, Feeds
 from app.monitoring.schemas import Monitoring, first_day_off
 from app.views.monitoring import alarms, verdict
+from app.views.queries import query
 
-AS_TEXT = "-H 'Accept: text/plain'"
 RECENT, NEWER = "recent.csv", "newer.csv"
 
 
@@ -22,9 +21,11 @@ class Origin(NamedTuple):
 
     def url(self, path: str, **options: object) -> str:
         """Quoted for a shell."""
-        given = {name: value for name, value in options.items() if value is not None}
-        query = urlencode(given, doseq=True, safe="@,")
-        return shlex.quote(self.base_url.rstrip("/") + path + (f"?{query}" if query else ""))
+        return shlex.quote(f"{self.base_url.rstrip('/')}{path}?{query(**options)}".removesuffix("?"))
+
+    def post(self, file: str, path: str, **options: object) -> str:
+        """The command that sends a table, and shows the answer as text."""
+        return f"curl -H 'Accept: text/plain' --data-binary @{file} {self.url(path, **options)}"
 
 
 class Step(NamedTuple):
@@ -54,9 +55,8 @@ def _send_outcomes(monitoring: Monitoring, origin: Origin) -> list[Step]:
         is_asked = (
             monitoring.kind and monitoring.kind.outcomes and not verdict.has_finding(monitoring, "default_question")
         )
-        positive = _as_list(monitoring.outcome.positive_values) if is_asked else None
-        url = origin.url("/monitor", model=_label(monitoring), positive=positive)
-        command = f"curl {AS_TEXT} --data-binary @{RECENT} {url}"
+        positive = monitoring.outcome.positive_values if is_asked else None
+        command = origin.post(RECENT, "/monitor", model=_label(monitoring), positive=positive)
         return [Step("Add the outcomes", f"{reason} Post the rows again with the column {target}.", (command,))]
     model = f"/models/{monitoring.model}"
     send = Step(
@@ -78,22 +78,14 @@ def _label(monitoring: Monitoring) -> str:
     return f"{monitoring.model}@{monitoring.version}"
 
 
-def _as_list(items: list[str]) -> str | list[str] | None:
-    """An option that is given once is split at its commas, and one that is repeated is not."""
-    if not any("," in item for item in items):
-        return ",".join(items) or None
-    return items if len(items) > 1 else items * 2
-
-
 def _outcome(monitoring: Monitoring) -> dict[str, object]:
     """As options. It may not be the version's own, if the table was posted with another."""
     outcome = monitoring.outcome
     if outcome.positive_above is not None:
         return {"target": outcome.column, "positive_above": outcome.positive_above}
-    positive, negative = _as_list(outcome.positive_values), _as_list(outcome.negative_values)
-    if monitoring.kind and monitoring.kind.outcomes:
-        negative = None  # It is all the rest.
-    return {"target": outcome.column, "positive": positive, "negative": negative}
+    if monitoring.kind and monitoring.kind.outcomes:  # All the rest are negative.
+        return {"target": outcome.column, "positive": outcome.positive_values}
+    return {"target": outcome.column, "positive": outcome.positive_values, "negative": outcome.negative_values}
 
 
 def _fit_options(monitoring: Monitoring) -> dict[str, object]:
@@ -105,7 +97,7 @@ def _fit_options(monitoring: Monitoring) -> dict[str, object]:
         return _outcome(monitoring) | {"method": kind.method, "cluster": kind.cluster}
     options: dict[str, object] = {"target": monitoring.target, "method": kind.method}
     if kind.baseline is None:
-        return options | {"order": _as_list(kind.outcomes)}
+        return options | {"order": kind.outcomes}
     return options | {"reference": f"{monitoring.target}:{kind.baseline}"}
 
 
@@ -124,29 +116,28 @@ def _on_recent_rows(step: Step, monitoring: Monitoring, origin: Origin, since: d
 
 def _recalibrate(monitoring: Monitoring, origin: Origin, reason: str) -> Step:
     path = f"/models/{monitoring.model}/versions/{monitoring.version}/recalibrate"
-    url = origin.url(path, **_rows_options(monitoring))
-    return Step("Recalibrate", reason, (f"curl {AS_TEXT} --data-binary @{RECENT} {url}",))
+    return Step("Recalibrate", reason, (origin.post(RECENT, path, **_rows_options(monitoring)),))
 
 
 def _retrain(monitoring: Monitoring, origin: Origin) -> Step:
     """The features are named, or else the table's groups and other columns would become features too."""
-    features = _as_list([feature.column for feature in monitoring.drift.features])
-    groups = _as_list([group.column for group in monitoring.evaluation.groups] if monitoring.evaluation else [])
-    url = origin.url("/train", model=monitoring.model, **_fit_options(monitoring), features=features, groups=groups)
+    features = [feature.column for feature in monitoring.drift.features]
+    groups = [group.column for group in monitoring.evaluation.groups] if monitoring.evaluation else []
+    options = _fit_options(monitoring) | {"features": features, "groups": groups}
     reason = "Use recent rows. Add any new features, and the other options that this version was trained with."
-    return Step("Train a successor", reason, (f"curl {AS_TEXT} --data-binary @{RECENT} {url}",))
+    return Step("Train a successor", reason, (origin.post(RECENT, "/train", model=monitoring.model, **options),))
 
 
 def _compare(monitoring: Monitoring, origin: Origin) -> Step:
     options = _rows_options(monitoring)
     if off := [name for name, check in (monitoring.calibration_by_outcome or {}).items() if check.miscalibrated]:
-        options["positive"] = _as_list(off[:1])
-    url = origin.url("/compare", models=f"{_label(monitoring)},{monitoring.model}@latest", **options)
+        options["positive"] = off[:1]
+    models = [_label(monitoring), f"{monitoring.model}@latest"]
     return Step(
         "Compare, then promote",
         f"Judge both versions on rows that neither was fitted to, here `{NEWER}`. If the new one is better, point "
         "`production` at it.",
-        (f"curl {AS_TEXT} --data-binary @{NEWER} {url}",),
+        (origin.post(NEWER, "/compare", models=models, **options),),
     )
 
 

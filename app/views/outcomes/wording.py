@@ -1,7 +1,5 @@
 """The names and sentences about several outcomes that the report and the text answer share."""
 
-from urllib.parse import quote, urlencode
-
 from app.evaluation.schemas import Group
 from app.evaluation.several_schemas import OutcomesEvaluation
 from app.fitting.schemas import CoefficientRow, Cutpoint
@@ -9,6 +7,7 @@ from app.registry.summary import Version
 from app.schema import Estimate
 from app.views import figures
 from app.views.prose import Measure
+from app.views.queries import query
 
 TOGETHER = [
     Measure("accuracy", "Accuracy", "Rows whose likeliest outcome is the true one", figures.percent),
@@ -82,6 +81,4 @@ def groups(evaluation: OutcomesEvaluation) -> list[list[tuple[str, Group]]]:
 
 def question(model: str, outcome: str) -> str:
     """The query that asks whether a row has this outcome."""
-    # An option that is given once is split at its commas.
-    positive = [outcome, outcome] if "," in outcome else [outcome]
-    return urlencode({"model": model, "positive": positive, "threshold": 0.5}, doseq=True, safe="@", quote_via=quote)
+    return query(model=model, positive=[outcome], threshold=0.5)

@@ -97,6 +97,7 @@ async function takeSample() {
 /** Faulty cells go beside their columns. The first is shown last, so that it has the focus. */
 function showRefusal(problem) {
   if (problem.code === "conflict" && form.elements.promote.checked) choices.offer("forcing", true);
+  if (problem.code === "separation") problem.detail = choices.withRemediesOnOffer(problem.detail);
   const byColumn = [...Map.groupBy(problem.errors, (cell) => cell.column)];
   if (!byColumn.length) showProblem(form, problem, choices.causeOf(problem));
   for (const [column, cells] of byColumn.toReversed()) {

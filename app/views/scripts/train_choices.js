@@ -209,3 +209,17 @@ export function causeOf({ code, detail }) {
   const startsWithOption = detail.startsWith("`");
   return [byCode, ...(startsWithOption ? options : []), ...named, ...options, ofFit, ofFile].find(Boolean) ?? null;
 }
+
+/** The service's remedies for separation name options that this form does not have. */
+export function withRemediesOnOffer(detail) {
+  const remedies = ["Leave out such a column, or pool its rare values under “Counts, weights and rare values”."];
+  if (SEVERAL_OUTCOMES.includes(form.elements.method.value)) {
+    remedies.push(
+      "In the file, you could merge outcomes that are rare or alike, or remove rows whose blanks are the cause.",
+      "Or choose “Straight lines”, and tick the outcomes that count as “yes”.",
+    );
+  } else {
+    remedies.push("Or choose “Straight lines” with no weights and no cluster, which allows for separation.");
+  }
+  return detail.replace(/(?<=has no estimate\. ).*/s, remedies.join(" "));
+}

@@ -3,7 +3,8 @@
 import { Problem, call } from "./site.js";
 import { byId } from "./tables.js";
 
-const PAUSE = 300; // Milliseconds between two looks.
+// A pause between two looks is a share of the time waited so far, so that the end of a job is never seen much too late.
+const [PAUSE_SHARE, SHORTEST_PAUSE, LONGEST_PAUSE] = [0.05, 20, 1000]; // The last two are in milliseconds.
 const PASSING = [0, 502, 503, 504]; // No answer, or one that the job itself may outlive.
 
 /** With no stage, the progress is put away. */
@@ -23,6 +24,7 @@ function say(words) {
 
 /** The job once it has succeeded or failed. */
 export async function ended(id) {
+  const began = performance.now();
   for (;;) {
     try {
       const job = await (await call("GET", `jobs/${id}`)).json();
@@ -32,6 +34,7 @@ export async function ended(id) {
       if (!(error instanceof Problem && PASSING.includes(error.status))) throw error;
       say("The service does not answer. Still trying.");
     }
-    await new Promise((resolve) => setTimeout(resolve, PAUSE));
+    const pause = Math.min(Math.max(PAUSE_SHARE * (performance.now() - began), SHORTEST_PAUSE), LONGEST_PAUSE);
+    await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }

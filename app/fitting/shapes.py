@@ -7,7 +7,8 @@ import numpy as np
 from app.fitting.data import Sample
 from app.fitting.schemas import PairShape, Shape, ShapePoint
 from app.model.artifact import Artifact, Factor, Feature
-from app.model.scorer import ScoredTerm, Scorer
+from app.model.scored_terms import ScoredTerm
+from app.model.scorer import Scorer
 from app.model.terms import Inputs
 from app.numerics.arrays import Floats, sample_rows
 from app.numerics.intervals import critical_value, wald

@@ -5,7 +5,8 @@ Every decoder hands its values to `InputRules.apply`, which is the only place wh
 
 import math
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
@@ -61,17 +62,16 @@ class LevelFinder:
         return self._by_rule(cell) if found is None else found
 
 
-def find_each(given: Sequence[cells.Cell], find: Callable[[cells.Cell], int]) -> Ints:
+def find_each(given: Iterable[cells.Cell], find: Callable[[cells.Cell], int]) -> Ints:
     """Each different cell is looked up once."""
-    positions = {cell: find(cell) for cell in set(given)}
-    return np.fromiter(map(positions.__getitem__, given), np.intp, len(given))
+    return np.fromiter(map(cache(find), given), np.intp)
 
 
 class DecodedRows(Struct):
     """Rows as a decoder gives them.
 
     One row may be held in plain numbers, which are far quicker than arrays of one. Its `values` are then in the order
-    of the model's features.
+    of the model's features. If it proves to have a fault, it goes on by the code for arrays.
     """
 
     height: int
@@ -132,15 +132,25 @@ class InputRules:
         """The inputs, with stand-ins at the cells for which this adds to `rows.faults`. It takes over `rows.values`."""
         none_absent = np.zeros(rows.height) if rows.has_arrays else 0.0
         inputs, warnings = Inputs(rows.values, dict.fromkeys(self._nullable, none_absent), rows.clusters), []
-        for name in self._unusual_columns(rows):
-            apply_rules = self._apply_to_levels if name in self.finders else self._apply_to_numbers
-            warning = apply_rules(self.features[name], rows, inputs)
-            if len(warning.rows):
-                warnings.append(warning)
-            rows.has_arrays = True  # The rules are written for arrays, so a plain number becomes an array of one.
+        if unusual := self._unusual_columns(rows):
+            warnings = self._apply_to(unusual, rows, inputs)
         if rows.clusters is not None:
             warnings += self._new_clusters(rows.clusters)
         return inputs, warnings
+
+    def _apply_to(self, columns: list[str], rows: DecodedRows, inputs: Inputs) -> list[RowWarnings]:
+        """The rules are written for arrays, so a plain number passes through them as an array of one."""
+        warnings = []
+        for name in columns:
+            apply_rules = self._apply_to_levels if name in self.finders else self._apply_to_numbers
+            warnings.append(apply_rules(self.features[name], rows, inputs))
+            if not rows.has_arrays:
+                inputs.values[name] = inputs.values[name].item()
+                if name in inputs.absent:
+                    inputs.absent[name] = inputs.absent[name].item()
+        if rows.faults.found:
+            rows.has_arrays = True
+        return [warning for warning in warnings if len(warning.rows)]
 
     def _new_clusters(self, clusters: Value) -> list[RowWarnings]:
         assert self.find_cluster is not None

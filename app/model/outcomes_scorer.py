@@ -251,6 +251,7 @@ class SumScorer(Scorer):
             "equations."
         )
 
+    @np.errstate(all="ignore")
     def log_odds(self, inputs: Inputs) -> Value:
         probabilities = self._several.probabilities(inputs)
         yes, no = (total_of(probabilities[side]) + TINY for side in (self._is_positive, ~self._is_positive))

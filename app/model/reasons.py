@@ -21,6 +21,10 @@ class Reasons(NamedTuple):
     which: Ints  # Positions among `columns`.
     log_odds: Floats
 
+    def by_row(self) -> Iterator[list[tuple[str, float]]]:
+        for places, sizes in zip(self.which.T.tolist(), self.log_odds.T.tolist(), strict=True):
+            yield [(self.columns[at], size) for at, size in zip(places, sizes, strict=True) if at != NO_REASON]
+
 
 def shares_by_column(scorer: Scorer, inputs: Inputs) -> Iterator[tuple[str, Value]]:
     """Each term's part of the log-odds, from its training mean, split equally among its columns."""
@@ -31,17 +35,23 @@ def shares_by_column(scorer: Scorer, inputs: Inputs) -> Iterator[tuple[str, Valu
             yield column, share
 
 
-def contributions_by_column(scorer: Scorer, inputs: Inputs, mass: Floats | None = None) -> dict[str, Value]:
-    """For each row; or given each row's `mass`, summed over the rows, which takes far less memory."""
+def _parts_by_column(scorer: Scorer, inputs: Inputs) -> dict[str, Value]:
     parts: dict[str, Value] = {}
     for column, share in shares_by_column(scorer, inputs):
-        parts[column] = parts.get(column, 0.0) + (share if mass is None else mass @ share)
+        parts[column] = parts[column] + share if column in parts else share
     return parts
+
+
+def reasons_of_row(scorer: Scorer, inputs: Inputs, most: int) -> list[tuple[str, float]]:
+    """As `strongest_reasons`, for one row in plain numbers."""
+    parts = _parts_by_column(scorer, inputs)
+    largest = sorted(parts, key=parts.__getitem__, reverse=True)[:most]
+    return [(column, parts[column]) for column in largest if parts[column] > ROUNDING]
 
 
 def strongest_reasons(scorer: Scorer, inputs: Inputs, log_odds: Value, most: int) -> Reasons:
     """Ties go to the column that comes first in the model. A row without log-odds has no reasons."""
-    parts = contributions_by_column(scorer, inputs)
+    parts = _parts_by_column(scorer, inputs)
     sizes = np.empty((len(parts), np.size(log_odds)))
     for at, part in enumerate(parts.values()):
         sizes[at] = part

@@ -6,47 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from app.model.artifact import Artifact, Term
+from app.model.artifact import Artifact
 from app.model.inputs import InputRules
-from app.model.terms import Curve, Inputs, TermLayout, basis
-from app.model.values import Value, look_up, whole
+from app.model.scored_terms import scored_term
+from app.model.terms import Inputs
+from app.model.values import Value, whole
 from app.numerics.arrays import Floats, logistic
 from app.numerics.intervals import critical_value
 
 EXPLAINED_CELLS = 2**21  # Of the design, at a time.
-
-
-class ScoredTerm:
-    """A term with its coefficients laid out for look-up."""
-
-    def __init__(self, term: Term, artifact: Artifact) -> None:
-        self.layout = TermLayout(term, artifact.by_column)
-        self.columns = list(dict.fromkeys(term.columns))
-        self.kept = np.array([coefficient.position for coefficient in term.coefficients], np.intp)
-        self.estimates = np.zeros(self.layout.width)
-        self.estimates[self.kept] = [coefficient.estimate for coefficient in term.coefficients]
-        # For each of the layout's numeric columns, its slope under each combination. A baseline level has none.
-        self.tables: list[Floats] = list(np.append(self.estimates, 0.0)[self.layout.positions])
-        self.slopes: list[float] = [table.item(0) for table in self.tables]
-        self.mean = sum(coefficient.estimate * coefficient.mean for coefficient in term.coefficients)
-        self._curve = Curve(term.factors[0]) if [factor.kind for factor in term.factors] == ["curve"] else None
-        self._lone_number = term.factors[0] if len(term.factors) == 1 and not self.layout.categorical else None
-        self._rises = np.diff(self.estimates)
-
-    def __call__(self, inputs: Inputs) -> Value:
-        if self._curve is not None:  # Quicker than the general way, and a flat stretch stays flat to the last bit.
-            stretch, along = self._curve.place(inputs)
-            return look_up(self.estimates, stretch) + look_up(self._rises, stretch) * along
-        if self._lone_number is not None:
-            slopes, columns = self.slopes, basis(self._lone_number, inputs)
-        else:
-            code, columns = self.layout.combination(inputs), list(self.layout.columns(inputs))
-            slopes = self.slopes if code is None else [look_up(table, code) for table in self.tables]
-        total: Value = None
-        for slope, column in zip(slopes, columns):  # noqa: B905 (the check would take as long as the sum)
-            part = slope if column is None else slope * column
-            total = part if total is None else total + part
-        return total
 
 
 @dataclass(frozen=True)
@@ -72,7 +40,7 @@ class Scorer:
     def __init__(self, artifact: Artifact) -> None:
         self.artifact = artifact
         self.head: Callable[[Value], Value] = logistic
-        self.terms = [ScoredTerm(term, artifact) for term in artifact.terms]
+        self.terms = [scored_term(term, artifact.by_column) for term in artifact.terms]
         # Most terms are a number times a slope, or a level's own coefficient, and need nothing more general.
         self._plain, self._levels, self._others = [], [], []
         for term, scored in zip(artifact.terms, self.terms, strict=True):

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct
 
 from app.model.artifact import Factor, Feature, Term
-from app.model.values import Value, clipped, look_up, rank_among
+from app.model.values import Table, Value, clipped, look_up, rank_among, transformed
 from app.numerics.arrays import Floats, Ints
 
 
@@ -77,24 +77,59 @@ def basis(factor: Factor, inputs: Inputs) -> list[Value]:
         while len(powers) < factor.degree:
             powers.append(powers[-1] * x)
         return powers
-    return [getattr(np, kind)(x)]
+    return [transformed(kind, x)]
 
 
 class Curve:
     """Straight between its knots, and flat beyond them. Its coefficients are its heights at the knots."""
 
     def __init__(self, factor: Factor) -> None:
-        self._column, self._knots, self._inner = factor.column, factor.knots, factor.knots[1:-1]
-        self._starts, self._lengths = np.array(factor.knots[:-1]), np.diff(factor.knots)
+        knots, self.width = factor.knots, len(factor.knots)
+        self._column, self._low, self._inner, self._high = factor.column, knots[0], knots[1:-1], knots[-1]
+        self._stretches = Table(*self.starts_and_rises(np.array(knots)))
 
-    def stretch(self, inputs: Inputs) -> Value:
+    @staticmethod
+    def starts_and_rises(heights: Floats) -> tuple[Floats, Floats]:
+        """For each stretch, given a row of heights for each knot."""
+        return heights[:-1], np.diff(heights, axis=0)
+
+    def code(self, inputs: Inputs) -> Value:
         """Which stretch between two knots x lies in."""
         return rank_among(self._inner, inputs.values[self._column])
 
     def place(self, inputs: Inputs) -> tuple[Value, Value]:
         """The stretch, and how far along it x lies, from 0 to 1."""
-        stretch, within = self.stretch(inputs), clipped(inputs.values[self._column], self._knots[0], self._knots[-1])
-        return stretch, (within - look_up(self._starts, stretch)) / look_up(self._lengths, stretch)
+        x = inputs.values[self._column]
+        stretch = rank_among(self._inner, x)
+        start, length = self._stretches.at(stretch)
+        return stretch, (clipped(x, self._low, self._high) - start) / length
+
+
+class Bins:
+    """Bands of a number, or groups of levels. In a pair, they act as a curve whose stretches are all flat."""
+
+    def __init__(self, factor: Factor, feature: Feature) -> None:
+        self.width = len(factor.bin_names(feature))
+        self._column, self._cuts = factor.column, factor.knots
+        self._bin_of_level = np.array(factor.bin_of_level, np.intp) if factor.bin_of_level else None
+        self._missing_bin = self.width - 1 if feature.nullable else None
+
+    @staticmethod
+    def starts_and_rises(heights: Floats) -> tuple[Floats, Floats]:
+        return heights, np.zeros_like(heights)
+
+    def code(self, inputs: Inputs) -> Value:
+        """Which bin the row is in."""
+        if self._bin_of_level is not None:
+            return look_up(self._bin_of_level, inputs.values[self._column])
+        band = rank_among(self._cuts, inputs.values[self._column])
+        if self._missing_bin is None:
+            return band
+        absent = inputs.absent[self._column]
+        return band * (absent <= 0) + (absent > 0) * self._missing_bin
+
+    def place(self, inputs: Inputs) -> tuple[Value, Value]:
+        return self.code(inputs), 0.0
 
 
 class _FactorLayout:
@@ -102,41 +137,28 @@ class _FactorLayout:
 
     def __init__(self, factor: Factor, feature: Feature) -> None:
         self.factor, self.width = factor, len(factor.column_names(feature))
-        self.curve = Curve(factor) if factor.kind == "curve" else None
         self.has_code = factor.kind in ("levels", "bins", "curve")
         self.has_columns = factor.kind not in ("levels", "bins")
-        self._bin_of_level = np.array(factor.bin_of_level, np.intp)
-        self._missing_bin = self.width - 1 if feature.nullable else None
+        self.axis: Curve | Bins | None = None
         # For each numeric column and code, which of the factor's coefficients it takes; none at a baseline level.
         self.steps: Floats
         if factor.kind == "levels":
             self.steps = np.full((1, len(feature.levels)), -np.inf)
             self.steps[0, feature.contrasts] = np.arange(self.width)
         elif factor.kind == "bins":
-            self.steps = np.arange(self.width, dtype=np.float64)[None, :]
+            self.axis, self.steps = Bins(factor, feature), np.arange(self.width, dtype=np.float64)[None, :]
         elif factor.kind == "curve":
-            self.steps = np.add.outer([0.0, 1.0], np.arange(self.width - 1))
+            self.axis, self.steps = Curve(factor), np.add.outer([0.0, 1.0], np.arange(self.width - 1))
         else:
             self.steps = np.arange(self.width, dtype=np.float64)[:, None]
 
     def code(self, inputs: Inputs) -> Value:
-        factor = self.factor
-        if self.curve is not None:
-            return self.curve.stretch(inputs)
-        if factor.kind == "levels":
-            return inputs.values[factor.column]
-        if factor.bin_of_level:
-            return look_up(self._bin_of_level, inputs.values[factor.column])
-        band = rank_among(factor.knots, inputs.values[factor.column])
-        if self._missing_bin is None:
-            return band
-        absent = inputs.absent[factor.column]
-        return band * (absent <= 0) + (absent > 0) * self._missing_bin
+        return inputs.values[self.factor.column] if self.axis is None else self.axis.code(inputs)
 
     def columns(self, inputs: Inputs) -> list[Value]:
-        if self.curve is None:
+        if self.axis is None:
             return basis(self.factor, inputs)
-        _, along = self.curve.place(inputs)
+        _, along = self.axis.place(inputs)
         return [1.0 - along, along]
 
 
@@ -147,6 +169,7 @@ class TermLayout:
         factors = [_FactorLayout(factor, features[factor.column]) for factor in term.factors]
         self.numeric = [factor for factor in factors if factor.has_columns]
         self.categorical = [factor for factor in factors if factor.has_code]
+        self.axes = [factor.axis for factor in factors if factor.axis is not None]
         steps, self.width = np.zeros((1, 1)), 1
         for factor in factors:
             crossed = steps[:, None, :, None] + self.width * factor.steps[None, :, None, :]

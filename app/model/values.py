@@ -1,6 +1,7 @@
 """What a term needs beyond arithmetic, for each kind of `Value`: one row's number, a batch's array, or SQL."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,25 @@ def look_up(table: Floats | Ints, code: Value) -> Value:
     return table[code] if isinstance(code, _ARRAYS) else code.look_up(table.tolist())
 
 
+class Table:
+    """Columns of numbers that are looked up together."""
+
+    def __init__(self, *columns: Floats) -> None:
+        self._columns = columns
+        self._rows = list(zip(*(column.tolist() for column in columns), strict=True))
+
+    def at(self, code: Value) -> Sequence[Value]:
+        if type(code) is int:
+            return self._rows[code]
+        return [look_up(column, code) for column in self._columns]
+
+
+def transformed(function: str, x: Value) -> Value:
+    """By numpy's function of this name. One row's number stays a plain float, which JSON can be written from."""
+    result = getattr(np, function)(x)
+    return float(result) if type(x) is float else result
+
+
 def rank_among(edges: list[float], x: Value) -> Value:
     """How many of the rising edges are at or below x."""
     if type(x) is float:
@@ -28,7 +48,7 @@ def rank_among(edges: list[float], x: Value) -> Value:
 
 def clipped(x: Value, low: float, high: float) -> Value:
     if type(x) is float:
-        return min(max(x, low), high)
+        return low if x < low else high if x > high else x
     return np.clip(x, low, high) if isinstance(x, _ARRAYS) else x.clipped(low, high)
 
 

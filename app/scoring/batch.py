@@ -63,6 +63,7 @@ def _fault_overflow(is_finite: Value, inputs: Inputs, rows: DecodedRows) -> None
 
 def _faulty_rows(served: Served, rows: DecodedRows, warnings: list[RowWarnings]) -> tuple[Bools, list[RowWarnings]]:
     """The rows that get no score, and the warnings of the others."""
+    rows.has_arrays = True
     rows.faults.order_by_column(list(served.artifact.by_column))
     faulty = rows.faults.rows(rows.height)
     warnings = [warning._replace(rows=warning.rows[~faulty[warning.rows]]) for warning in warnings]

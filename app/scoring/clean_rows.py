@@ -4,9 +4,9 @@ It never reports a fault. On anything unexpected it declines, and the table deco
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, starmap
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from struct import Struct
 from types import GenericAlias
 from typing import Any, NamedTuple
@@ -17,7 +17,6 @@ from msgspec.structs import astuple
 
 from app.model.artifact import Feature
 from app.model.inputs import DecodedRows, InputRules, find_each
-from app.numerics.arrays import Ints
 from app.tables import cells
 
 _SCALAR = str | int | float | bool | None
@@ -47,8 +46,8 @@ def _picker(places: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
     return itemgetter(slice(first, first + len(places))) if are_adjacent else itemgetter(*places)
 
 
-def _positions(rows: list[tuple[Any, ...]], at: int, find: Callable[[cells.Cell], int]) -> Ints:
-    return find_each(list(map(itemgetter(at), rows)), find)
+def _column(parsed: Sequence[msgspec.Struct], at: int) -> Iterator[Any]:
+    return map(attrgetter(f"f{at}"), parsed)
 
 
 class CleanRowDecoder:
@@ -116,26 +115,27 @@ class CleanRowDecoder:
 
     def many(self, parsed: Sequence[msgspec.Struct]) -> DecodedRows | None:
         """As arrays."""
-        rows = list(map(astuple, parsed))
-        picked = rows if len(self._numeric) == self.width else map(self._pick_numbers, rows)
+        picked = map(self._pick_numbers, map(astuple, parsed))
         if self._has_nulls:
             numbers = np.array(list(chain.from_iterable(picked)), np.float64)
         else:
             numbers = np.frombuffer(b"".join(starmap(self._pack, picked)))
-        columns = np.ascontiguousarray(numbers.reshape(len(rows), len(self._numeric)).T)
+        columns = np.ascontiguousarray(numbers.reshape(len(parsed), len(self._numeric)).T)
         values = dict(zip(self._numeric, columns, strict=True))
         for name, at, find in self._levels:
-            values[name] = _positions(rows, at, find)
+            values[name] = find_each(_column(parsed, at), find)
             if values[name].min() < 0:
                 return None
-        ids = None if self._id is None else [cells.as_text(row[self._id]) for row in rows]
-        clusters = None if self._cluster is None else _positions(rows, *self._cluster)
-        return DecodedRows(len(rows), values, ids=ids, clusters=clusters)
+        ids = None if self._id is None else list(map(cells.as_text, _column(parsed, self._id)))
+        clusters = None
+        if self._cluster is not None:
+            at, find_cluster = self._cluster
+            clusters = find_each(_column(parsed, at), find_cluster)
+        return DecodedRows(len(parsed), values, ids=ids, clusters=clusters)
 
     def texts(self, parsed: Sequence[msgspec.Struct], names: tuple[str, ...]) -> dict[str, list[str | None]]:
         """The cells of those of these columns that the rows have."""
         if names not in self._text_places:
             found = ((name, self._places.get(cells.normalised(name))) for name in names)
             self._text_places[names] = [(name, at) for name, at in found if at is not None]
-        rows = list(map(astuple, parsed))
-        return {name: [_as_text(row[at]) for row in rows] for name, at in self._text_places[names]}
+        return {name: list(map(_as_text, _column(parsed, at))) for name, at in self._text_places[names]}

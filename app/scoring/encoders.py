@@ -9,7 +9,7 @@ import numpy as np
 from app.errors import InvalidOption
 from app.media_types import CSV, JSON, NDJSON
 from app.model.inputs import RowWarnings
-from app.model.reasons import NO_REASON, Reasons, strongest_reasons
+from app.model.reasons import NO_REASON, Reasons, reasons_of_row, strongest_reasons
 from app.model.scorer import Explanation
 from app.numerics.arrays import Floats, Ints
 from app.registry.served import Served
@@ -89,13 +89,12 @@ def _add_points(predictions: list[dict[str, Any]], batch: ScoredBatch) -> None:
 
 
 def _add_reasons(predictions: list[dict[str, Any]], batch: ScoredBatch, most: int) -> None:
-    columns, which, log_odds = _reasons(batch, most)
-    scale = batch.served.artifact.points
-    for row, places, sizes in zip(predictions, which.T.tolist(), log_odds.T.tolist(), strict=True):
+    scorer, scale = batch.served.scorer, batch.served.artifact.points
+    by_row = _reasons(batch, most).by_row() if batch.rows.has_arrays else [reasons_of_row(scorer, batch.inputs, most)]
+    for row, reasons in zip(predictions, by_row, strict=True):
         if row["probability"] is None:
             continue
-        pairs = zip(places, sizes, strict=True)
-        row["reasons"] = [{"column": columns[at], "log_odds": size} for at, size in pairs if at != NO_REASON]
+        row["reasons"] = [{"column": column, "log_odds": size} for column, size in reasons]
         if scale is not None:
             for reason in row["reasons"]:
                 reason["points_lost"] = reason["log_odds"] * scale.per_log_odds

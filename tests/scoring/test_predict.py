@@ -162,3 +162,25 @@ def test_options_go_beside_the_split_layout(client, model, count):
     body = {"columns": ["x"], "index": list(range(count)), "data": [[1]] * count, "model": model, "threshold": 0.9}
 
     assert [row["label"] for row in client.post("/predict", json=body).json()["predictions"]] == [0] * count
+
+
+@pytest.mark.parametrize("term", ["log(x)", "log1p(x)", "sqrt(x)"])
+def test_one_row_of_a_transformed_number_has_points(client, name, term):
+    equation = {"coefficients": {"Intercept": 0, term: math.log(2)}, "points": "100:1:10"}
+    client.post(f"/models/{name}/versions", json=equation).raise_for_status()
+    x = {"log(x)": math.e**2, "log1p(x)": math.e**2 - 1, "sqrt(x)": 4}[term]
+
+    (row,) = client.post("/predict", params={"model": name}, json={"x": x}).json()["predictions"]
+
+    assert (row["probability"], row["points"]) == pytest.approx((0.8, 80))
+
+
+def test_one_row_that_overflows_is_skipped_and_not_logged(client, name):
+    client.post(f"/models/{name}/versions", json={"coefficients": {"Intercept": 0, "x": 10}}).raise_for_status()
+    client.put(f"/models/{name}/log").raise_for_status()
+
+    answer = client.post("/predict", params={"model": name, "on_error": "skip"}, json={"x": 1e308}).json()
+
+    (row,) = answer["predictions"]
+    assert (row["probability"], row["errors"][0]["code"], answer["logged"]) == (None, "out_of_domain", False)
+    assert client.get(f"/models/{name}/predictions").json()["predictions"] == []

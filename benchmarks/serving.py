@@ -30,10 +30,11 @@ from benchmarks.harness import (
     worker_peak,
     wrk,
 )
-from benchmarks.peers.splines import natural_spline
+from benchmarks.peers.splines import spline_of_array
 from tests.servers import free_port
 
 MLSERVER = Path(os.environ.get("MLSERVER_VENV", ".venv-mlserver")).resolve() / "bin"
+ROUNDS = 3
 SOAK_MINUTES = 5
 MANY_MODELS = 2000
 SMALL_REQUESTS = 100  # Of each kind.
@@ -49,7 +50,7 @@ class Case:
         knots = np.quantile(self.frame["x0"], np.linspace(0, 1, 5)).tolist()
         self.options = {}
         if levels:
-            self.matrix = np.column_stack([self.matrix, [natural_spline(x, knots) for x in self.frame["x0"]]])
+            self.matrix = np.column_stack([self.matrix, spline_of_array(self.frame["x0"].to_numpy(), knots)])
             self.options = {"formula": "y ~ ns(x0, 4) + " + " + ".join(self.features.columns[1:])}
         self.model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(self.matrix, self.frame["y"])
         named = {name: self.frame[name].unique().sort().to_list() for name in self.features.columns[numbers:]}
@@ -111,17 +112,20 @@ class Case:
                 yield port
 
 
-def _race(ours, theirs):
-    """The median rates of three alternating rounds."""
-    rounds = [[wrk(*side, seconds=3)["rate"] for side in (ours, theirs)] for _ in range(3)]
-    return map(statistics.median, zip(*rounds, strict=True))
+def _medians(rounds):
+    return [statistics.median(side) for side in zip(*rounds, strict=True)]
+
+
+def race(*sides, seconds=3):
+    """The median rate of each side, in alternating rounds. A side is the arguments of `wrk`."""
+    return _medians([wrk(*side, seconds=seconds)["rate"] for side in sides] for _ in range(ROUNDS))
 
 
 def predict():
     for name, case in (("20 numbers", Case(20)), ("16 numbers, 4 categories, a spline", Case(16, (50, 12, 5, 3)))):
         with case.ours() as server, case.tuned_peer() as peer:
             for rows in (1, 1000):
-                ours, theirs = _race(*((port, "/predict", case.body(rows), case.check) for port in (server.port, peer)))
+                ours, theirs = race(*((port, "/predict", case.body(rows), case.check) for port in (server.port, peer)))
                 path, unit = ("one row", "requests/s") if rows == 1 else ("1,000 named rows", "rows/s")
                 figures = f"{ours * rows:,.0f} {unit}", f"{theirs * rows:,.0f} (FastAPI, ONNX)"
                 show(f"`/predict`, {path}: {name}", *figures, ours / theirs, "2×", ours >= 2 * theirs)
@@ -134,7 +138,7 @@ def arrays():
     tensor = {"name": "x", "shape": [1000, 20], "datatype": "FP64", "data": case.matrix[:1000].ravel().tolist()}
     body = json.dumps({"id": "1", "inputs": [tensor], "outputs": [{"name": "predict_proba"}]}).encode()
     with case.ours() as server, case.mlserver() as peer:
-        ours, theirs = _race(
+        ours, theirs = race(
             (server.port, "/predict", case.body(1000, arrays=True), case.check),
             (peer, "/v2/models/m/infer", body, case.check),
         )
@@ -157,30 +161,36 @@ def isolation():
     batch = case.body(100_000)
 
     def p99(port, work):
-        work()
         with meanwhile(work) as answers:
-            found = wrk(port, "/predict", case.body(1), case.check, seconds=15, connections=4, pinned=False)["p99"]
+            found = wrk(port, "/predict", case.body(1), case.check, seconds=5, connections=4, pinned=False)["p99"]
         assert len(answers) > 1
         return found, answers[-1]
 
-    with case.tuned_peer(pinned=False) as peer:
-        theirs, answer = p99(peer, lambda: request(peer, "/predict", batch))
+    def beside_batches(port):
+        found, answer = p99(port, lambda: request(port, "/predict", batch))
         case.check(json.loads(answer))
-    with case.ours(pinned=False) as server:
-        batches, answer = p99(server.port, lambda: request(server.port, "/predict", batch))
-        case.check(json.loads(answer))
-        training, version = p99(server.port, lambda: train(server, million, "other"))
+        return found
+
+    def beside_trainings(server):
+        found, version = p99(server.port, lambda: train(server, million, "other"))
         assert version["data"]["rows_used"] == 1_000_000
-    for beside, ours in (("100,000-row batches", batches), ("million-row trainings", training)):
-        figures = f"{ours:.1f} ms", f"{theirs:,.0f} (FastAPI, ONNX, beside batches)", theirs / ours
-        show(f"One row's p99 beside {beside}", *figures, "25 ms, 10×", ours < 25 and theirs > 10 * ours)
+        return found
+
+    with case.ours(pinned=False) as server, case.tuned_peer(pinned=False) as peer:
+        for port in (server.port, peer):
+            request(port, "/predict", batch)  # Each starts its worker.
+        ours, theirs = _medians([beside_batches(server.port), beside_batches(peer)] for _ in range(ROUNDS))
+        training = statistics.median(beside_trainings(server) for _ in range(ROUNDS))
+    figures = f"{ours:.1f} ms", f"{theirs:.1f} (FastAPI, ONNX)", theirs / ours
+    show("One row's p99 beside 100,000-row batches", *figures, "25 ms, 10×", ours < 25 and theirs >= 10 * ours)
+    show("One row's p99 beside million-row trainings", f"{training:.1f} ms", target="25 ms", met=training < 25)
 
 
 def many_models():
     case = Case(20)
     with case.ours(pinned=True) as server:
         bodies = case.copies(server, MANY_MODELS)
-        many, one = _race(*((server.port, "/predict", body, case.check) for body in (bodies, bodies[0])))
+        many, one = race(*((server.port, "/predict", body, case.check) for body in (bodies, bodies[0])))
         held = megabytes(server.process.pid)
     figures = f"{many:,.0f} requests/s, in {held:.0f} MB", f"{one:,.0f} (one model)", many / one
     show(f"`/predict`, one row: {MANY_MODELS:,} models in rotation", *figures, "0.5×", many >= one / 2)

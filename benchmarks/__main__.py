@@ -12,6 +12,7 @@ from benchmarks import (
     outcomes,
     prediction_log,
     serving,
+    serving_kinds,
     site,
     tables,
     training,
@@ -20,6 +21,7 @@ from benchmarks import (
 USUAL = [
     *(serving.predict, serving.arrays, serving.start, serving.isolation, tables.bulk, tables.others),
     evaluation.evaluate,
+    serving_kinds.kinds,
     *(serving.many_models, serving.small_requests, monitoring.counting, monitoring.live_drift),
     *(prediction_log.logged_requests, prediction_log.logged_file),
     *(training.fit, training.whole, training.unkind, training.growth, methods.methods, accuracy.accuracy),

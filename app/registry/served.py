@@ -23,7 +23,7 @@ SMALL_COVARIANCE = 2**18  # Characters, which is about 150 coefficients. It is l
 # The memory of a version, as tracemalloc counts it, with the decoder for one shape of request.
 BYTES_PER_VERSION = 12_000
 BYTES_PER_TERM = 4_000  # With its feature.
-BYTES_PER_COEFFICIENT = 500
+BYTES_PER_COEFFICIENT = 700
 BYTES_PER_LEVEL = 200
 BYTES_PER_CLUSTER = 150
 COPIES_OF_TEXT = 3  # As JSON, as levels, and as the keys that they are found by.

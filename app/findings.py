@@ -10,17 +10,16 @@ Severity = Literal["info", "warning"]
 MOST_FACTS = 4  # That one finding spells out; its `columns` holds them all.
 # Weightiest first: what makes the whole result wrong, then the figures, then single terms, then choices made.
 BY_WEIGHT = (
-    *("possible_leakage", "outcome_redefined", "copied_rows", "suspect_code", "decimal_comma", "skipped_lines"),
-    *("seen_rows", "prevalence_dropped", "second_better", "first_better", "mixed_result", "no_clear_difference"),
-    *("selective_outcomes", "input_drift", "score_drift", "ranking_worse", "no_reference", "unscored_rows"),
-    "unwatched_question",
-    *("not_validated", "miscalibrated", "weak_model", "overfit", "dropped_rows", "group_gap", "extreme_threshold"),
-    *("empty_scorecard", "empty_folds", "coarse_scale", "prior_corrected", "returning_clusters", "no_points"),
-    *("threshold_missed", "shrunk", "threshold_inherited", "negative_outcomes", "separation", "few_events"),
-    *("non_proportional_odds", "never_likeliest", "default_question"),
-    *("few_clusters", "influential_rows", "nonlinear", "group_is_feature", "proxy", "folds_differ", "imbalanced"),
-    *("banded_group", "small_group", "ignored_column", "aliased_term", "collinearity", "rare_level", "imputed"),
-)
+    "possible_leakage", "outcome_redefined", "copied_rows", "suspect_code", "decimal_comma", "skipped_lines",
+    "seen_rows", "prevalence_dropped", "second_better", "first_better", "mixed_result", "no_clear_difference",
+    "selective_outcomes", "input_drift", "score_drift", "ranking_worse", "no_reference", "unscored_rows",
+    "unwatched_question", "not_validated", "miscalibrated", "weak_model", "overfit", "dropped_rows", "group_gap",
+    "extreme_threshold", "empty_scorecard", "empty_folds", "coarse_scale", "prior_corrected", "returning_clusters",
+    "no_points", "threshold_missed", "shrunk", "threshold_inherited", "negative_outcomes", "separation",
+    "few_events", "non_proportional_odds", "never_likeliest", "default_question",
+    "few_clusters", "influential_rows", "nonlinear", "group_is_feature", "proxy", "folds_differ", "imbalanced",
+    "banded_group", "small_group", "ignored_column", "aliased_term", "collinearity", "rare_level", "imputed",
+)  # fmt: skip
 
 
 class Finding(Schema):

@@ -41,11 +41,11 @@ class Served:
         self._json = artifact_json
         self.artifact = Artifact.model_validate_json(artifact_json)
         self.scorer = scorer_of(self.artifact)
-        # What `asking` gives is of several outcomes, but has only two.
-        self.has_several_outcomes = self.is_of_several_outcomes = bool(self.artifact.target.outcomes)
+        target = self.artifact.target
+        # They differ in what `asking` gives, which answers with only two.
+        self.has_several_outcomes = self.was_fitted_to_several = bool(target.outcomes)
         self.equations = len(self.artifact.intercept.estimates)  # Each costs about what a yes/no model does.
         self._by_question: dict[tuple[str, ...], Served] = {}
-        target = self.artifact.target
         self.outcomes = tuple(target.outcomes or (target.negative, target.positive))  # By label.
         self.logged_columns = LoggedColumns(self.artifact)
         self.logged_question = (NO_QUESTION,) if target.outcomes else ()  # It follows a logged row's numbers.
@@ -99,7 +99,7 @@ class Served:
 
     def check_can_score(self, rows: int, limits: Limits) -> None:
         """A yes/no model's scores are allowed for when the table is read."""
-        if self.is_of_several_outcomes:
+        if self.was_fitted_to_several:
             limits.check_probabilities(rows, self.equations + 1)
 
     @property

@@ -76,7 +76,7 @@ def _cluster_ids(table: Table, served: Served, used: Bools) -> list[str | None] 
 def _wants_outcomes(options: MonitorOptions, served: Served) -> bool:
     """With several outcomes, `positive` also says which scores to judge."""
     of_outcomes = ["target", "negative", "positive_above", "groups"]
-    return bool(options.given(*of_outcomes) or (options.given("positive") and not served.is_of_several_outcomes))
+    return bool(options.given(*of_outcomes) or (options.given("positive") and not served.was_fitted_to_several))
 
 
 def _traffic(table: Table, subject: Monitored, options: MonitorOptions) -> Traffic:

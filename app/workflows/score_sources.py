@@ -127,7 +127,7 @@ class ModelSource:
 
     def target(self, table: Table, missing: MissingCodes) -> tuple[Target, list[Finding]]:
         own = self._served.artifact.target
-        if self._served.is_of_several_outcomes or not self._options.given("positive", "negative", "positive_above"):
+        if self._served.was_fitted_to_several or not self._options.given("positive", "negative", "positive_above"):
             return own.model_copy(update={"column": table[self.target_column].name}), []
         target = target_from(table, self.target_column, self._options, missing)
         return target, _redefined(own, target)

@@ -15,7 +15,8 @@ from app.schema import Estimate
 
 MOST_STEPS = 60
 NARROWEST_SPREAD = 1e-9  # Of the log-odds, for a slope.
-BINS = 4096
+ROWS_PER_BIN = 32
+MOST_BINS = 2**14
 WORTH_BINNING = 30_000  # Rows.
 
 
@@ -39,7 +40,8 @@ class _Points(NamedTuple):
 
 def _binned(scores: Scores, log_odds: Floats) -> _Points:
     """Each outcome's mean in narrow bins. From a fit to these, one pass over the rows usually reaches the exact one."""
-    starts = np.unique(np.searchsorted(log_odds, np.linspace(log_odds[0], log_odds[-1], BINS, endpoint=False)))
+    count = min(len(scores) // ROWS_PER_BIN, MOST_BINS)
+    starts = np.unique(np.searchsorted(log_odds, np.linspace(log_odds[0], log_odds[-1], count, endpoint=False)))
     sides = [scores.mass_or_ones * is_side for is_side in (scores.outcome, ~scores.outcome)]
     mass = np.concatenate([np.add.reduceat(side, starts) for side in sides])
     totals = np.concatenate([np.add.reduceat(side * log_odds, starts) for side in sides])

@@ -39,19 +39,19 @@ def by_strength(scorer: Scorer, sample: Sample) -> list[str]:
 def feature_profiles(scorer: Scorer, sample: Sample, fitted: Floats, ranked: list[str]) -> list[FeatureProfile]:
     rows = sample_rows(len(sample), PROFILE_ROWS)
     scores, z = sample.scored(fitted).take(rows), critical_value(scorer.artifact.confidence)
-    mass = scores.mass_or_ones
-    events, expected = mass * scores.outcome, mass * scores.score
-    squares = mass if scores.weights is None else mass * scores.weights
+    events, expected = scores.mass_or_ones * scores.outcome, scores.mass_or_ones * scores.score
     count = int(np.clip(min(scores.n // ROWS_PER_BIN, scores.rarer_rows // RARER_ROWS_PER_BIN), FEWEST_BINS, MOST_BINS))
 
     def profile(feature: Feature) -> FeatureProfile:
-        values = sample.inputs.values[feature.column][rows]
+        values = np.asarray(sample.inputs.values[feature.column][rows], np.float64)
         bins = binned(feature, values, count) + 1
         if feature.column in sample.inputs.absent:
             bins[sample.inputs.absent[feature.column][rows] > 0] = 0
-        sizes, total, hits, predicted, spread, centre = (
-            sum_by(bins, vector) for vector in (scores.counts, mass, events, expected, squares, mass * values)
-        )
+        sizes = total = squares = sum_by(bins, scores.counts)
+        if scores.weights is not None:
+            total, squares = sum_by(bins, scores.mass), sum_by(bins, scores.mass_or_ones * scores.weights)
+        hits, predicted = sum_by(bins, events), sum_by(bins, expected)
+        centre = sum_by(bins, values if scores.mass is None else scores.mass * values)
         largest = [at for at in np.argsort(-sizes, kind="stable") if at and sizes[at] >= LEAST_ROWS][:MOST_LEVELS]
         return FeatureProfile(
             column=feature.column,
@@ -60,7 +60,7 @@ def feature_profiles(scorer: Scorer, sample: Sample, fitted: Floats, ranked: lis
                     label=feature.levels[at - 1] if feature.levels else None,
                     value=None if feature.levels else centre[at] / total[at],
                     n=int(sizes[at]),
-                    observed=wilson(Proportion(hits[at] / total[at], total[at] ** 2 / spread[at]), z),
+                    observed=wilson(Proportion(hits[at] / total[at], total[at] ** 2 / squares[at]), z),
                     fitted=predicted[at] / total[at],
                 )
                 for at in sorted(largest)

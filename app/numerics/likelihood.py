@@ -8,11 +8,11 @@ import numpy as np
 
 from app.numerics.arrays import LARGEST_LOG_ODDS, Bools, Floats, Rows, totals
 from app.numerics.linear_algebra import Solver
-from app.numerics.matrix import EXTREME, Matrix
+from app.numerics.matrix import EXTREME, FEW_COLUMNS, Matrix
 from app.numerics.newton import LONG_STEP, MOST_STEPS, TOLERANCE, Optimum, Point, WarmStart, maximise
 from app.numerics.pilot import INVERSE_RIDGE, pilot_rows, pilot_size, pilot_start
 
-COSTLY_CELLS = 100_000  # From here on, curvature costs enough to be reused over short steps.
+COSTLY_CELLS = 100_000  # From here on, curvature costs enough to be reused over short steps, unless columns are few.
 COSTLY_COLUMNS = 100  # And from here on over long ones, if a ridge makes that safe.
 
 
@@ -162,7 +162,7 @@ def fit(
         start = likelihood.null_start()
         if size := pilot_size(matrix, matrix.width):
             start, solve = _pilot(likelihood, start, size)
-    if matrix.height * matrix.width <= COSTLY_CELLS:
+    if matrix.height * matrix.width <= COSTLY_CELLS or matrix.width <= FEW_COLUMNS:
         return climb(start, most_steps=most_steps)
     has_ridge = likelihood.ridge is not None and likelihood.ridge.ndim == 1
     long_step = np.inf if has_ridge and matrix.width > COSTLY_COLUMNS else LONG_STEP

@@ -16,7 +16,7 @@ import psutil
 from app import logs
 from app.errors import OddsmithError, TooLarge, Unavailable
 from app.settings import LIBRARY_BYTES
-from app.workers import worker
+from app.workers import allocators, worker
 from app.workers.channel import Channel
 from app.workers.progress import Report
 from app.workers.working_folder import leave_if_removed
@@ -31,6 +31,7 @@ class _Worker:
 
     def __init__(self, scratch: Path, preloaded: Sequence[str], is_urgent: bool) -> None:
         leave_if_removed()
+        allocators.set_for_new_processes()
         context = multiprocessing.get_context("spawn")
         near_end, far_end = socket.socketpair()
         self._channel = Channel(near_end)

@@ -17,6 +17,7 @@ import psutil
 
 from app import logs
 from app.errors import Internal, OddsmithError, TooLarge
+from app.workers import allocators
 from app.workers.channel import Channel
 from app.workers.progress import Report, listener
 
@@ -48,8 +49,7 @@ def _lower_priority() -> None:
 def _start(scratch: str, is_urgent: bool) -> None:
     # Work is spread over the cores by blocks of rows, and BLAS's own threads would compete with that.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
-    # polars' allocator would keep what a table frees for a second, while numpy asks for as much again.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:20,muzzy_decay_ms:0")
+    allocators.set_for_polars(has_large_tables=not is_urgent)
     if is_urgent:  # On a busy machine, waking other threads takes longer than a small table does.
         os.environ["POLARS_MAX_THREADS"] = "1"
     else:

@@ -211,12 +211,11 @@ def split_rows(
 
 def _check_learnable(outcome: Bools | Ints, parts: Ints, *, is_holdout: bool) -> None:
     """The stored fit needs every outcome. The fit of a fold makes do with two."""
-    by_part = [np.bincount(parts[rows], minlength=1) for rows in _rows_by_outcome(outcome)]
-    if is_holdout:
-        can_learn = all(sizes[0] > 0 for sizes in by_part)
-    else:
-        can_learn = len([sizes for sizes in by_part if np.count_nonzero(sizes) >= 2]) >= 2
-    if not can_learn:
+    labels = max(int(outcome.max()) + 1, 2)
+    by_part = np.bincount(outcome * MOST_FOLDS + parts, minlength=labels * MOST_FOLDS).reshape(labels, -1)
+    are_all_fitted = by_part[:, 0].all()
+    in_several_folds = np.count_nonzero(by_part, axis=1) >= 2
+    if not (are_all_fitted if is_holdout else in_several_folds.sum() >= 2):
         raise InvalidOption("The split sets aside every row of one outcome, which leaves none to learn from.")
 
 

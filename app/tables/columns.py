@@ -14,6 +14,7 @@ import numpy as np
 from app.errors import DuplicateColumn, UnknownColumn, UnreadableBody, listing, quote, suggestion
 from app.findings import Finding
 from app.numerics.arrays import Bools, Floats, Ints
+from app.numerics.threads import parallel
 from app.tables.cells import Cell, Odd, as_text, normalised
 from app.tables.lines import is_number
 
@@ -36,6 +37,7 @@ class Column(ABC):
 
     name: str
     has_text: bool
+    repeats = False  # Whether this is long text with few different cells, which is quicker to read by those.
     _known_distinct: Distinct | None = None
 
     @abstractmethod
@@ -204,6 +206,11 @@ class Table:
         if column is None:
             raise UnknownColumn(f"The table has no column {quote(name)}.{self.hint(name)}")
         return column
+
+    def find_distinct(self, names: Iterable[str]) -> None:
+        """Have those of these columns that repeat find their different cells now, side by side."""
+        columns = [column for name in set(map(normalised, names)) for column in self._by_name.get(name, [])]
+        parallel(lambda column: column.distinct, [column for column in columns if column.repeats], self.height)
 
     def hint(self, name: str) -> str:
         names = [column.name for column in self.columns]

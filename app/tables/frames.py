@@ -1,7 +1,6 @@
 """Columns held by polars. Only workers import this module."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -25,6 +24,8 @@ class SeriesColumn(Column):
         self.name = name
         self.has_text = series.dtype == pl.String
         self._series = series
+        is_long_text = self.has_text and len(series) > LONG_TEXT_ROWS
+        self.repeats = is_long_text and series.head(FIRST_ROWS).n_unique() < FEW_DIFFERENT
 
     def __len__(self) -> int:
         return len(self._series)
@@ -38,14 +39,8 @@ class SeriesColumn(Column):
     def take(self, rows: Ints) -> Column:
         return SeriesColumn(self.name, self._series.gather(rows))
 
-    @cached_property
-    def _repeats(self) -> bool:
-        """Whether this is long text with few different cells, which is quicker to read by those."""
-        is_long_text = self.has_text and len(self) > LONG_TEXT_ROWS
-        return is_long_text and self._series.head(FIRST_ROWS).n_unique() < FEW_DIFFERENT
-
     def plain(self) -> Floats:
-        if self._repeats:
+        if self.repeats:
             return self.distinct.values.plain()[self.distinct.codes]
         is_float = self._series.dtype == pl.Float64
         values = (self._series if is_float else self._series.cast(pl.Float64, strict=False)).to_numpy()
@@ -57,7 +52,7 @@ class SeriesColumn(Column):
     def matches(self, pattern: str) -> Bools:
         if not self.has_text:
             return np.zeros(len(self), np.bool_)
-        if self._repeats:
+        if self.repeats:
             found = self.distinct.values.matches(pattern)
             return found[self.distinct.codes] if found.any() else np.zeros(len(self), np.bool_)
         return self._series.str.contains(pattern).fill_null(False).to_numpy()

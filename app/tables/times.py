@@ -13,7 +13,7 @@ from app.errors import InvalidOption, quote
 from app.numerics.arrays import Bools, Floats, Ints
 from app.options import Name, Options
 from app.tables import cells
-from app.tables.columns import ListColumn, Table
+from app.tables.columns import Column, ListColumn, Table
 from app.tables.faults import Faults
 from app.tables.options import CellValue
 from app.tables.time_patterns import DAY_AND_MONTH_IN_DOUBT, ISO_8601, ISO_DAY, UNAMBIGUOUS, WORDS, pattern_of
@@ -132,41 +132,44 @@ def _moments(texts: Sequence[str | None], patterns: Sequence[str], *, by_polars:
     return Moments(seconds, is_date & ~np.isnan(seconds))
 
 
+def _is_blank(cell: cells.Cell) -> bool:
+    spelling = (cells.as_text(cell) or "").strip().lower()
+    return spelling in ("", "nat") or spelling in cells.MISSING_SPELLINGS
+
+
+def _report_unread(column: Column, unread: Bools, time_format: str | None, faults: Faults) -> None:
+    if time_format is None and unread.all() and (in_doubt := column.matches(DAY_AND_MONTH_IN_DOUBT)).any():
+        (example,) = column.take(np.flatnonzero(in_doubt)[:1]).cells()
+        raise InvalidOption(
+            f"{quote(column.name)} has dates such as {quote(example)}, and the order of day and month is never "
+            "guessed. Give `time_format`, such as %d/%m/%Y or %m/%d/%Y."
+        )
+    distinct, codes = column.distinct
+    faults.odd_cells(column.name, distinct.cells(), codes, required=True)
+    blank = np.zeros(len(column), np.bool_)
+    blank[unread] = list(map(_is_blank, column.take(np.flatnonzero(unread)).cells()))
+    faults.add(column.name, "missing_value", blank, "Every row needs a time in this column.")
+    message = "is no date such as 2018-03-31 or Mar-2018. For another form, give `time_format`."
+    if time_format is not None:
+        message = f"is no date in the `time_format` {quote(time_format)}."
+    faults.add(column.name, "out_of_domain", unread, message, column)
+
+
 def read_times(table: Table, name: str, time_format: str | None, faults: Faults) -> Moments:
     """A column as moments, with a fault for each cell that is blank or no time. List it in `Needs.text`.
 
     Columns decoded from JSON are read without polars, which the serving process must not import.
     """
     column = table[name]
-    is_list = isinstance(column, ListColumn)
-    values = column.cells()
-    texts = [cell if isinstance(cell, str) else cells.as_text(cell) for cell in values]
+    spellings, rows = column.distinct if column.repeats else (column, np.arange(len(column)))
+    texts = [cell if isinstance(cell, str) else cells.as_text(cell) for cell in spellings.cells()]
     patterns = UNAMBIGUOUS if time_format is None else (pattern_of(time_format), ISO_DAY)
-    moments = _moments(texts, patterns, by_polars=not is_list)
-    unread = np.isnan(moments.seconds)
-    if unread.any():
-        if time_format is None and (in_doubt := column.matches(DAY_AND_MONTH_IN_DOUBT)).any() and unread.all():
-            raise InvalidOption(
-                f"{quote(column.name)} has dates such as {quote(texts[int(in_doubt.argmax())])}, and the order of day "
-                "and month is never guessed. Give `time_format`, such as %d/%m/%Y or %m/%d/%Y."
-            )
-        distinct, codes = column.distinct
-        faults.odd_cells(column.name, distinct.cells(), codes, required=True)
-        blank = np.zeros(len(column), np.bool_)
-        blank[unread] = [_is_blank(texts[row]) for row in np.flatnonzero(unread).tolist()]
-        faults.add(column.name, "missing_value", blank, "Every row needs a time in this column.")
-        message = "is no date such as 2018-03-31 or Mar-2018. For another form, give `time_format`."
-        if time_format is not None:
-            message = f"is no date in the `time_format` {quote(time_format)}."
-        faults.add(column.name, "out_of_domain", unread, message, column)
+    moments = _moments(texts, patterns, by_polars=not isinstance(column, ListColumn)).take(rows)
+    if (unread := np.isnan(moments.seconds)).any():
+        _report_unread(column, unread, time_format, faults)
     if table.is_workbook:  # It stores a date as that day's midnight.
         return Moments(moments.seconds, moments.seconds % DAY == 0)
     return moments
-
-
-def _is_blank(text: str | None) -> bool:
-    spelling = (text or "").strip().lower()
-    return spelling in ("", "nat") or spelling in cells.MISSING_SPELLINGS
 
 
 def _option_moments(text: str) -> Moments:

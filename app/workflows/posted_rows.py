@@ -122,6 +122,7 @@ class ScoredRows(NamedTuple):
 
 def read_scored_rows(table: Table, source: ScoreSource, options: PostedOptions) -> ScoredRows:
     faults, missing = Faults(), source.missing_codes(table)
+    table.find_distinct([source.target_column, *options.group_columns])
     target, redefined = source.target(table, missing)
     seen = read_observations(table, target, options, faults, missing)
     scores, doubts = source.scores(table, missing, faults)

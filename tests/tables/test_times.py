@@ -36,6 +36,14 @@ def read(cells, time_format=None):
     return moments, errors
 
 
+def test_a_long_column_of_few_dates_is_read_by_its_different_cells():
+    moments, errors = read(["2018-03-31", "Mar-2018", "2018-04-01 12:00"] * 4000 + ["soon", None, "2018-03-31"])
+
+    assert moments.seconds[-6:-3].tolist() == [at(2018, 3, 31), at(2018, 3, 1), at(2018, 4, 1, 12)]
+    assert moments.is_date[-6:].tolist() == [True, True, False, False, False, True]
+    assert [(error.row, error.code) for error in errors] == [(12_000, "out_of_domain"), (12_001, "missing_value")]
+
+
 DATES = {
     at(2018, 3, 31): "2018-03-31|20180331|2018/3/31|31MAR2018|31. März 2018|March 31st, 2018|2018-W13-6|2018-090",
     at(2018, 3, 1): " 2018-03 |Mar-2018|2018-Mar|03/2018|2018m3|marzo de 2018|2018年3月",

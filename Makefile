@@ -4,6 +4,9 @@ INSTALL = .venv/bin/python -m pip install --quiet --disable-pip-version-check --
 MLSERVER = mlserver==1.7.1 mlserver-sklearn==1.7.1 \
 	opentelemetry-api==1.46.1 opentelemetry-sdk==1.46.1 opentelemetry-exporter-otlp-proto-grpc==1.46.1 \
 	opentelemetry-instrumentation-fastapi==0.67b1 opentelemetry-instrumentation-grpc==0.67b1
+# Evidently cannot be imported with pandas 3, and NannyML imports statsmodels without requiring it.
+PEER_evidently = evidently==0.7.23 pandas==2.3.3 polars==2.2.0
+PEER_nannyml = nannyml==0.13.1 statsmodels==0.14.6 pandas==2.3.3 polars==2.2.0
 
 .PHONY: run test lint client bench
 
@@ -26,7 +29,7 @@ client: .venv/.dev
 	.venv/bin/python -m client.generate
 
 # ONLY names the benchmarks to run; by default, all of them.
-bench: .venv/.bench .venv-mlserver/.installed .venv-optbinning/.installed
+bench: .venv/.bench .venv-mlserver/.installed .venv-optbinning/.installed .venv-evidently/.installed .venv-nannyml/.installed
 	.venv/bin/python -m benchmarks $(ONLY)
 
 .venv/bin/pip:
@@ -51,4 +54,9 @@ bench: .venv/.bench .venv-mlserver/.installed .venv-optbinning/.installed
 .venv-optbinning/.installed:
 	$(PYTHON) -m venv .venv-optbinning
 	.venv-optbinning/bin/python -m pip install --quiet --disable-pip-version-check optbinning==1.0.0
+	@touch $@
+
+.venv-evidently/.installed .venv-nannyml/.installed: .venv-%/.installed:
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python -m pip install --quiet --disable-pip-version-check $(PEER_$*)
 	@touch $@

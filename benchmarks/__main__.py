@@ -5,6 +5,7 @@ import sys
 from benchmarks import (
     accuracy,
     client,
+    drift,
     evaluation,
     methods,
     mixed,
@@ -23,6 +24,7 @@ USUAL = [
     evaluation.evaluate,
     serving_kinds.kinds,
     *(serving.many_models, serving.small_requests, monitoring.counting, monitoring.live_drift),
+    *(drift.drift, drift.drift_preset, drift.drift_growth, monitoring.mending),
     *(prediction_log.logged_requests, prediction_log.logged_file),
     *(training.fit, training.whole, training.unkind, training.growth, methods.methods, accuracy.accuracy),
     *(outcomes.outcomes, mixed.mixed, client.client, client.client_text, client.client_others),

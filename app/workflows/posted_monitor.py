@@ -22,7 +22,8 @@ from app.registry.summary import read_record
 from app.scoring.batch import ScoredBatch, score
 from app.scoring.seen import seen_rows
 from app.scoring.table_rows import check_days, decode_table, read_texts
-from app.tables.columns import Table
+from app.tables.body import Body
+from app.tables.columns import Needs, Table
 from app.tables.faults import Faults
 from app.tables.hints import likely_causes
 from app.tables.outcomes import read_outcomes
@@ -79,6 +80,15 @@ def _wants_outcomes(options: MonitorOptions, served: Served) -> bool:
     return bool(options.given(*of_outcomes) or (options.given("positive") and not served.was_fitted_to_several))
 
 
+def _needs(served: Served, options: MonitorOptions, body: Body) -> Needs:
+    source, when = ModelSource(served, options), list(filter(None, [options.time_column]))
+    needs = table_needs(options, source)
+    columns = [*needs.columns, *when]
+    if body.format == "delimited" and not _wants_outcomes(options, served):
+        columns.remove(source.target_column)  # Or every line of a file without it would be tried as the header.
+    return replace(needs, columns=columns, text=[*needs.text, *when])
+
+
 def _traffic(table: Table, subject: Monitored, options: MonitorOptions) -> Traffic:
     served = subject.served
     source, faults, missing = ModelSource(served, options), Faults(), served.artifact.missing_codes
@@ -125,8 +135,7 @@ def monitor_posted(version: StoredVersion, upload: Upload, *, curves: bool = Fal
     options = parse_options(MonitorOptions, upload.pairs, body.options)
     as_asked(served, options)  # Raises if the options put no yes/no question to a model of several outcomes.
     subject = monitored(served, options.positive, options.groups)
-    needs, when = table_needs(options, ModelSource(subject.served, options)), list(filter(None, [options.time_column]))
-    table = body.table(replace(needs, columns=[*needs.columns, *when], text=[*needs.text, *when]))
+    table = body.table(_needs(subject.served, options, body))
     del body
     served.check_can_score(table.height, upload.limits)
     with likely_causes(table):

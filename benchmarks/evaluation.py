@@ -33,7 +33,7 @@ def _ours(server, body):
 
 def _fairlearn(body):
     rows = pl.read_csv(body)
-    y, flagged, levels = (column.to_numpy() for column in (rows["y"], 1 * (rows["score"] >= 0.5), rows["c0"]))
+    y, flagged, levels = (column.to_numpy() for column in (rows["y"], (rows["score"] >= 0.5).cast(int), rows["c0"]))
     rates = fair.MetricFrame(metrics=FAIRLEARN_RATES, y_true=y, y_pred=flagged, sensitive_features=levels)
     return rates.by_group.to_dict("index")
 

@@ -16,6 +16,7 @@ import psutil
 from tests.servers import Server, wait_until
 
 KEY = "benchmark"
+SETTLE_SECONDS = 0.15  # BLAS's threads spin for a while after their work, which would slow the next side.
 HEADERS = {"Authorization": f"Bearer {KEY}"}
 SERVER_CORE, CLIENT_CORE = ["taskset", "-c", "0"], ["taskset", "-c", "1"]
 CHECKED = """
@@ -69,6 +70,7 @@ def in_turns(works, rounds=3):
     times, results = {name: [] for name in works}, {}
     for _ in range(rounds):
         for name, work in works.items():
+            time.sleep(SETTLE_SECONDS)
             seconds, results[name] = best(work, 1)
             times[name].append(seconds)
     return {name: statistics.median(own) for name, own in times.items()}, results

@@ -19,7 +19,6 @@ from app.errors import InvalidOption, TooLarge, UnreadableBody
 from app.jobs.idempotency import IdempotencyKey, idempotency_key
 from app.jobs.runner import Jobs
 from app.options import parse_options, refuse_unknown
-from app.recording.recorder import Recorder
 from app.registry.cache import ServingCache
 from app.registry.database import AsyncDatabase
 from app.registry.names import NAME_PATTERN, Reference, alias_name, model_name
@@ -53,10 +52,6 @@ async def _jobs(service: ServiceDep) -> Jobs:
     return service.jobs
 
 
-async def _recorder(service: ServiceDep) -> Recorder:
-    return service.recorder
-
-
 async def _logs(service: ServiceDep) -> ModelLogs:
     return service.logs
 
@@ -77,7 +72,6 @@ async def _client(request: Request) -> Client:
 DatabaseDep = Annotated[AsyncDatabase, Depends(_database)]
 CacheDep = Annotated[ServingCache, Depends(_cache)]
 JobsDep = Annotated[Jobs, Depends(_jobs)]
-RecorderDep = Annotated[Recorder, Depends(_recorder)]
 LogsDep = Annotated[ModelLogs, Depends(_logs)]
 ScoringDep = Annotated[Scoring, Depends(_scoring)]
 StoredWorkDep = Annotated[StoredWork, Depends(_stored_work)]
@@ -104,15 +98,19 @@ async def _no_query(request: Request) -> None:
     refuse_unknown(request.query_params, ())
 
 
-async def _each_option_once(request: Request) -> None:
-    """FastAPI would take the last."""
-    for name in request.query_params:
-        if len(request.query_params.getlist(name)) > 1:
-            raise InvalidOption(f"`{name[:60]}` is given twice.")
+def each_option_once(*lists: str) -> Any:
+    """The dependency that refuses a repeated option, other than these lists. FastAPI would take the last."""
+
+    async def check(request: Request) -> None:
+        for name in request.query_params:
+            if name not in lists and len(request.query_params.getlist(name)) > 1:
+                raise InvalidOption(f"`{name[:60]}` is given twice.")
+
+    return Depends(check)
 
 
 NO_QUERY = Depends(_no_query)
-EACH_OPTION_ONCE = Depends(_each_option_once)
+EACH_OPTION_ONCE = each_option_once()
 
 
 class Accept:

@@ -39,30 +39,26 @@ class Scoring:
     writer: LogWriter
 
     async def respond(self, request: ScoringRequest, served: Served, client: Client) -> PredictionResponse:
-        if served.name in self.cache.logs:
-            return await self._respond_and_log(request, served, client)
-        answer = await pipeline.answer(request, served, client, self.cache)
-        return PredictionResponse(self._count(answer, served), served.label)
-
-    def _count(self, answer: Answer, served: Served) -> Encoded:
-        """Count the rows, and then give the answer or raise the refusal."""
-        self.recorder.record(served, answer)
-        encoded = answer.encoded
-        metrics.count_predictions(served, answer.observation)
-        return encoded
-
-    async def _respond_and_log(self, request: ScoringRequest, served: Served, client: Client) -> PredictionResponse:
-        """It answers once the rows are durable, or have failed to become so."""
-        stamp = LogStamp.new(self.cache.logs[served.name])
+        log = self.cache.logs.get(served.name)
+        stamp = None if log is None else LogStamp.new(log)
         answer = await pipeline.answer(request, served, client, self.cache, stamp)
-        encoded = self._count(answer, served)
+        self.recorder.record(served, answer)
+        encoded = answer.encoded  # Rows that are refused have been counted too.
+        metrics.count_predictions(served, answer.observation)
+        if log is None:
+            return PredictionResponse(encoded, served.label)
+        return await self._respond_once_logged(answer, VersionLog(log.token, served.version), served.label)
+
+    async def _respond_once_logged(self, answer: Answer, log: VersionLog, label: str) -> PredictionResponse:
+        """Once the rows are durable, or have failed to become so."""
+        encoded = answer.encoded
         answer.traffic = None  # Freed now, the next request gets its memory while that is in the processor's cache.
-        is_logged = await self.writer.write(VersionLog(stamp.log.token, served.version), answer.chunks)
+        is_logged = await self.writer.write(log, answer.chunks)
         if answer.chunks and not is_logged:
             _take_back_logged(encoded)
             metrics.count_unlogged(answer.observation.scored)
         if answer.expired:
             encoded.headers[EXPIRED_HEADER] = answer.expired
-        response = PredictionResponse(encoded, served.label)
+        response = PredictionResponse(encoded, label)
         response.raw_headers.append((_LOGGED_NAME, b"true" if is_logged else b"false"))
         return response

@@ -55,6 +55,13 @@ class _NamedFactor(NamedTuple):
     level: str | None
 
 
+class _Slope(NamedTuple):
+    """An equation's coefficient, other than its intercept."""
+
+    factors: list[_NamedFactor]
+    estimate: float
+
+
 def _feature_faults(feature: Feature, missing: frozenset[str]) -> Iterator[str]:
     name, numbers = quote(feature.column), (feature.minimum, feature.median, feature.maximum)
     known = [number for number in numbers if number is not None]
@@ -151,36 +158,44 @@ def _factors(name: str) -> list[_NamedFactor]:
     return factors
 
 
-def equation_artifact(equation: Equation) -> Artifact:
-    if len(equation.coefficients) > MAX_TERMS + 1:
-        raise TooLarge(f"A model has at most {MAX_TERMS:,} terms.")
-    intercepts = [name for name in equation.coefficients if cells.normalised(name).strip("()") == INTERCEPT.lower()]
-    slopes = [(_factors(name), value) for name, value in equation.coefficients.items() if name not in intercepts]
-    if len(intercepts) != 1 or not slopes:
-        raise InvalidOption("`coefficients` needs one Intercept (0 if the equation has none) and at least one term.")
-
-    levels: dict[str, dict[str, None]] = {}
-    for factor, level in (pair for factors, _ in slopes for pair in factors):
-        levels.setdefault(factor.column, {})
-        if level:
-            levels[factor.column][level] = None
-    if both := [f.column for factors, _ in slopes for f, level in factors if levels[f.column] and not level]:
+def _named_levels(slopes: list[_Slope]) -> dict[str, list[str]]:
+    """By column, the levels that have a coefficient. A number has none."""
+    named = [pair for slope in slopes for pair in slope.factors]
+    levels: dict[str, list[str]] = {factor.column: [] for factor, _ in named}
+    for factor, level in named:
+        if level and level not in levels[factor.column]:
+            levels[factor.column].append(level)
+    if both := [factor.column for factor, level in named if levels[factor.column] and not level]:
         raise InvalidOption(f"{quote(both[0])} is a number in one term and has a level in another.")
-    if unused := [column for column in equation.reference if not levels.get(column)]:
-        raise InvalidOption(f"`reference` names {quote(unused[0])}, which has no term with a level.")
-    features = {column: _feature(column, list(named), equation) for column, named in levels.items()}
+    return levels
 
+
+def _terms(slopes: list[_Slope], levels: dict[str, list[str]]) -> list[Term]:
     terms: dict[str, Term] = {}
-    for factors, value in slopes:
+    for factors, estimate in slopes:
         term = Term(factors=[factor for factor, _ in factors])
         term, position = terms.setdefault(term.name, term), 0
         for factor, level in reversed(factors):
-            named = list(levels[factor.column])
-            position = position * len(named) + named.index(level) if level else position
+            if level:
+                position = position * len(levels[factor.column]) + levels[factor.column].index(level)
         if any(coefficient.position == position for coefficient in term.coefficients):
             raise InvalidOption(f"`coefficients` gives a coefficient of {quote(term.name)} twice.")
-        term.coefficients.append(Coefficient(position=position, estimate=value))
+        term.coefficients.append(Coefficient(position=position, estimate=estimate))
         term.coefficients.sort(key=lambda coefficient: coefficient.position)
+    return list(terms.values())
+
+
+def equation_artifact(equation: Equation) -> Artifact:
+    given = equation.coefficients
+    if len(given) > MAX_TERMS + 1:
+        raise TooLarge(f"A model has at most {MAX_TERMS:,} terms.")
+    intercepts = [name for name in given if cells.normalised(name).strip("()") == INTERCEPT.lower()]
+    slopes = [_Slope(_factors(name), estimate) for name, estimate in given.items() if name not in intercepts]
+    if len(intercepts) != 1 or not slopes:
+        raise InvalidOption("`coefficients` needs one Intercept (0 if the equation has none) and at least one term.")
+    levels = _named_levels(slopes)
+    if unused := [column for column in equation.reference if not levels.get(column)]:
+        raise InvalidOption(f"`reference` names {quote(unused[0])}, which has no term with a level.")
     yes, no = equation.positive, equation.negative
     artifact = Artifact(
         format=1,
@@ -188,9 +203,9 @@ def equation_artifact(equation: Equation) -> Artifact:
         target=Target(column=equation.target, positive=yes, negative=no, positive_values=[yes], negative_values=[no]),
         threshold=equation.threshold,
         points=equation.points,
-        features=list(features.values()),
-        intercept=Coefficient(position=0, estimate=equation.coefficients[intercepts[0]]),
-        terms=list(terms.values()),
+        features=[_feature(column, named, equation) for column, named in levels.items()],
+        intercept=Coefficient(position=0, estimate=given[intercepts[0]]),
+        terms=_terms(slopes, levels),
     )
     return _usable(artifact)
 

@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from app.errors import listing
-from app.model.artifact import Artifact, Feature, Term
+from app.model.artifact import Artifact, Feature
 from app.model.random_intercept import ClusterFinder
 from app.model.terms import DOMAINS, Inputs, outside_domain
 from app.model.values import BLANK, UNSEEN, Value
@@ -29,9 +29,14 @@ NO_TEXTS: Mapping[str, list[str | None]] = MappingProxyType({})
 NOT_IMPUTED = "The value is missing, and this model has none to put in its place: training imputed none here."
 
 
-def domains(terms: Iterable[Term]) -> list[tuple[str, str]]:
-    """The (column, transform) pairs that not every number can enter."""
-    return list(dict.fromkeys((f.column, f.kind) for term in terms for f in term.factors if f.kind in DOMAINS))
+def transforms_of(artifact: Artifact) -> dict[str, list[str]]:
+    """By column, its transforms that not every number can enter. A column with none is left out."""
+    transforms: dict[str, list[str]] = {}
+    for term in artifact.terms:
+        for factor in term.factors:
+            if factor.kind in DOMAINS and factor.kind not in transforms.setdefault(factor.column, []):
+                transforms[factor.column].append(factor.kind)
+    return transforms
 
 
 def check_domain(column: str, kind: str, values: Floats, faults: Faults) -> None:
@@ -97,7 +102,7 @@ class InputRules:
     def __init__(self, artifact: Artifact) -> None:
         self.features = artifact.by_column
         self.missing = {name: artifact.missing_codes.keys_in(name) for name in self.features}
-        self.domains = domains(artifact.terms)
+        self.transforms = transforms_of(artifact)
         self.finders = {name: LevelFinder(f, self.missing[name]) for name, f in self.features.items() if f.levels}
         self.find_cluster = None if artifact.random_intercept is None else ClusterFinder(artifact.random_intercept)
         numeric = [feature for feature in artifact.features if not feature.levels]
@@ -109,15 +114,12 @@ class InputRules:
         name, low, high = feature.column, -sys.float_info.max, sys.float_info.max
         if feature.minimum is not None and feature.maximum is not None:
             low, high = feature.minimum, feature.maximum
-        for kind in self._transforms(name):
+        for kind in self.transforms.get(name, ()):
             if outside_domain(kind, low):
                 low = math.nextafter(DOMAINS[kind].bound, math.inf)
         if any(low <= code <= high for code in numeric_codes(self.missing[name])):
             return name, math.inf, -math.inf
         return name, low, high
-
-    def _transforms(self, name: str) -> list[str]:
-        return [kind for column, kind in self.domains if column == name]
 
     def _unusual_columns(self, rows: DecodedRows) -> list[str]:
         """Those that some rule may apply to. NaN fails every comparison, so a blank is unusual too."""
@@ -172,7 +174,7 @@ class InputRules:
         if blank.any():  # In a large batch most columns come here only for their range, and need no copy.
             values = np.where(blank, feature.median or 0.0, values)
         inputs.values[name] = values
-        for kind in self._transforms(name):
+        for kind in self.transforms.get(name, ()):
             check_domain(name, kind, values, rows.faults)
         if feature.minimum is None or feature.maximum is None:
             return RowWarnings("extrapolation", name, np.empty(0, np.intp))

@@ -4,7 +4,7 @@ from itertools import chain, count
 from typing import Any
 
 from app.model.artifact import Artifact, Feature
-from app.model.inputs import LevelFinder, domains
+from app.model.inputs import LevelFinder, transforms_of
 from app.model.terms import DOMAINS, outside_domain
 from app.tables import cells
 from app.tables.levels import MISSING, OTHER
@@ -49,30 +49,26 @@ def _usual_number(feature: Feature, deciles: list[float], kinds: list[str], miss
     )
 
 
-def _transforms(artifact: Artifact) -> dict[str, list[str]]:
-    kinds: dict[str, list[str]] = {column: [] for column in artifact.by_column}
-    for column, kind in domains(artifact.terms):
-        kinds[column].append(kind)
-    return kinds
-
-
 def example_row(artifact: Artifact) -> dict[str, str | float]:
     """A row that the model can score."""
-    kinds, row = _transforms(artifact), dict[str, str | float]()
+    kinds = transforms_of(artifact)
+    row: dict[str, str | float] = {}
     for at, feature in enumerate(artifact.features):
         name, missing = feature.column, artifact.missing_codes.keys_in(feature.column)
         if feature.levels:
             row[name] = _usual_level(feature, missing)
         else:
             deciles = artifact.reference.features[at].cuts if artifact.reference else []
-            row[name] = _usual_number(feature, deciles, kinds[name], missing)
+            row[name] = _usual_number(feature, deciles, kinds.get(name, []), missing)
     return row
 
 
 def row_schema(artifact: Artifact, title: str) -> dict[str, Any]:
     """The schema of a row as it is best written. Scoring also takes other spellings of the same values."""
-    kinds = _transforms(artifact)
-    properties = {f.column: _categorical(f) if f.levels else _numeric(f, kinds[f.column]) for f in artifact.features}
+    kinds = transforms_of(artifact)
+    properties = {
+        f.column: _categorical(f) if f.levels else _numeric(f, kinds.get(f.column, [])) for f in artifact.features
+    }
     required = list(properties)
     if artifact.random_intercept is not None:
         description = "The cluster. If it is left out or new, the probability is averaged over the clusters."

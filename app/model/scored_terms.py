@@ -10,6 +10,13 @@ from app.model.values import Table, Value, look_up
 from app.numerics.arrays import Floats
 
 
+def _sum_of_products(slopes: list[Value], columns: Sequence[Value]) -> Value:
+    total = slopes[0] * columns[0]
+    for at in range(1, len(slopes)):
+        total = total + slopes[at] * columns[at]
+    return total
+
+
 class ScoredTerm:
     """A term with its coefficients laid out for look-up."""
 
@@ -30,13 +37,6 @@ class ScoredTerm:
             return look_up(self.tables[0], code)
         slopes = self.slopes if code is None else [look_up(table, code) for table in self.tables]
         return _sum_of_products(slopes, self.layout.columns(inputs))
-
-
-def _sum_of_products(slopes: list[Value], columns: Sequence[Value]) -> Value:
-    total = slopes[0] * columns[0]
-    for at in range(1, len(slopes)):
-        total = total + slopes[at] * columns[at]
-    return total
 
 
 class _NumberTerm(ScoredTerm):
@@ -74,7 +74,7 @@ class _CurveTerm(ScoredTerm):
 
 
 class _GridTerm(ScoredTerm):
-    """A pair of curves or bins. Within a cell, it is bilinear along the curves and flat along the bins."""
+    """A curve paired with another, or with bins. Within a cell, it is straight along a curve and flat along bins."""
 
     def __init__(self, term: Term, features: dict[str, Feature]) -> None:
         super().__init__(term, features)
@@ -94,9 +94,11 @@ class _GridTerm(ScoredTerm):
 
 
 def scored_term(term: Term, features: dict[str, Feature]) -> ScoredTerm:
-    if term.is_grid:
-        return _GridTerm(term, features)
-    kind = term.factors[0].kind
-    if len(term.factors) > 1 or kind == "levels":
-        return ScoredTerm(term, features)
-    return {"bins": _BinsTerm, "curve": _CurveTerm}.get(kind, _NumberTerm)(term, features)
+    kinds = [factor.kind for factor in term.factors]
+    if kinds == ["bins"]:
+        return _BinsTerm(term, features)
+    if "curve" in kinds:
+        return _GridTerm(term, features) if term.is_grid else _CurveTerm(term, features)
+    if len(kinds) == 1 and kinds != ["levels"]:
+        return _NumberTerm(term, features)
+    return ScoredTerm(term, features)

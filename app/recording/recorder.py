@@ -13,7 +13,7 @@ import numpy as np
 from app import logs
 from app.errors import Unavailable
 from app.monitoring.counts import Counts
-from app.recording.waiting import WaitingRows
+from app.recording.waiting import WaitingRows, can_wait
 from app.registry.daily_counts import VersionDay, add_counts
 from app.registry.database import AsyncDatabase
 from app.registry.served import Served
@@ -51,21 +51,23 @@ class Recorder:
         self._storing = asyncio.create_task(self._keep_storing())
 
     def record(self, served: Served, answer: Answer) -> None:
-        batch = answer.traffic
-        if batch is None:
-            return None
-        if not isinstance(batch, ScoredBatch):
-            return self._add(served, batch)
-        rows = batch.rows
-        if rows.faults.found or rows.times is not None or (batch.warnings and batch.has_unseen_levels):
-            return self._add(served, count_by_day(batch, is_refused=answer.is_refused))
-        waiting = self._waiting.get(served.label) or self._waiting.setdefault(
-            served.label, WaitingRows(served, _today())
-        )
+        traffic = answer.traffic
+        if traffic is None:
+            return
+        if not isinstance(traffic, ScoredBatch):
+            self._add(served, traffic)
+        elif can_wait(traffic):
+            self._set_aside(served, traffic)
+        else:
+            self._add(served, count_by_day(traffic, is_refused=answer.is_refused))
+
+    def _set_aside(self, served: Served, batch: ScoredBatch) -> None:
+        waiting = self._waiting.get(served.label)
+        if waiting is None:
+            waiting = self._waiting[served.label] = WaitingRows(served, _today())
         waiting.add(batch)
         if waiting.room <= 0:
             self._count_waiting(served.label)
-        return None
 
     def _add(self, served: Served, by_day: CountsByDay) -> None:
         for day, counts in by_day.items():
@@ -97,7 +99,8 @@ class Recorder:
     async def _keep_storing(self) -> None:
         while True:
             await asyncio.sleep(STORING_SECONDS)
-            await asyncio.sleep(len(self._waiting) * SECONDS_PER_VERSION - STORING_SECONDS)
+            if (longer := len(self._waiting) * SECONDS_PER_VERSION - STORING_SECONDS) > 0:
+                await asyncio.sleep(longer)
             try:
                 with suppress(Unavailable):
                     await self.store()

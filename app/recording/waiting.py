@@ -13,6 +13,12 @@ MOST_CELLS = 200_000  # They are counted in about two milliseconds.
 ROWS_PER_BATCH = 20  # Joining one more batch of arrays takes as long as counting this many rows.
 
 
+def can_wait(batch: ScoredBatch) -> bool:
+    """Whether its rows are of today, and their inputs are all that there is to count of them."""
+    rows = batch.rows
+    return not rows.faults.found and rows.times is None and not (batch.warnings and batch.has_unseen_levels)
+
+
 def _joined(parts: list[SeenRows]) -> SeenRows:
     first = parts[0].inputs
     values = {name: np.concatenate([part.inputs.values[name] for part in parts]) for name in first.values}
@@ -22,7 +28,7 @@ def _joined(parts: list[SeenRows]) -> SeenRows:
 
 
 class WaitingRows:
-    """Of batches that had no fault and no unseen level."""
+    """Of batches that `can_wait`."""
 
     def __init__(self, served: Served, day: int) -> None:
         self.served, self.day = served, day

@@ -84,8 +84,10 @@ class Watch:
         return due is not None
 
     async def _keep_watch(self) -> None:
+        if not self._seconds:
+            return
         pause = idle = min(IDLE_SECONDS, self._seconds)
-        while self._seconds:
+        while True:
             await asyncio.sleep(pause)
             began, pause = monotonic(), idle
             try:

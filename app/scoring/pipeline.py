@@ -119,7 +119,14 @@ def _spare_file(upload: Upload) -> Path | None:
     return upload.content if isinstance(upload.content, Path) and upload.size > LANE_BYTES else None
 
 
-def _answer_for_log(decoded: Decoded, served: Served, stamp: LogStamp, upload: Upload) -> Answer:
+def _texts(served: Served, stamp: LogStamp | None) -> Texts:
+    return () if stamp is None else served.logged_columns.texts
+
+
+def _score_and_answer(decoded: Decoded, served: Served, stamp: LogStamp | None, upload: Upload) -> Answer:
+    """With a stamp, the model keeps a log, and the rows are packed for it."""
+    if stamp is None:
+        return _answer(decoded, score_as_asked(served, decoded.rows, decoded.options))
     numbers = list(map(decoded.rows.values.__getitem__, served.logged_columns.numbers))
     batch = score_as_asked(served, decoded.rows, decoded.options)
     if not decoded.options.record:
@@ -151,16 +158,13 @@ def decode_and_answer(
     request: ScoringRequest, served: Served, most_rows: float = math.inf, stamp: LogStamp | None = None
 ) -> Answer | Declined:
     """In a worker."""
-    decoded = request.decode(served, () if stamp is None else served.logged_columns.texts)
+    decoded = request.decode(served, _texts(served, stamp))
     if served.lacks_covariance and decoded.options.explain:
         return Declined.NEEDS_COVARIANCE
     if _cost_in_rows(decoded, served) > most_rows:
         return Declined.TOO_MUCH_WORK
     served.check_can_score(decoded.rows.height, request.upload.limits)
-    if stamp is None:
-        answer = _answer(decoded, score_as_asked(served, decoded.rows, decoded.options))
-    else:
-        answer = _answer_for_log(decoded, served, stamp, request.upload)
+    answer = _score_and_answer(decoded, served, stamp, request.upload)
     if isinstance(answer.traffic, ScoredBatch):
         answer.traffic = count_by_day(answer.traffic, is_refused=answer.is_refused)
     return answer
@@ -196,14 +200,12 @@ async def answer(
     request: ScoringRequest, served: Served, workers: Workers, cache: Covariances, stamp: LogStamp | None = None
 ) -> Answer:
     """In the first place that it is small enough for: the event loop, the scoring lane, or a worker slot."""
-    decoded = request.decode_if_small(served, () if stamp is None else served.logged_columns.texts)
+    decoded = request.decode_if_small(served, _texts(served, stamp))
     if decoded is not None:
         if served.lacks_covariance and decoded.options.explain:
             served = await cache.with_covariance(served)
         if _cost_in_rows(decoded, served) <= INLINE_ROWS:
-            if stamp is None:
-                return _answer(decoded, score_as_asked(served, decoded.rows, decoded.options))
-            return _answer_for_log(decoded, served, stamp, request.upload)
+            return _score_and_answer(decoded, served, stamp, request.upload)
     outcome = await _try_lane(request, served, workers, stamp)
     if outcome is Declined.TOO_MUCH_WORK:
         outcome = await workers.run_in_worker(decode_and_answer, request, served, math.inf, stamp)

@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from app.monitoring.counts import Binning, Counts, SeenRows
-from app.numerics.arrays import Bools, Floats
+from app.monitoring.counts import Counts, SeenRows
+from app.numerics.arrays import Bools
 from app.scoring.batch import ScoredBatch
-from app.tables.times import DAY
 
 BLANK_FAULTS = ("missing_value", "missing_column")
 UNSEEN_FAULTS = ("unknown_level", "not_a_number")
-ROWS_AT_ONCE = 2**15  # They stay in the processor's cache.
 
 CountsByDay = dict[int | None, Counts]  # By days since 1970; None is the day on which they are recorded.
 
@@ -26,24 +24,6 @@ def seen_rows(batch: ScoredBatch, *, is_refused: bool = False) -> SeenRows:
             by_column.setdefault(column, np.zeros(height, np.bool_))[rows] = True
     probability = np.full(height, np.nan) if is_refused else np.atleast_1d(batch.probability)
     return SeenRows(batch.inputs.as_arrays(), probability, np.atleast_1d(batch.label) == 1, blank, unseen)
-
-
-def _count(binning: Binning, seen: SeenRows, mass: Floats | None) -> Counts:
-    parts = (slice(start, start + ROWS_AT_ONCE) for start in range(0, len(seen.probability), ROWS_AT_ONCE))
-    counts = (binning.count(seen.take(part), None if mass is None else mass[part]) for part in parts)
-    return sum(counts, binning.no_rows())
-
-
-def count_seen(binning: Binning, seen: SeenRows, times: Floats | None, mass: Floats | None = None) -> CountsByDay:
-    """A row whose time could not be read is left out."""
-    if times is None:
-        return {None: _count(binning, seen, mass)}
-    order = np.argsort(times)[: np.count_nonzero(~np.isnan(times))]
-    days, starts = np.unique(times[order] // DAY, return_index=True)
-    return {
-        int(day): _count(binning, seen.take(rows), None if mass is None else mass[rows])
-        for day, rows in zip(days, np.split(order, starts)[1:], strict=True)
-    }
 
 
 def count_by_day(batch: ScoredBatch, *, is_refused: bool) -> CountsByDay:

@@ -77,6 +77,6 @@ class InferenceResponse(Schema):
     id: str | None = omitted()
     """The request's."""
     parameters: dict[str, Any] | None = omitted()
-    """`warnings`, if any row was out of the training range or had an unseen level."""
+    """`warnings`, if any row was out of range or had an unseen level. With a log, `logged` and `id_prefix`."""
     outputs: list[Tensor]
     """`probability`, or for several outcomes `probabilities`; `label`; and any `points`."""

@@ -133,11 +133,20 @@ def _id_column(request: InferenceRequest) -> str | None:
     return name
 
 
+def _matrix(request: InferenceRequest, artifact: Artifact) -> Tensor | None:
+    """The input that is meant to hold all the features, if there is one. Ids and clusters may stand beside it."""
+    beside = _id_column(request), artifact.random_intercept and artifact.random_intercept.column
+    inputs = [tensor for tensor in request.inputs if tensor.name not in beside]
+    if len(inputs) != 1 or len(inputs[0].shape) != 2:
+        return None
+    is_one_feature = inputs[0].shape[1] <= 1 and normalised(inputs[0].name) in map(normalised, artifact.by_column)
+    return None if is_one_feature else inputs[0]
+
+
 def _table(request: InferenceRequest, tail: memoryview, artifact: Artifact, limits: Limits) -> Table:
     columns: list[Column] = []
-    features, cluster = artifact.features, artifact.random_intercept and artifact.random_intercept.column
-    names, at = [feature.column for feature in features], 0
-    but_ids = [tensor for tensor in request.inputs if tensor.name not in (_id_column(request), cluster)]
+    features, names, matrix = artifact.features, list(artifact.by_column), _matrix(request, artifact)
+    at = 0
     for tensor in request.inputs:
         size = (tensor.parameters or {}).get("binary_data_size")
         if size is not None and not (isinstance(size, int) and 0 <= size <= len(tail) - at):
@@ -147,13 +156,7 @@ def _table(request: InferenceRequest, tail: memoryview, artifact: Artifact, limi
         elements = _elements(tensor, None if size is None else tail[at : at + size])
         at += size or 0
         width = tensor.shape[1] if len(tensor.shape) == 2 else 1
-        is_matrix = (
-            len(but_ids) == 1
-            and tensor is but_ids[0]
-            and len(tensor.shape) == 2
-            and (width > 1 or normalised(tensor.name) not in map(normalised, names))
-        )
-        if is_matrix and width == len(names) and not any(feature.levels for feature in features):
+        if tensor is matrix and width == len(names) and not any(feature.levels for feature in features):
             columns += [_column(name, elements[place::width]) for place, name in enumerate(names)]
         elif width == 1:
             columns.append(_column(tensor.name, elements))

@@ -5,7 +5,6 @@ import pytest
 
 from app.api.application import create_app
 from app.settings import Settings
-from tests.operations.calls import publish
 
 
 @pytest.mark.parametrize(
@@ -15,6 +14,9 @@ from tests.operations.calls import publish
         ("GET", "/models/absent/versions/1", None, 404, "not_found"),
         ("GET", "/models/a%00b", None, 422, "invalid_option"),
         ("GET", "/models?limt=1", None, 422, "invalid_option"),
+        ("GET", "/models?limit=1&limit=2", None, 422, "invalid_option"),
+        ("GET", "/models/absent/monitor?version=1&version=2", None, 422, "invalid_option"),
+        ("GET", "/models/absent/monitor?groups=a&groups=b&positive=c&positive=d", None, 404, "not_found"),
         ("GET", "/predict", None, 405, "method_not_allowed"),
         ("POST", "/predict?model=absent", b"{", 400, "unreadable_body"),
         ("PUT", "/models/absent/aliases/a", b"[1]", 400, "unreadable_body"),
@@ -33,14 +35,6 @@ def test_an_error_is_a_problem_that_names_its_request(client, method, path, body
 
 def test_a_wrong_method_is_told_all_the_right_ones(client):
     assert client.post("/models/m/aliases/a").headers["Allow"] == "DELETE, PUT"
-
-
-def test_the_first_hundred_faulty_cells_are_listed(server, name):
-    publish(server, name)
-
-    errors = server.client.post("/predict", json={"model": name, "rows": [{"x": "word"}] * 150}).json()["errors"]
-
-    assert [(e["row"], e["column"], e["code"]) for e in errors] == [(row, "x", "not_a_number") for row in range(100)]
 
 
 def test_a_crash_is_a_problem_without_its_message(monkeypatch):

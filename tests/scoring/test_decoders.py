@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 from app.errors import OddsmithError
 from app.media_types import JSON
+from app.recording.waiting import WaitingRows
+from app.scoring.batch import score
 from app.scoring.clean_json import decode_clean_json
 from app.scoring.pipeline import decode_and_answer
 from app.scoring.predict import PredictRequest
@@ -93,6 +95,22 @@ def test_the_fast_decoder_agrees_with_the_table_decoder_and_is_used(served):
     agree()
 
     assert min(taken["one"], taken["many"], taken["declined"]) >= 20, taken
+
+
+def test_rows_that_wait_to_be_counted_keep_their_blanks(served):
+    usual = {"income": 1.0, "owner": 1, "plan": "a", "tier": "x"}
+    rows = [usual | {"age": age} for age in (None, 0, 30, 999, None, 20)]  # 0 is a code for missing.
+    waiting = WaitingRows(served, day=0)
+    for some in (*rows[:4], rows[4:]):
+        decoded = PredictRequest(upload(some, model="m"), JSON).decode(served)
+        waiting.add(score(served, decoded.rows))
+
+    counts = waiting.count()
+
+    (at_once,) = decode_and_answer(PredictRequest(upload(rows, model="m"), JSON), served).traffic.values()
+    ages = dict(zip(served.binning.names[0], counts.feature_bins[served.binning.spans[0]], strict=True))
+    assert (counts.scored, ages["(missing)"]) == (6, 3)
+    assert np.frombuffer(counts.pack()) == pytest.approx(np.frombuffer(at_once.pack()))
 
 
 CARS = [{"model": "Mini", "parts": [1, 2], "x": at} for at in range(30_000)]

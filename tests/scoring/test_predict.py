@@ -109,10 +109,12 @@ def test_brackets_and_order_do_not_mislead_the_short_cut(client, model, body):
     assert [row["probability"] for row in scored] == pytest.approx([0.25, 0.75])
 
 
-def test_only_the_first_hundred_faults_are_listed(client, model):
-    problem = client.post("/predict", params={"model": model}, content="x\n" + "word\n" * 250).json()
+@pytest.mark.parametrize("body", ["x\n" + "word\n" * 250, json.dumps([{"x": "word"}] * 250)], ids=["CSV", "JSON"])
+def test_only_the_first_hundred_faults_are_listed(client, model, body):
+    problem = client.post("/predict", params={"model": model}, content=body).json()
 
-    assert [error["row"] for error in problem["errors"]] == list(range(100))
+    listed = [(error["row"], error["column"], error["code"]) for error in problem["errors"]]
+    assert listed == [(row, "x", "not_a_number") for row in range(100)]
     assert "250 cells" in problem["detail"]
 
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Query, Request
 from starlette.responses import Response
 
 from app.api.access import ADMIN_KEY
-from app.api.dependencies import Accept, ClientDep, ModelName, RawBody, ServiceDep, StoredWorkDep
+from app.api.dependencies import Accept, ClientDep, ModelName, RawBody, ServiceDep, StoredWorkDep, each_option_once
 from app.api.model_option import required_model
 from app.api.openapi import problems
 from app.api.responses import negotiated
@@ -38,7 +38,12 @@ async def monitor_table(
     return negotiated(await client.wait_for(judging), media_type)
 
 
-@router.get("/models/{name}/monitor", response_model=Monitoring, dependencies=[ADMIN_KEY], responses=problems(NotFound))
+@router.get(
+    "/models/{name}/monitor",
+    response_model=Monitoring,
+    dependencies=[ADMIN_KEY, each_option_once("groups", "positive")],
+    responses=problems(NotFound),
+)
 async def monitor_live(
     name: ModelName,
     options: Annotated[LiveMonitorOptions, Query()],

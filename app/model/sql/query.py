@@ -99,7 +99,7 @@ def to_sql(scorer: Scorer, table: str, id_column: str | None) -> str:
             selected.append(f"{number} AS x{at}")
             if feature.nullable:
                 selected.append(f"{absent} AS m{at}")
-            for kind in (kind for name, kind in rules.domains if name == feature.column):
+            for kind in rules.transforms.get(feature.column, ()):
                 value = Sql(f"CASE WHEN {outside_domain(kind, value)} = 0 THEN {value} END")
         inputs.values[feature.column], inputs.absent[feature.column] = value, Sql(f"m{at}")
     carried = "" if id_column is None else "id, "

@@ -9,7 +9,7 @@ RUN python -m venv /opt/oddsmith \
     && /opt/oddsmith/bin/pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]"
 # These libraries ship their own test suites, a seventh of the environment.
 RUN cd /opt/oddsmith/lib/python3.11/site-packages \
-    && find pandas pyarrow scipy sklearn statsmodels -type d -name tests -prune -exec rm -r {} +
+    && find pyarrow scipy sklearn -type d -name tests -prune -exec rm -r {} +
 
 FROM python:3.11-slim
 COPY --from=build /opt/oddsmith /opt/oddsmith

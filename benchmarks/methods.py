@@ -6,6 +6,7 @@ HTTP, and also works out intervals, effects, diagnostics and every metric, and s
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from pkgutil import resolve_name
 
 import numpy as np
@@ -17,14 +18,16 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
-from threadpoolctl import threadpool_limits
+from statsmodels.genmod.cov_struct import Exchangeable
+from threadpoolctl import ThreadpoolController
 
 from app.fitting.data import prepare, training_needs
 from app.fitting.linear.model import build_problem
 from app.fitting.options import TrainOptions
 from app.tables.body import Body
 from benchmarks import data
-from benchmarks.harness import best, oddsmith, show, train
+from benchmarks.harness import in_turns, oddsmith, show_lead, train
+from benchmarks.peers.scripts import TOLERANCES, is_accurate
 from tests.direct import LIMITS
 
 C = 0.1
@@ -35,31 +38,30 @@ def _coefficients(model):
 
 
 def _sklearn(c, l1_ratio, solver):
-    return lambda x, y, _: _coefficients(
-        LogisticRegression(C=c, l1_ratio=l1_ratio, solver=solver, tol=1e-7, max_iter=1000).fit(x, y)
-    )
-
-
-def _glum(c, l1_ratio):
-    def fit(x, y, _):
-        model = GeneralizedLinearRegressor(
-            family="binomial", alpha=1 / (c * len(y)), l1_ratio=l1_ratio, gradient_tol=1e-7
-        )
+    def fit(x, y, _, tolerance):
+        model = LogisticRegression(C=c, l1_ratio=l1_ratio, solver=solver, tol=tolerance, max_iter=1000)
         return _coefficients(model.fit(x, y))
 
     return fit
 
 
-def _firth(x, y, _):
-    return _coefficients(FirthLogisticRegression().fit(x, y))
+def _glum(c, l1_ratio):
+    def fit(x, y, _, tolerance):
+        alpha = 1 / (c * len(y))
+        model = GeneralizedLinearRegressor(family="binomial", alpha=alpha, l1_ratio=l1_ratio, gradient_tol=tolerance)
+        return _coefficients(model.fit(x, y))
+
+    return fit
 
 
-def _gee(x, y, clusters):
-    return (
-        sm.GEE(y, sm.add_constant(x), clusters, family=sm.families.Binomial(), cov_struct=sm.cov_struct.Exchangeable())
-        .fit()
-        .params
-    )
+def _firth(x, y, _, tolerance):
+    # Its tolerance on the gradient is of the sum over the rows, as is statsmodels'.
+    return _coefficients(FirthLogisticRegression(gtol=tolerance * len(y), xtol=10 * tolerance).fit(x, y))
+
+
+def _gee(x, y, clusters, tolerance):
+    model = sm.GEE(y, sm.add_constant(x), clusters, family=sm.families.Binomial(), cov_struct=Exchangeable())
+    return model.fit(ctol=tolerance * len(y)).params
 
 
 METHODS = {
@@ -73,46 +75,59 @@ METHODS = {
 }
 
 
-def _job(body, fit):
+def _read(body):
+    """Standardised columns, outcomes and clusters; and the columns' scales."""
     frame = pl.read_csv(body)
-    x, y, clusters = frame.drop("y", "site_id").to_numpy(), frame["y"].to_numpy(), frame["site_id"].to_numpy()
+    x = frame.drop("y", "site_id").to_numpy()
     scale = x.std(axis=0)
-    x, scores = (x - x.mean(axis=0)) / scale, np.empty(len(y))
+    return ((x - x.mean(axis=0)) / scale, frame["y"].to_numpy(), frame["site_id"].to_numpy()), scale
+
+
+def _job(body, fit, tolerance):
+    """The validated AUC."""
+    (x, y, clusters), _ = _read(body)
+    scores = np.empty(len(y))
     for fitted, held in StratifiedKFold(5, shuffle=True, random_state=0).split(x, y):
-        beta = fit(x[fitted], y[fitted], clusters[fitted])
+        beta = fit(x[fitted], y[fitted], clusters[fitted], tolerance)
         scores[held] = expit(beta[0] + x[held] @ beta[1:])
     if fit is _firth and len(y) <= 1000:  # On a small table /train gives every term a profile interval and p-value.
         FirthLogisticRegression().fit(x, y).lrt().conf_int(method="pl")
-    seconds, beta = best(lambda: fit(x, y, clusters), 1)
-    return seconds, beta[1:], scale, roc_auc_score(y, scores)
+    else:
+        fit(x, y, clusters, tolerance)
+    return roc_auc_score(y, scores)
 
 
-def _our_fit(body, options, repeats):
-    """From standardised columns to coefficients and their covariance."""
+def _our_fit(body, options):
+    """The work from standardised columns to coefficients and their covariance."""
     options = TrainOptions(model="m", target="y", **options)
     rows = prepare(Body.open(body, LIMITS).table(training_needs(options)), options)
     problem, _ = build_problem(rows, options, LIMITS)
-    estimator = resolve_name(options.fit_method.estimator)
-    with threadpool_limits(1):
-        # A problem remembers its maximum-likelihood fit, so each repeat gets a fresh copy.
-        seconds, fit = best(lambda: estimator.estimate(replace(problem), options.fit_method), repeats)
-    return seconds, fit.beta[1:]
+    estimator, blas = resolve_name(options.fit_method.estimator), ThreadpoolController()
+
+    def fit():
+        with blas.limit(limits=1):
+            # A problem remembers its maximum-likelihood fit, so each run gets a fresh copy.
+            return estimator.estimate(replace(problem), options.fit_method).beta
+
+    return fit
 
 
-def _compare(server, body, method, repeats):
+def _compare(server, body, method, rounds):
     options, peers = METHODS[method]
     options = options | {"method": method}
-    our_job, version = best(lambda: train(server, body, **options), repeats)
-    our_fit, fitted = _our_fit(body, options, repeats + 1)
-    jobs, fits = {}, {}
+    rows, scale = _read(body)
+    exact = [row["estimate"] for row in train(server, body, **options)["coefficients"][1:]] * scale
+    errors = [row["std_error"] for row in train(server, body, exclude="site_id")["coefficients"][1:]] * scale
+    fits, jobs = {"ours": _our_fit(body, options)}, {"ours": partial(train, server, body, **options)}
     for name, fit in peers.items():
-        runs = [best(lambda fit=fit: _job(body, fit), 1) for _ in range(repeats)]
-        jobs[name], fits[name] = min(seconds for seconds, _ in runs), min(result[0] for _, result in runs)
-        _, slopes, scale, auc = runs[-1][1]
-        served = [row["estimate"] for row in version["coefficients"][1:]] * scale
-        np.testing.assert_allclose([served, fitted], [slopes, slopes], atol=2e-4)
-        assert abs(auc - version["evaluation"]["metrics"]["auc"]["value"]) < 0.02
-    return ("fit", our_fit, fits), ("job", our_job, jobs)
+        tolerance = next(each for each in TOLERANCES if is_accurate(fit(*rows, each)[1:], exact, errors))
+        fits[name], jobs[name] = partial(fit, *rows, tolerance), partial(_job, body, fit, tolerance)
+    fit_times, betas = in_turns(fits, rounds)
+    job_times, answers = in_turns(jobs, rounds)
+    assert all(is_accurate(beta[1:], exact, errors) for beta in betas.values())
+    auc = answers.pop("ours")["evaluation"]["metrics"]["auc"]["value"]
+    np.testing.assert_allclose(list(answers.values()), auc, atol=0.02)
+    return {"fit": fit_times, "job": job_times}
 
 
 def methods():
@@ -120,8 +135,5 @@ def methods():
         for rows in (1000, 100_000):
             body = data.csv(data.make(rows, 10).with_columns(site_id=pl.int_range(pl.len()) // 20))
             for method in METHODS:
-                repeats = 5 if rows == 1000 else 1 if method == "gee" else 2
-                for part, ours, times in _compare(server, body, method, repeats):
-                    name = min(times, key=times.get)
-                    figures = f"{ours * 1000:,.1f} ms", f"{times[name] * 1000:,.1f} ({name})", times[name] / ours
-                    show(f"`{method}`, {rows:,} × 10, the {part}", *figures, "2×", times[name] >= 2 * ours)
+                for part, times in _compare(server, body, method, rounds=5 if rows == 1000 else 3).items():
+                    show_lead(f"`{method}`, {rows:,} × 10, the {part}", times.pop("ours"), times, 2, digits=4)

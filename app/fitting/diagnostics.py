@@ -1,17 +1,14 @@
-"""Findings on any method's model. Each goes by the size of an effect, so that sound data raise none."""
+"""Findings on the quality of any method's model. Each goes by the size of an effect, so that sound data raise none."""
 
 import numpy as np
 
-from app.errors import listing, quote
+from app.errors import quote
 from app.evaluation.schemas import Metrics
 from app.evaluation.scores import Scores
-from app.findings import Cause, Finding, Note, by_cause, info, warning
-from app.fitting.data import Sample
+from app.findings import Finding, warning
 from app.fitting.methods import FitMethod
 from app.fitting.options import TrainOptions
-from app.model.artifact import Artifact, Feature
-from app.numerics.arrays import TINY, Floats, Ints, evenly_spaced, sample_rows, sum_by
-from app.tables.cells import normalised
+from app.numerics.arrays import sum_by
 
 LEAKING_AUC = 0.99
 WEAK_AUC = 0.6
@@ -21,19 +18,6 @@ WEIGHT_ALLOWANCE = 4  # Set by simulation: uneven weights raise both the noise o
 HOLDOUT_ALLOWANCE = 2  # Standard errors.
 AUC_VARIANCE_DIVISOR = 15  # Mann and Whitney's 12 holds at an AUC of 0.5; the variance is less at the usual ones.
 MOST_COLUMNS_NAMED = 10
-GLANCE_ROWS = 5000
-PROXY_ROWS = 50_000
-PROXY_BINS = 10
-LEAST_LEVEL_ROWS = 20
-LEAST_LEVEL_SHARE = 0.02
-CHANCE_GAIN = 0.7  # The log-likelihood that each further bin gains by chance: 0.5 on average, and a margin.
-PROXY_SHARE = 0.3  # Of the uncertainty about a level, removed by knowing the feature.
-PROXY = Cause(
-    "proxy",
-    "warning",
-    "So the model can treat the groups differently even without their column. Train without the proxy in `features`, "
-    "and compare the groups' errors.",
-)
 
 
 def _auc_noise(scores: Scores) -> tuple[float, float]:
@@ -95,63 +79,4 @@ def fit_quality(
         of_whom = " in new clusters" if method.has_random_intercept and options.test_from is None else ""
         message = f"An AUC of {auc:.3f}{of_whom} is little better than the 0.5 of chance. {remedy}"
         findings.append(warning("weak_model", message, ranked[:MOST_COLUMNS_NAMED]))
-    return findings
-
-
-def binned(feature: Feature, values: Floats | Ints, count: int) -> Ints:
-    """Levels as they are; numbers in up to `count` bins of about equal size, with tied values together."""
-    if feature.levels:
-        return values.astype(np.intp, copy=False)
-    glance = np.sort(values[evenly_spaced(len(values), GLANCE_ROWS)])
-    cuts = np.unique(glance if len(np.unique(glance)) <= count else glance[np.arange(1, count) * len(glance) // count])
-    return np.asarray(sum((values > cut).view(np.uint8) for cut in cuts), np.intp)
-
-
-def _uncertainty_removed(bins: Ints, codes: Ints, size: int, counts: Floats | None) -> float:
-    """The most that the bins tell about any one sizeable level: Theil's U, less the part that chance would give."""
-    cells = sum_by(bins * size + codes, counts, (int(bins.max()) + 1) * size).reshape(-1, size)
-    cells = cells[cells.any(axis=1)]
-    totals, total = cells.sum(axis=1, keepdims=True), cells.sum()
-    smaller_side = np.minimum(cells.sum(axis=0), total - cells.sum(axis=0))
-    cells = cells[:, smaller_side >= max(LEAST_LEVEL_ROWS, LEAST_LEVEL_SHARE * total)]
-
-    def entropy(hits: Floats, tries: Floats | float) -> Floats:
-        return np.asarray(-sum(part * np.log(np.maximum(part / tries, TINY)) for part in (hits, tries - hits)))
-
-    before = entropy(cells.sum(axis=0), total)
-    gain = before - entropy(cells, totals).sum(axis=0) - (len(totals) - 1) * CHANCE_GAIN
-    return float((gain / before).max(initial=0))
-
-
-def group_features(sample: Sample, artifact: Artifact) -> list[Finding]:
-    """Group columns that are features, and features that stand in for a group."""
-    outcomes, features = sample.outcomes, {normalised(feature.column): feature for feature in artifact.features}
-    if not outcomes.groups:
-        return []
-    findings, rows = [], sample_rows(len(outcomes), PROXY_ROWS)
-    if direct := list(
-        dict.fromkeys(c for group in outcomes.groups for c in group.sources if normalised(c) in features)
-    ):
-        message = (
-            f"{listing(direct)} is both a group and a feature, so people who differ only in it get different scores. "
-            "Leave it out of `features` unless that is intended and lawful."
-        )
-        findings.append(warning("group_is_feature", message, direct))
-    bins = {key: binned(f, sample.inputs.values[f.column][rows], PROXY_BINS) for key, f in features.items()}
-    counts = None if outcomes.counts is None else outcomes.counts[rows]
-    notes = []
-    for group in outcomes.groups:
-        codes, own, size = group.codes[rows].astype(np.intp), set(map(normalised, group.sources)), len(group.levels)
-        proxies = [
-            features[k].column
-            for k in bins
-            if k not in own and _uncertainty_removed(bins[k], codes, size, counts) > PROXY_SHARE
-        ]
-        if proxies:
-            fact = f"{listing(proxies)} largely reveals {quote(group.column)}."
-            notes.append(Note(PROXY, [*proxies, *group.sources], fact))
-    findings += by_cause(notes)
-    if len(outcomes) > PROXY_ROWS:
-        message = f"The check for proxies of a group used a seeded sample of {PROXY_ROWS:,} rows."
-        findings.append(info("sampled", message, (column for group in outcomes.groups for column in group.sources)))
     return findings

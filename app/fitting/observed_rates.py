@@ -3,8 +3,8 @@
 import numpy as np
 
 from app.fitting.data import Sample
-from app.fitting.diagnostics import binned
 from app.fitting.schemas import FeatureProfile, ProfileBin
+from app.fitting.spread import binned
 from app.model.artifact import Feature
 from app.model.outcomes_scorer import MultinomialScorer
 from app.model.scorer import Scorer

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.numerics.arrays import Floats, sum_by
+from app.model.artifact import Feature
+from app.numerics.arrays import Floats, Ints, evenly_spaced, sum_by
 
+GLANCE_ROWS = 5000
 SPIKE = 0.1  # The share of rows from which one value may have a height of its own.
 
 
@@ -27,3 +29,12 @@ class Spread(NamedTuple):
     def at(self, shares: Floats, rows: Floats) -> Floats:
         ends = np.cumsum(rows)
         return np.asarray(self.values[np.searchsorted(ends, shares * ends[-1]).clip(max=len(ends) - 1)])
+
+
+def binned(feature: Feature, values: Floats | Ints, count: int) -> Ints:
+    """Levels as they are; numbers in up to `count` bins of about equal size, with tied values together."""
+    if feature.levels:
+        return values.astype(np.intp, copy=False)
+    glance = np.sort(values[evenly_spaced(len(values), GLANCE_ROWS)])
+    cuts = np.unique(glance if len(np.unique(glance)) <= count else glance[np.arange(1, count) * len(glance) // count])
+    return np.asarray(sum((values > cut).view(np.uint8) for cut in cuts), np.intp)

@@ -10,12 +10,12 @@ from app.evaluation.scores import Scores, VersionScores
 from app.evaluation.selection import selective_outcomes
 from app.evaluation.thresholds import Rule, probability_threshold
 from app.findings import Finding, info
-from app.fitting import diagnostics
 from app.fitting.calibration_line import with_wild_rows_drawn_in
 from app.fitting.coefficients import coefficient_table
 from app.fitting.data import Sample, sample_of
 from app.fitting.observed_rates import by_strength, feature_profiles
 from app.fitting.options import TrainOptions
+from app.fitting.proxies import group_features
 from app.fitting.recalibration import Recalibrated, Recalibrator
 from app.fitting.schemas import Recalibration
 from app.fitting.splits import split_rows
@@ -194,7 +194,7 @@ def _recalibrated(served: Served, options: RecalibrateOptions, rows: PostedRows,
     )
     if not found.moves_slope:
         _keep_intervals(summary, parent.summary)
-    summary.findings = rows.findings + diagnostics.group_features(rows.fitted, scorer.artifact)
+    summary.findings = rows.findings + group_features(rows.fitted, scorer.artifact)
     traffic = _traffic(rows, options)
     reference = freeze_reference(scorer, traffic.inputs, traffic.outcomes)
     provenance = Provenance(

@@ -1,10 +1,10 @@
 """What a version says of itself, whatever its kind: from its artifact alone, and from its fit."""
 
-from app.fitting import diagnostics
 from app.fitting.coefficients import coefficient_table, cutpoint_table
 from app.fitting.data import TrainingData
 from app.fitting.fitted_model import FitDescription
 from app.fitting.options import TrainOptions
+from app.fitting.proxies import group_features
 from app.fitting.schemas import ClusterSpread
 from app.model.scorer import Scorer
 from app.numerics.arrays import sum_by
@@ -46,7 +46,7 @@ def summary_of_fit(
     data: TrainingData, options: TrainOptions, scorer: Scorer, described: FitDescription, digest: str
 ) -> Summary:
     """It lacks the evaluation. `digest` is the table's."""
-    of_groups = diagnostics.group_features(data.fitted, scorer.artifact)
+    of_groups = group_features(data.fitted, scorer.artifact)
     return summary_of_artifact(scorer).model_copy(
         update={
             "description": options.description,

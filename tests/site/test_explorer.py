@@ -18,8 +18,11 @@ class Operation:
 
     def __init__(self, page, name):
         self.page, self.box = page, page.locator(f".opblock[id$='-{name}']")
-        self.box.locator(".opblock-summary-control").click()
+        self.toggle()
         self.box.get_by_role("button", name="Try it out").click()
+
+    def toggle(self):
+        self.box.locator(".opblock-summary-control").click()
 
     def as_form(self, file, **fields):
         self.box.get_by_label("Request content type").select_option("multipart/form-data")
@@ -65,18 +68,22 @@ def through_the_api(client, route, accept=JSON, **params):
 def test_the_three_uploads_send_only_what_was_filled_in(visit, client, name):
     page = visit("docs")
 
-    train = Operation(page, "train").as_form(SAMPLE, model=name, target="churned", groups=["region"])
-    assert train.execute() == "201"
-    predict = Operation(page, "predict").as_form(SAMPLE, model=name)
-    assert predict.execute() == "200"
-    evaluate = Operation(page, "evaluate").as_form(SAMPLE, model=name)
-    assert evaluate.execute() == "200"
+    def upload(route, status, **fields):
+        operation = Operation(page, route).as_form(SAMPLE, **fields)
+        assert operation.execute() == status
+        assert operation.command().count(" -F ") == 1 + len(fields)
+        answer = operation.shown()
+        operation.toggle()  # Left open, it would be drawn again at each step in the next.
+        return answer
 
-    assert [own.command().count(" -F ") for own in (train, predict, evaluate)] == [4, 2, 2]
+    trained = upload("train", "201", model=name, target="churned", groups=["region"])
+    predicted = upload("predict", "200", model=name)
+    evaluated = upload("evaluate", "200", model=name)
+
     by_curl = through_the_api(client, "/train", model=name, target="churned", groups="region", promote=False).json()
-    assert [train.shown()[field] for field in ("confidence", "coefficients")] == [0.95, by_curl["coefficients"]]
-    assert predict.shown() == through_the_api(client, "/predict", model=name).json()
-    assert evaluate.shown()["metrics"] == through_the_api(client, "/evaluate", model=name).json()["metrics"]
+    assert [trained[field] for field in ("confidence", "coefficients")] == [0.95, by_curl["coefficients"]]
+    assert predicted == through_the_api(client, "/predict", model=name).json()
+    assert evaluated["metrics"] == through_the_api(client, "/evaluate", model=name).json()["metrics"]
 
 
 def test_each_option_appears_once_with_the_required_first(visit):

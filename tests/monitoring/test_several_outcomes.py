@@ -270,3 +270,18 @@ def test_an_imported_version_is_judged_without_bins(server, name):
     assert (live["version"], live["n"], live["drift"]["score"]["psi"]) == (2, 50, None)
     assert "no_reference" in [finding["code"] for finding in live["findings"]]
     assert "recalibrat" not in json.dumps(live)
+
+
+@pytest.mark.parametrize("method", ["ordinal", "multinomial"])
+def test_past_decisions_are_counted_by_day_for_every_question(server, name, method):
+    log, table = live_model(server, name, method).turn_on(retain_days=36500), people(300, method, seed=1)
+    table["on"] = ["2026-03-02", "2026-03-03", "2026-03-05"] * 100
+    told = pd.DataFrame(log.predict(*table.to_dict("records"), positive="b,d")["predictions"])
+    expected = told.groupby(table.on)[["probability", "label"]].mean().to_numpy()
+
+    options = {"positive": "b,d", "period": "day"}
+    posted = log.client.post("/monitor", params={"model": name, "time_column": "on"} | options, content=table.to_csv())
+
+    for answer in (log.monitor(**options), passed(posted).json()):
+        found = [[period["mean_probability"], period["selection_rate"]] for period in answer["periods"]]
+        assert np.array(found) == pytest.approx(expected)

@@ -9,7 +9,7 @@ from benchmarks import data
 from benchmarks.harness import best, oddsmith, request, show, train, wrk
 from benchmarks.serving import Case
 
-CONNECTIONS, IDS_IN_ROTATION = 64, 200
+CONNECTIONS, IDS_IN_ROTATION, ROUNDS = 64, 200, 7
 ROWS = 1_000_000
 
 
@@ -29,13 +29,13 @@ def logged_requests():
             assert answer.get("logged", False) is is_on
 
         _set_log(server, is_on=is_on)
-        return wrk(server.port, "/predict", bodies, check, seconds=3, connections=CONNECTIONS)["rate"]
+        return wrk(server.port, "/predict", bodies, check, seconds=2, connections=CONNECTIONS)["rate"]
 
     with case.ours() as server:
-        rounds = [(rate(server, is_on=False), rate(server, is_on=True)) for _ in range(3)]
-    off, on = map(statistics.median, zip(*rounds, strict=True))
+        rounds = [(rate(server, is_on=False), rate(server, is_on=True)) for _ in range(ROUNDS)]
+    kept, logged = statistics.median(on / off for off, on in rounds), statistics.median(on for _, on in rounds)
     path = f"`/predict`, one row, logged, {CONNECTIONS} connections"
-    show(path, f"{on:,.0f} requests/s, {on / off:.0%} of unlogged", target="50%", met=on >= off / 2)
+    show(path, f"{logged:,.0f} requests/s, {kept:.0%} of unlogged", target="50%", met=kept >= 0.5)
 
 
 def logged_file():

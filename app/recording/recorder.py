@@ -12,14 +12,14 @@ import numpy as np
 
 from app import logs
 from app.errors import Unavailable
-from app.monitoring.counts import Counts
+from app.monitoring.counts import Counts, CountsByDay
 from app.recording.waiting import WaitingRows, can_wait
 from app.registry.daily_counts import VersionDay, add_counts
 from app.registry.database import AsyncDatabase
 from app.registry.served import Served
 from app.scoring.batch import ScoredBatch
 from app.scoring.pipeline import Answer
-from app.scoring.seen import CountsByDay, count_by_day
+from app.scoring.seen import count_by_day
 from app.tables.times import DAY
 
 STORING_SECONDS = 1.0

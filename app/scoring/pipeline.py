@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from app.errors import InvalidRows, TooLarge
 from app.model.inputs import DecodedRows
+from app.monitoring.counts import CountsByDay
 from app.prediction_log.chunk_file import ChunkFile
 from app.prediction_log.chunks import Chunk
 from app.registry.served import Handle, Served
 from app.scoring.batch import LogNote, Observation, ScoredBatch, observe, score_as_asked
 from app.scoring.log_entries import LogEntry, LogStamp
 from app.scoring.schemas import PredictOptions
-from app.scoring.seen import CountsByDay, count_by_day
+from app.scoring.seen import count_by_day
 from app.settings import MIB
 from app.tables.limits import Limits
 from app.tables.upload import Upload

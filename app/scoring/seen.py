@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from app.monitoring.counts import Counts, SeenRows
+from app.monitoring.counts import CountsByDay, SeenRows
 from app.numerics.arrays import Bools
 from app.scoring.batch import ScoredBatch
 
 BLANK_FAULTS = ("missing_value", "missing_column")
 UNSEEN_FAULTS = ("unknown_level", "not_a_number")
-
-CountsByDay = dict[int | None, Counts]  # By days since 1970; None is the day on which they are recorded.
 
 
 def seen_rows(batch: ScoredBatch, *, is_refused: bool = False) -> SeenRows:

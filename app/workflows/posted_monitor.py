@@ -92,6 +92,7 @@ def _needs(served: Served, options: MonitorOptions, body: Body) -> Needs:
 def _traffic(table: Table, subject: Monitored, options: MonitorOptions) -> Traffic:
     served = subject.served
     source, faults, missing = ModelSource(served, options), Faults(), served.artifact.missing_codes
+    table.find_distinct([source.target_column, *options.group_columns, *filter(None, [options.time_column])])
     batch = _scored(table, served, options)
     counts, weights, clusters = read_masses(table, source.target_column, options, faults)
     times = read_times(table, options.time_column, options.time_format, faults).seconds if options.time_column else None

@@ -18,6 +18,8 @@ from tests.servers import Server, wait_until
 KEY = "benchmark"
 SETTLE_SECONDS = 0.15  # BLAS's threads spin for a while after their work, which would slow the next side.
 HEADERS = {"Authorization": f"Bearer {KEY}"}
+# For tables of ten times the usual size.
+ROOMY = {"max_body_bytes": 2**31, "worker_memory_bytes": 12 * 2**30}
 SERVER_CORE, CLIENT_CORE = ["taskset", "-c", "0"], ["taskset", "-c", "1"]
 CHECKED = """
 local headers = {["Content-Type"] = "application/json", ["Authorization"] = "Bearer %(key)s"}
@@ -95,10 +97,11 @@ def train(server, body, model="m", **options):
 
 
 @contextmanager
-def oddsmith(*, pinned=False):
-    """With keys and metrics on, and default settings otherwise."""
+def oddsmith(*, pinned=False, **settings):
+    """With keys and metrics on, and otherwise the default of any setting not given."""
     with tempfile.TemporaryDirectory() as folder:
-        server = Server(folder, admin_keys=KEY, monitor_seconds="")  # Empty is the default; tests turn it off.
+        # An empty `monitor_seconds` is the default; tests turn it off.
+        server = Server(folder, admin_keys=KEY, monitor_seconds="", **settings)
         server.command = SERVER_CORE * pinned + server.command
         with server:
             yield server

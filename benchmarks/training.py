@@ -12,7 +12,7 @@ from app.numerics.likelihood import Likelihood
 from app.numerics.matrix import Matrix
 from app.numerics.separation import fit_unless_separated
 from benchmarks import data
-from benchmarks.harness import best, in_turns, oddsmith, show, show_lead, train, worker_peak
+from benchmarks.harness import ROOMY, best, in_turns, oddsmith, show, show_lead, train, worker_peak
 from benchmarks.peers import scripts
 
 DENSE_SOLVERS = ("newton-cholesky", "lbfgs", "glum")
@@ -50,14 +50,17 @@ def _beside_script(server, name, frame, read, solvers):
     body = data.csv(frame)
     version = train(server, body)
     exact, errors = np.array([[row["estimate"], row["std_error"]] for row in version["coefficients"][1:]]).T
-    solver = scripts.fastest_accurate(read, body, solvers, errors)
-    works = {"ours": partial(train, server, body), solver: partial(scripts.whole_job, read, body, solver)}
-    times, answers = in_turns(works, rounds=5)
-    slopes, their_errors, auc = answers[solver]
-    assert scripts.is_accurate(slopes, exact, errors)
-    np.testing.assert_allclose(errors, their_errors, rtol=1e-3)
-    assert abs(auc - answers["ours"]["evaluation"]["metrics"]["auc"]["value"]) < 0.002
-    show_lead(f"`/train`, CSV, {name}", times.pop("ours"), times, 2)
+    double, *single = tuned = scripts.fastest_accurate(read, body, solvers, errors)
+    works = {solver: partial(scripts.whole_job, read, body, solver) for solver in tuned}
+    times, answers = in_turns({"ours": partial(train, server, body)} | works, rounds=5)
+    ours, our_auc = times.pop("ours"), answers.pop("ours")["evaluation"]["metrics"]["auc"]["value"]
+    for slopes, their_errors, auc in answers.values():
+        assert scripts.is_accurate(slopes, exact, errors)
+        np.testing.assert_allclose(errors, their_errors, rtol=1e-3)
+        assert abs(auc - our_auc) < 0.002
+    show_lead(f"`/train`, CSV, {name}", ours, times, 2)
+    if single:
+        show_lead("… beside double precision", ours, {double: times[double]})
 
 
 def whole():
@@ -115,16 +118,17 @@ def unkind():
 
 
 def growth():
-    for rows, write in ((1_000_000, data.csv), (1_000_000, data.parquet), (5_000_000, data.parquet)):
-        frame = data.make(rows, 20).with_columns(pl.col(pl.Float64).round(2 if write is data.parquet else 4))
+    sizes = [(1_000_000, 20), (10_000_000, 20), (100_000, 200), (1_000_000, 200)]
+    for rows, columns, write in [(1_000_000, 20, data.csv), *((*size, data.parquet) for size in sizes)]:
+        frame = data.make(rows, columns).with_columns(pl.col(pl.Float64).round(2 if write is data.parquet else 4))
         body = write(frame)
-        with oddsmith() as server:
-            train(server, write(frame.head(1000)))
-            seconds, version = best(lambda body=body: train(server, body), 1)
-            peak, allowed = worker_peak(server), (4 * rows * 20 * 8 + len(body)) / 1e6
+        with oddsmith(**ROOMY) as server:
+            train(server, write(frame.head(2000)))
+            seconds, version = best(partial(train, server, body), 2)
+            peak, allowed = worker_peak(server), (4 * rows * columns * 8 + len(body)) / 1e6
         _check_fit(version, frame)
         show(
-            f"`/train`, {write.__name__}, {rows:,} × 20",
+            f"`/train`, {write.__name__}, {rows:,} × {columns}",
             f"{seconds:.1f} s, peak {peak:,.0f} MB",
             target=f"{allowed:,.0f} MB",
             met=peak <= allowed,

@@ -114,7 +114,7 @@ def _full_and_first_fold(design, solver):
 
 
 def fastest_accurate(read, body, names, errors):
-    """The quickest of these solvers, in single or double precision, each at its loosest tolerance.
+    """The quickest of these solvers in double precision, and in single, each at its loosest tolerance.
 
     The fit to all the rows and a warm-started fold must both be accurate: a fold that hardly moves would leak.
     """
@@ -126,5 +126,5 @@ def fastest_accurate(read, body, names, errors):
         times[solver], slopes = best(lambda: _full_and_first_fold(designs[solver.precision], solver), 1)
         return is_accurate(slopes, exact, errors)
 
-    tuned = [loosest(Solver(name, precision), is_good_enough) for name in names for precision in designs]
-    return min(filter(None, tuned), key=times.get)
+    tuned = [[loosest(Solver(name, precision), is_good_enough) for name in names] for precision in designs]
+    return [min(filter(None, solvers), key=times.get) for solvers in tuned if any(solvers)]

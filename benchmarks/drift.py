@@ -103,11 +103,11 @@ def drift_preset():
 
 
 def drift_growth():
-    """The larger body is three times the default limit, so that is raised."""
+    """The larger body is three times the default limit, so that is raised, and so is the memory of a worker."""
     training, later = _tables()
     header, lines = data.csv(later).split(b"\n", 1)
-    figures = []
-    with tempfile.TemporaryDirectory() as folder, Server(folder, admin_keys=KEY, max_body_bytes=2**31) as server:
+    limits, figures = {"max_body_bytes": 2 * 2**30, "worker_memory_bytes": 12 * 2**30}, []
+    with tempfile.TemporaryDirectory() as folder, Server(folder, admin_keys=KEY, **limits) as server:
         train(server, data.csv(training))
         for copies in (1, GROWTH):
             body = b"".join([header, b"\n", *[lines] * copies])

@@ -5,6 +5,7 @@ import sys
 from benchmarks import (
     accuracy,
     client,
+    curves,
     drift,
     evaluation,
     methods,
@@ -27,6 +28,7 @@ USUAL = [
     *(drift.drift, drift.drift_preset, drift.drift_growth, monitoring.mending),
     *(prediction_log.logged_requests, prediction_log.logged_file),
     *(training.fit, training.whole, training.unkind, training.growth, methods.methods, accuracy.accuracy),
+    *(curves.gam, curves.gam_large, curves.scorecard, curves.curves_growth),
     *(outcomes.outcomes, mixed.mixed, client.client, client.client_text, client.client_others),
     *(site.site_files, site.site_reports, site.site_lists),
 ]

@@ -42,13 +42,19 @@ def _ours(table, method, metric):
         return Result(version["evaluation"]["metrics"][metric]["value"], time.process_time() - began)
 
 
-def _optbinning(tables):
+def run_optbinning(bodies, *arguments):
+    """What its script prints, in a folder that holds these files."""
     with tempfile.TemporaryDirectory() as folder:
-        for name, table in tables.items():
-            table.to_csv(Path(folder, name), index=False)
-        command = [OPTBINNING_PYTHON, OPTBINNING_SCRIPT, *tables]
+        for name, body in bodies.items():
+            Path(folder, name).write_bytes(body)
+        command = [OPTBINNING_PYTHON, OPTBINNING_SCRIPT, *arguments]
         printed = subprocess.check_output(command, cwd=folder, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
-    return {name: Result(**result) for name, result in json.loads(printed.splitlines()[-1]).items()}
+    return json.loads(printed.splitlines()[-1])
+
+
+def _optbinning(tables):
+    bodies = {name: table.to_csv(index=False).encode() for name, table in tables.items()}
+    return {name: Result(**result) for name, result in run_optbinning(bodies, "accuracy", *tables).items()}
 
 
 def _scorecards(label, tables):

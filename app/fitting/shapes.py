@@ -1,12 +1,13 @@
 """An additive model as people read it: each column's effect along its values, and each pair's as a grid."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from app.fitting.data import Sample
 from app.fitting.schemas import PairShape, Shape, ShapePoint
-from app.model.artifact import Artifact, Factor, Feature
+from app.model.artifact import Artifact, Factor, Feature, Term
 from app.model.scored_terms import ScoredTerm
 from app.model.scorer import Scorer
 from app.model.terms import Inputs
@@ -17,20 +18,21 @@ from app.tables.levels import MISSING
 IMPORTANCE_ROWS = 50_000
 
 
-def _knots(artifact: Artifact, feature: Feature) -> list[float]:
+def _knots(terms: list[Term], feature: Feature) -> list[float]:
     """Where the column's own curve bends; or, if it has none, its one value."""
-    for term in artifact.terms:
-        if term.columns == [feature.column] and term.factors[0].kind == "curve":
-            return term.factors[0].knots
-    return [feature.median or 0.0]
+    curves = (term.factors[0].knots for term in terms if term.factors[0].kind == "curve")
+    return next(curves, [feature.median or 0.0])
 
 
-def shape_inputs(artifact: Artifact, feature: Feature) -> Inputs:
-    """A row for each point of the column's shape: its levels; or its knots, then a missing value if it takes one."""
+def shape_inputs(terms: list[Term], feature: Feature) -> Inputs:
+    """A row for each point of a column's shape: its levels; or its knots, then a missing value if it takes one.
+
+    `terms` are those of that column alone.
+    """
     name = feature.column
     if feature.levels:
         return Inputs({name: np.arange(len(feature.levels))}, {})
-    knots = _knots(artifact, feature)
+    knots = _knots(terms, feature)
     if not feature.nullable:
         return Inputs({name: np.array(knots)}, {})
     return Inputs({name: np.array([*knots, feature.median])}, {name: np.append(np.zeros(len(knots)), 1.0)})
@@ -41,31 +43,47 @@ def _effect(terms: list[ScoredTerm], inputs: Inputs) -> Floats:
     return np.asarray(sum(term(inputs) - term.mean for term in terms))
 
 
-def _importance(terms: list[ScoredTerm], sample: Sample | None) -> float | None:
+def _importance_in(sample: Sample | None) -> Callable[[list[ScoredTerm]], float | None]:
+    """Gives the mean size of some terms' effect in these rows."""
     if sample is None:
-        return None
+        return lambda terms: None
     rows, mass = sample_rows(len(sample), IMPORTANCE_ROWS), sample.outcomes.mass
-    return float(
-        np.average(np.abs(_effect(terms, sample.inputs.take(rows))), weights=None if mass is None else mass[rows])
-    )
+    inputs, weights = sample.inputs.take(rows), None if mass is None else mass[rows]
+    return lambda terms: float(np.average(np.abs(_effect(terms, inputs)), weights=weights))
 
 
-def describe_shapes(scorer: Scorer, sample: Sample | None = None, std_errors: Mapping[str, Floats] = {}) -> list[Shape]:
+def terms_by_column(artifact: Artifact) -> dict[str, list[int]]:
+    """The positions of the terms that have one column alone."""
+    positions = defaultdict(list)
+    for at, term in enumerate(artifact.terms):
+        if len(term.columns) == 1:
+            positions[term.columns[0]].append(at)
+    return positions
+
+
+def _shape_values(terms: list[Term], feature: Feature) -> list[float | str]:
+    """The label of each row of `shape_inputs`."""
+    if feature.levels:
+        return [*feature.levels]
+    return [*_knots(terms, feature), MISSING] if feature.nullable else [*_knots(terms, feature)]
+
+
+def describe_shapes(
+    scorer: Scorer, sample: Sample | None = None, std_errors: Mapping[str, Floats] | None = None
+) -> list[Shape]:
     """An imported model has neither rows nor standard errors."""
     artifact, z, shapes = scorer.artifact, critical_value(scorer.artifact.confidence), []
-    for feature in artifact.features:
-        name = feature.column
-        terms = [scored for term, scored in zip(artifact.terms, scorer.terms, strict=True) if term.columns == [name]]
-        if not terms:
-            continue
-        effects = _effect(terms, shape_inputs(artifact, feature)).tolist()
-        values: list[float | str] = [*feature.levels] or [*_knots(artifact, feature), MISSING]
-        errors = std_errors[name].tolist() if name in std_errors else [None] * len(effects)
+    importance = _importance_in(sample)
+    for name, positions in terms_by_column(artifact).items():
+        feature = artifact.by_column[name]
+        terms, scored = [artifact.terms[at] for at in positions], [scorer.terms[at] for at in positions]
+        effects = _effect(scored, shape_inputs(terms, feature)).tolist()
+        errors = [None] * len(effects) if std_errors is None else std_errors[name].tolist()
         points = [
             ShapePoint(value=value, log_odds=wald(effect, error, z))
-            for value, effect, error in zip(values, effects, errors, strict=False)
+            for value, effect, error in zip(_shape_values(terms, feature), effects, errors, strict=True)
         ]
-        shapes.append(Shape(column=name, importance=_importance(terms, sample), curve=points))
+        shapes.append(Shape(column=name, importance=importance(scored), curve=points))
     return sorted(shapes, key=lambda shape: -(shape.importance or 0))
 
 
@@ -74,13 +92,13 @@ def _axis(factor: Factor, feature: Feature) -> list[float | str]:
 
 
 def describe_pairs(scorer: Scorer, sample: Sample | None = None) -> list[PairShape]:
-    artifact, pairs = scorer.artifact, []
+    artifact, importance, pairs = scorer.artifact, _importance_in(sample), []
     for term, scored in zip(artifact.terms, scorer.terms, strict=True):
         if term.is_grid:
             first, second = (_axis(factor, artifact.by_column[factor.column]) for factor in term.factors)
             grid = scored.estimates.reshape(len(second), len(first)).T - scored.mean
-            importance = _importance([scored], sample)
+            size = importance([scored])
             pairs.append(
-                PairShape(columns=term.columns, importance=importance, values=[first, second], log_odds=grid.tolist())
+                PairShape(columns=term.columns, importance=size, values=[first, second], log_odds=grid.tolist())
             )
     return sorted(pairs, key=lambda pair: -(pair.importance or 0))

@@ -1,37 +1,69 @@
-"""optbinning's Scorecard, with its defaults, on given folds. It runs in an environment of its own.
+"""optbinning's Scorecard. It runs in an environment of its own, and prints its figures as JSON.
 
-Its arguments are CSV files with the columns `y` and `fold`. It prints each one's out-of-fold AUC and CPU time, as JSON.
+`accuracy FILE...` gives the out-of-fold AUC and the CPU time of each CSV, by its columns `y` and `fold`, with the
+default binning. `speed FILE ROUNDS` gives the AUC and the median time of the whole job, with binning tuned for speed.
 """
 
 import json
+import statistics
 import sys
 import time
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from optbinning import BinningProcess, Scorecard
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+FOLDS = 5
+QUICK_BINNING = {"prebinning_method": "quantile", "solver": "mip", "monotonic_trend": "auto_heuristic"}
 
-def fitted_card(features, outcome):
+
+def held_out_scores(table, held, binning):
+    """By a card that is fitted to the other rows."""
+    features = table.drop(columns="y")
     levels = [name for name in features if not pd.api.types.is_numeric_dtype(features[name])]
     card = Scorecard(
-        BinningProcess(list(features), categorical_variables=levels),
+        BinningProcess(
+            list(features), categorical_variables=levels, binning_fit_params=dict.fromkeys(features, binning)
+        ),
         LogisticRegression(max_iter=1000),
         scaling_method="pdo_odds",
         scaling_method_params={"pdo": 20, "odds": 50, "scorecard_points": 600},
     )
-    return card.fit(features, outcome, metric_missing="empirical")  # By default, missing values would get no weight.
+    card.fit(features[~held], table.y[~held], metric_missing="empirical")  # By default, blanks would get no weight.
+    return card.predict_proba(features[held])[:, 1] if held.any() else []
 
 
-def out_of_fold(table):
-    features, probabilities, began = table.drop(columns=["y", "fold"]), np.empty(len(table)), time.process_time()
-    for fold in table.fold.unique():
-        held = table.fold == fold
-        probabilities[held] = fitted_card(features[~held], table.y[~held]).predict_proba(features[held])[:, 1]
-    return {"value": roc_auc_score(table.y, probabilities), "seconds": time.process_time() - began}
+def validated_auc(table, parts, binning, processes):
+    scores = Parallel(processes)(delayed(held_out_scores)(table, held, binning) for held in parts)
+    probabilities = np.empty(len(table))
+    for held, own in zip(parts, scores, strict=True):
+        probabilities[held] = own
+    return roc_auc_score(table.y, probabilities)
+
+
+def accuracy(*paths):
+    results = {}
+    for path in paths:
+        table, began = pd.read_csv(path), time.process_time()
+        folds = table.pop("fold").to_numpy()
+        auc = validated_auc(table, [folds == fold for fold in np.unique(folds)], {}, processes=1)
+        results[path] = {"value": auc, "seconds": time.process_time() - began}
+    return results
+
+
+def speed(path, rounds):
+    """Read the file, and fit all rows and five folds, one on each core. A first round starts the processes."""
+    times = []
+    for _ in range(1 + int(rounds)):
+        began, table = time.perf_counter(), pd.read_csv(path)
+        folds = np.arange(len(table)) % FOLDS
+        auc = validated_auc(table, [folds == fold for fold in range(-1, FOLDS)], QUICK_BINNING, processes=-1)
+        times.append(time.perf_counter() - began)
+    return {"value": auc, "seconds": statistics.median(times[1:])}
 
 
 if __name__ == "__main__":
-    print(json.dumps({path: out_of_fold(pd.read_csv(path)) for path in sys.argv[1:]}))
+    print(json.dumps({"accuracy": accuracy, "speed": speed}[sys.argv[1]](*sys.argv[2:])))

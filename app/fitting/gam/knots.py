@@ -19,7 +19,9 @@ def _even(spread: Spread, count: int) -> Floats:
     """At quantiles, with a tied value counted as one step at most, so that a spike leaves knots for the rest."""
     rows = spread.rows
     for _ in range(count):
-        rows = np.minimum(rows, rows.sum() / count)
+        if rows.max() <= (step := rows.sum() / count):
+            break
+        rows = np.minimum(rows, step)
     return spread.at(np.linspace(0, 1, count), rows)
 
 

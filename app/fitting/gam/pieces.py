@@ -4,18 +4,21 @@ A curve's prior is a sum of kernels, each with a variance of its own, so that th
 line, a smooth bend, steps, unrelated heights as of codes, or a jump at a value that many rows share.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from app.fitting.gam.knots import curve_knots, pair_knots
 from app.fitting.spread import Spread
-from app.model.artifact import Factor, Feature, Term
-from app.model.terms import Inputs, TermLayout
-from app.numerics.arrays import Floats, Rows, sum_by
-from app.numerics.block_design import Block, Kernel
+from app.model.artifact import Factor, Feature
+from app.model.terms import Curve, Inputs
+from app.model.values import Value
+from app.numerics.arrays import Floats, Ints, Rows, sum_by
+from app.numerics.block_design import Block, Kernel, Singles, even_runs
 
 BEND_LENGTH = 0.3  # Of a smooth bend, as a share of the knots.
 LEAST_SPREAD = 0.2  # Of a column's range. A line is scaled by no less, or a rare value would get a huge prior.
@@ -26,37 +29,55 @@ PAIR_GROUPS = 8
 PAIR_SHAPES = 7  # Of each column: the smoothest functions of it that a pair may use.
 
 
-def _sparse_columns(layout: TermLayout, inputs: Inputs) -> sparse.csr_array:
-    """A term's columns. A row is in a few of them only."""
-    height, code = len(next(iter(inputs.values.values()))), layout.combination(inputs)
-    places = layout.positions.T.astype(np.int32)[np.zeros(height, np.intp) if code is None else code]
-    values = np.column_stack([np.ones(height) if column is None else column for column in layout.columns(inputs)])
-    starts = np.arange(0, places.size + 1, places.shape[1], dtype=np.int32)
-    return sparse.csr_array((values.ravel(), places.ravel(), starts), (height, layout.width))
-
-
 @dataclass(frozen=True)
 class Piece:
-    """A term with the prior of its coefficients, which are `basis` times those that are fitted."""
+    """One column's curve, bins or blanks, with the prior of their coefficients."""
 
-    term: Term
-    features: dict[str, Feature]
-    kernels: list[Kernel]
-    basis: Floats | None = None  # By default, the identity.
+    factor: Factor
+    block: Block
 
     @cached_property
-    def _layout(self) -> TermLayout:
-        return TermLayout(self.term, self.features)
+    def _curve(self) -> Curve:
+        return Curve(self.factor)
 
-    @property
-    def width(self) -> int:
-        return self._layout.width if self.basis is None else self.basis.shape[1]
+    def cells(self, inputs: Inputs) -> Iterator[tuple[Value, Value]]:
+        """A row is in one or two of the piece's columns. For each: which that is, and the row's value there."""
+        factor = self.factor
+        if factor.kind == "curve":
+            stretch, along = self._curve.place(inputs)
+            yield stretch, 1.0 - along
+            yield stretch + 1, along
+        elif factor.kind == "bins":
+            yield np.take(factor.bin_of_level, inputs.values[factor.column]), 1.0
+        else:
+            yield 0, inputs.absent[factor.column]
 
     def columns(self, inputs: Inputs) -> sparse.csr_array:
-        return _sparse_columns(self._layout, inputs)
+        return _sparse(list(self.cells(inputs)), len(inputs.values[self.factor.column]), self.block.size)
 
-    def block(self, inputs: Inputs) -> Block:
-        return Block(self.columns(inputs), self.kernels, self.basis)
+    def functions(self, inputs: Inputs, rows: Ints) -> Singles:
+        """The columns of the basis in these rows, of shape (columns, rows)."""
+        name, functions = self.factor.column, np.empty((self.block.width, len(rows)), np.float32)
+        for run in even_runs(len(rows)):
+            functions[:, run] = (self.columns(Inputs({name: inputs.values[name][rows[run]]}, {})) @ self.block.basis).T
+        return functions
+
+
+def _sparse(cells: list[tuple[Value, Value]], height: int, width: int) -> sparse.csr_array:
+    places, values = np.empty((height, len(cells)), np.int32), np.empty((height, len(cells)))
+    for at, cell in enumerate(cells):
+        places[:, at], values[:, at] = cell
+    starts = np.arange(0, places.size + 1, len(cells), dtype=np.int32)
+    return sparse.csr_array((values.ravel(), places.ravel(), starts), (height, width))
+
+
+def columns_of(pieces: Sequence[Piece], inputs: Inputs, height: int) -> sparse.csr_array:
+    """A column of ones, and then each piece's."""
+    cells, width = [(0, 1.0)], 1
+    for piece in pieces:
+        cells += [(width + place, value) for place, value in piece.cells(inputs)]
+        width += piece.block.size
+    return _sparse(cells, height, width)
 
 
 def _centred(kernel: Floats, shares: Floats, least_variance: float = 0.0) -> Floats:
@@ -83,12 +104,11 @@ def _line(knots: list[float], shares: Floats) -> Floats:
     return np.asarray(x / max(float(np.sqrt(shares @ x**2)), LEAST_SPREAD))
 
 
-def _with_curve_prior(piece: Piece, shares: Floats, spikes: Floats) -> Piece:
+def _curve_prior(knots: list[float], shares: Floats, spikes: Floats) -> Block:
     """`shares` are those of the rows at each knot."""
-    knots = piece.term.factors[0].knots
     line, count = _line(knots, shares), len(knots)
     if count == 2:
-        return replace(piece, kernels=[Kernel("line")], basis=line[:, None])
+        return Block(count, [Kernel("line")], line[:, None])
     centring = np.eye(count) - shares
     kernels = {"line": np.outer(line, line), "steps": _centred(_steps(count), shares)}
     if count >= FEWEST_KNOTS_TO_BEND:
@@ -100,7 +120,7 @@ def _with_curve_prior(piece: Piece, shares: Floats, spikes: Floats) -> Piece:
     roots, directions = np.sqrt(sizes[1:]), directions[:, 1:]
     inverse = directions / roots
     own = [Kernel(kind, inverse.T @ kernel @ inverse) for kind, kernel in kernels.items()]
-    return replace(piece, kernels=own, basis=directions * roots)
+    return Block(count, own, directions * roots)
 
 
 def _smoothest(kernel: Floats, shares: Floats) -> Floats:
@@ -111,59 +131,64 @@ def _smoothest(kernel: Floats, shares: Floats) -> Floats:
     return np.asarray((kernel * root) @ directions[:, kept] / np.sqrt(sizes[kept]))
 
 
-class ColumnPieces:
+def _plain_piece(factor: Factor, size: int, kind: str) -> Piece:
+    """With independent coefficients."""
+    return Piece(factor, Block(size, [Kernel(kind)]))
+
+
+def _margin(factor: Factor, kernel: Floats, shares: Floats) -> Piece:
+    return Piece(factor, Block(len(shares), [], _smoothest(_centred(kernel, shares, LEAST_PAIR_VARIANCE), shares)))
+
+
+class ColumnPieces(NamedTuple):
     """What one feature can add to the model. None of it sees the outcome."""
 
-    def __init__(self, feature: Feature, inputs: Inputs, counts: Floats | None, most_knots: int) -> None:
-        self.feature, self._inputs, self._counts = feature, inputs, counts
-        self.main_effects: list[Piece] = []
-        name, values = feature.column, inputs.values[feature.column]
-        if feature.levels:
-            each_alone = list(range(len(feature.levels)))
-            self.main_effects.append(self._piece(Factor(column=name, kind="bins", bin_of_level=each_alone), "levels"))
-            return
-        known: Rows = inputs.absent[name] == 0 if feature.nullable else slice(None)
-        self._spread = Spread.of(values[known], None if counts is None else counts[known])
-        self._knots = curve_knots(self._spread, most_knots)
-        if len(self._knots) > 1:
-            curve = self._piece(Factor(column=name, kind="curve", knots=self._knots), "line")
-            self.main_effects.append(_with_curve_prior(curve, self._shares(curve), self._spread.spikes))
-        if feature.nullable:
-            self.main_effects.append(self._piece(Factor(column=name, kind="missing"), "missing"))
-
-    def _piece(self, factor: Factor, kind: str) -> Piece:
-        return Piece(Term(factors=[factor]), {factor.column: self.feature}, [Kernel(kind)])
-
-    def _shares(self, piece: Piece) -> Floats:
-        """Of the rows, at each of the piece's knots or bins."""
-        columns = piece.columns(self._inputs)
-        totals = (np.ones(columns.shape[0]) if self._counts is None else self._counts) @ columns
-        return np.asarray(totals / totals.sum())
-
-    def margin(self) -> Piece | None:
-        """The column as it enters a pair: a coarse factor, with centred functions of it that are scaled by their prior.
-
-        None for a number whose only news is whether it is missing.
-        """
-        name, levels = self.feature.column, self.feature.levels
-        if levels:
-            # The commonest levels stand alone, and the rest together.
-            sizes = sum_by(self._inputs.values[name], self._counts, len(levels))
-            ranks = np.argsort(np.argsort(-sizes, kind="stable"))
-            factor = Factor(column=name, kind="bins", bin_of_level=np.minimum(ranks, PAIR_GROUPS - 1).tolist())
-            kernel = np.eye(min(len(levels), PAIR_GROUPS))
-        elif len(knots := pair_knots(self._spread, self._knots, PAIR_KNOTS)) > 1:
-            factor, kernel = Factor(column=name, kind="curve", knots=knots), _steps(len(knots))
-        else:
-            return None
-        piece = self._piece(factor, "pair")
-        shares = self._shares(piece)
-        return replace(piece, basis=_smoothest(_centred(kernel, shares, LEAST_PAIR_VARIANCE), shares))
+    main_effects: list[Piece]
+    # The column as it enters a pair: coarser, with a basis of centred functions that are scaled by their prior. So
+    # a pair holds nothing that a main effect could. None for a number whose only news is whether it is missing.
+    margin: Piece | None
 
 
-def pair_piece(first: Piece, second: Piece) -> Piece:
-    """Products of two margins' centred functions, so that the pair holds nothing that a main effect could."""
-    assert first.basis is not None
-    assert second.basis is not None
-    term = Term(factors=first.term.factors + second.term.factors)
-    return Piece(term, first.features | second.features, first.kernels, np.asarray(np.kron(second.basis, first.basis)))
+def _pieces_of_levels(feature: Feature, inputs: Inputs, counts: Floats | None) -> ColumnPieces:
+    name, count = feature.column, len(feature.levels)
+    each_alone = Factor(column=name, kind="bins", bin_of_level=list(range(count)))
+    # In a pair, the commonest levels stand alone, and the rest together.
+    sizes = sum_by(inputs.values[name], counts, count)
+    groups = np.minimum(np.argsort(np.argsort(-sizes, kind="stable")), PAIR_GROUPS - 1)
+    grouped, shares = (
+        Factor(column=name, kind="bins", bin_of_level=groups.tolist()),
+        sum_by(groups, sizes) / sizes.sum(),
+    )
+    return ColumnPieces([_plain_piece(each_alone, count, "levels")], _margin(grouped, np.eye(len(shares)), shares))
+
+
+def _pieces_of_number(feature: Feature, inputs: Inputs, counts: Floats | None, most_knots: int) -> ColumnPieces:
+    name, values = feature.column, inputs.values[feature.column]
+    known: Rows = inputs.absent[name] == 0 if feature.nullable else slice(None)
+    spread = Spread.of(values[known], None if counts is None else counts[known])
+    total = len(values) if counts is None else counts.sum()
+
+    def shares_at(curve: Factor) -> Floats:
+        """Of the rows, at each knot. Those without a value stand at the median."""
+        distinct = Inputs({name: np.append(spread.values, feature.median or 0.0)}, {})
+        shares = np.append(spread.rows, total - spread.rows.sum()) / total
+        stretch, along = Curve(curve).place(distinct)
+        size, above = len(curve.knots), shares * along
+        return sum_by(stretch, shares - above, size) + sum_by(stretch + 1, above, size)
+
+    main_effects, margin = [], None
+    if len(knots := curve_knots(spread, most_knots)) > 1:
+        curve = Factor(column=name, kind="curve", knots=knots)
+        main_effects.append(Piece(curve, _curve_prior(knots, shares_at(curve), spread.spikes)))
+    if feature.nullable:
+        main_effects.append(_plain_piece(Factor(column=name, kind="missing"), 1, "missing"))
+    if len(knots := pair_knots(spread, knots, PAIR_KNOTS)) > 1:
+        coarse = Factor(column=name, kind="curve", knots=knots)
+        margin = _margin(coarse, _steps(len(knots)), shares_at(coarse))
+    return ColumnPieces(main_effects, margin)
+
+
+def column_pieces(feature: Feature, inputs: Inputs, counts: Floats | None, most_knots: int) -> ColumnPieces:
+    if feature.levels:
+        return _pieces_of_levels(feature, inputs, counts)
+    return _pieces_of_number(feature, inputs, counts, most_knots)

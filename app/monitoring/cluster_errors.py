@@ -10,10 +10,8 @@ from app.model.scorer import Scorer
 from app.model.values import BLANK
 from app.monitoring.design_effects import outcome_clustering_effect, weighting_effect
 from app.numerics.arrays import TINY, sum_by
+from app.numerics.random_intercept import ATTENUATION
 from app.tables.levels import label_text
-
-# Averaging over a normal intercept divides the squares of the log-odds by about 1 + this times its variance.
-ATTENUATION = 0.346
 
 
 def effect_of_named_clusters(scorer: Scorer, ids: Sequence[str | None], scores: Scores) -> float | None:

@@ -15,9 +15,10 @@ from app.numerics.arrays import TINY, Bools, Floats, Ints, totals
 from app.numerics.threads import parallel
 
 WIDE = 64  # Columns. A block with more, and no basis, is never made dense.
+WORTH_ELIMINATING = 0.6  # Of all the columns. Inverting around a smaller block costs more than it saves.
 RUN_ROWS = 2**13  # At most. So many stay in the processor's cache.
 STRIPES = 8  # Of runs. Each keeps a running sum, so neither memory nor rounding depends on the rows or the cores.
-
+SAMPLING_SEED = 8_361_402_957  # Not one that a table might be simulated with, or a column could decide the sample.
 ROUNDING = 1e-5  # Of a single-precision Gram matrix's diagonal, added so that it stays positive definite.
 
 Singles = NDArray[np.float32]
@@ -186,9 +187,11 @@ class BlockDesign:
 
     @cached_property
     def diagonal_block(self) -> slice | None:
-        """The widest of the wide blocks. A row has one column of it, so its part of a Gram matrix is diagonal."""
-        wide = [(block.size, at) for at, block in enumerate(self.blocks) if block.is_wide]
-        return self.spans[max(wide)[1]] if wide else None
+        """A wide block that is most of the design. A row is in one of its columns, so its own products are diagonal."""
+        for block, span in zip(self.blocks, self.spans, strict=False):
+            if block.is_wide and block.size > WORTH_ELIMINATING * self.width:
+                return span
+        return None
 
     def with_products(self, products: list[Product]) -> "BlockDesign":
         runs = [Run(run.rows, run.matrix, [product.take(run.rows) for product in products]) for run in self.runs]
@@ -234,7 +237,7 @@ class BlockDesign:
         per_weight = 1 / np.maximum(blocks.column_sums(weights), TINY)
         shares = weights * np.concatenate(parallel(lambda run: run.times(per_weight), blocks.runs, self.height))
         chances = np.minimum(shares * (about / shares.sum()), 1)
-        is_kept = np.random.default_rng(0).random(self.height) < chances
+        is_kept = np.random.default_rng(SAMPLING_SEED).random(self.height) < chances
         return np.asarray(is_kept * weights / np.maximum(chances, TINY))
 
     def gram(self, weights: Floats) -> Floats:

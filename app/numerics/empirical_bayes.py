@@ -48,7 +48,7 @@ def _precision(kernels: list[Kernel], variances: list[float]) -> Floats:
     matrices = [kernel.matrix for kernel in kernels if kernel.matrix is not None]
     if not matrices:
         return np.array(1 / variances[0])
-    return np.linalg.inv(sum(variance * matrix for variance, matrix in zip(variances, matrices, strict=True)))
+    return np.linalg.inv(np.tensordot(variances, matrices, 1))
 
 
 @dataclass(frozen=True)

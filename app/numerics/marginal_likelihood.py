@@ -57,9 +57,10 @@ class _AdaptedBlock:
 
     def refine(self) -> bool:
         """Take the next rule, if there is one."""
-        has_finer = self.rule + 1 < len(POINTS)
-        self.rule += has_finer
-        return has_finer
+        if self.rule + 1 == len(POINTS):
+            return False
+        self.rule += 1
+        return True
 
 
 class MarginalLikelihood:

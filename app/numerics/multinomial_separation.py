@@ -84,7 +84,8 @@ def _against_the_rest(likelihood: OutcomesLikelihood, outcomes: Ints) -> Likelih
 
 def _single_outcomes(likelihood: OutcomesLikelihood) -> list[Ints]:
     """Of two, either is the other's mirror."""
-    return [np.array([code]) for code in range(likelihood.count == 2, likelihood.count)]
+    codes = [1] if likelihood.count == 2 else range(likelihood.count)
+    return [np.array([code]) for code in codes]
 
 
 def _likely_sets(likelihood: OutcomesLikelihood, attempt: Floats) -> list[Ints]:
@@ -94,7 +95,8 @@ def _likely_sets(likelihood: OutcomesLikelihood, attempt: Floats) -> list[Ints]:
     count, sets = likelihood.count, [[code] for code in range(likelihood.count)]
     for first, second, *_ in linkage(_with_first_outcome(attempt, count).T).astype(int):
         sets.append(sets[first] + sets[second])
-    return [np.sort(min(own, list(set(range(count)) - set(own)), key=len)) for own in sets if 1 < len(own) < count - 1]
+    sides = [(own, list(set(range(count)) - set(own))) for own in sets if 1 < len(own) < count - 1]
+    return [np.sort(min(own, rest, key=len)) for own, rest in sides]
 
 
 def _with_first_outcome(beta: Floats, count: int) -> Floats:

@@ -122,7 +122,7 @@ class Steadied:
         return Point(value, real.gradient + pseudo.gradient - pull, curvature, real.diagonal)
 
 
-def first_start(likelihood: OutcomesLikelihood) -> WarmStart:
+def _first_start(likelihood: OutcomesLikelihood) -> WarmStart:
     """The intercepts alone; or for a large problem, a pilot's solution."""
     matrix, start = likelihood.matrix, likelihood.null_start()
     size = pilot_size(matrix, len(start))
@@ -158,7 +158,7 @@ def maximum_likelihood(likelihood: OutcomesLikelihood) -> Optimum | OutcomesSepa
     """The maximum-likelihood fit, or why there is none. A fit that converges proves that there is no separation."""
     reached = likelihood.null_start()
     if not likelihood.is_plainly_separated():
-        attempt = climb(likelihood, first_start(likelihood), most_steps=STEPS_BEFORE_SUSPICION)
+        attempt = climb(likelihood, _first_start(likelihood), most_steps=STEPS_BEFORE_SUSPICION)
         if attempt.converged:
             return attempt
         reached = attempt.beta

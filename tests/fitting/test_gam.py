@@ -5,10 +5,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.special import expit, logit
 
 from app.errors import InvalidOption
+from app.numerics.block_design import Block, BlockDesign, Product, Run, even_runs
 from app.registry.served import Served
+from app.tables.limits import Limits
 from app.workflows.schemas import ExportOptions
 from app.workflows.transfer import export, import_version
 from tests.direct import train, upload
@@ -242,3 +245,51 @@ def test_a_column_that_cannot_be_monotone_is_told_why(options, cause):
 
 def test_interactions_caps_the_pairs():
     assert gam(awkward(np.random.default_rng(0), 2000)[0], interactions=0, validation="none")["pairs"] == []
+
+
+def test_one_strong_interaction_among_correlated_columns_brings_few_others_with_it():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(0.9 * rng.normal(size=(20_000, 6)) + 0.45 * rng.normal(size=(20_000, 1))).add_prefix("x")
+    pairs = gam(table.assign(y=draw(rng, table.x0 * table.x1)), validation="none")["pairs"]
+
+    assert pairs[0]["columns"] == ["x0", "x1"]
+    assert len(pairs) <= 3  # Each of the eight that share a column with it shows an effect when it is tested alone.
+
+
+def test_curvature_from_a_sample_of_the_rows_moves_neither_the_shapes_nor_their_bands(monkeypatch):
+    table = awkward(np.random.default_rng(0), 30_000)[0].assign(rare=lambda t: 1 * (t.index < 30))
+    table.loc[:27, "y"] = 1
+
+    def points(steering_rows, precise_rows):
+        monkeypatch.setattr("app.numerics.empirical_bayes.STEERING_ROWS_PER_COLUMN", steering_rows)
+        monkeypatch.setattr("app.numerics.empirical_bayes.PRECISE_ROWS", precise_rows)
+        model = gam(table, validation="none")
+        return pd.DataFrame(point for column in ("u", "site", "rare") for point in shape(model, column).values())
+
+    sampled, exact = points(30, 20_000), points(len(table), len(table))
+    widths = exact.high - exact.low
+
+    assert ((sampled.value - exact.value).abs() / widths).max() < 0.05
+    assert (sampled.high - sampled.low).tolist() == pytest.approx(widths.tolist(), rel=0.1)
+
+
+def test_the_design_multiplies_as_its_dense_matrix_does(monkeypatch):
+    monkeypatch.setattr("app.numerics.block_design.RUN_ROWS", 20)
+    rng, rows = np.random.default_rng(0), 300
+    narrow, basis = rng.random((rows, 5)), rng.normal(size=(5, 3))
+    levels, (first, second) = np.eye(70)[rng.integers(70, size=rows)], np.split(rng.random((5, rows), np.float32), [2])
+    cells = sparse.csr_array(np.column_stack([np.ones(rows), levels, narrow]))
+    blocks, runs = [Block(70, []), Block(5, [], basis)], [Run(own, cells[own]) for own in even_runs(rows)]
+    design = BlockDesign.of(blocks, runs).with_products([Product(first, second)])
+    dense = np.column_stack([np.ones(rows), levels, narrow @ basis, *(a * b for b in second for a in first)])
+    beta, weights = rng.normal(size=design.width), rng.random(rows) * (np.arange(rows) > 50)
+
+    assert design.times(beta) == pytest.approx(dense @ beta, abs=1e-5)  # Products are in single precision.
+    assert design.sums(weights) == pytest.approx(weights @ dense, rel=1e-5)
+    assert design.gram(weights) == pytest.approx(dense.T * weights @ dense, rel=1e-4, abs=1e-2)
+
+
+def test_folds_that_have_no_memory_to_run_side_by_side_give_the_same_answer():
+    table = straight(np.random.default_rng(0), 15_000)[["x0", "x1", "y"]]
+
+    assert gam(table, limits=Limits(2**29, 5 * 2**20))["evaluation"] == gam(table)["evaluation"]

@@ -1,4 +1,4 @@
-"""The new kinds through a server: the protocol, imports and exports, and what they refuse."""
+"""Ordinal, multinomial and mixed models through a server: the protocol, imports, exports and refusals."""
 
 import json
 from contextlib import closing

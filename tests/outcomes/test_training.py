@@ -1,4 +1,4 @@
-"""Options, splits and comparisons of the new kinds. Their estimates are held to R's in `tests/against_r`."""
+"""Options, splits and comparisons of ordinal, multinomial and mixed models. `tests/against_r` holds them to R."""
 
 import numpy as np
 import pandas as pd
@@ -168,3 +168,11 @@ def test_blanks_that_separate_are_given_their_remedy(column):
     with pytest.raises(Separated, match=f"missing=drop, in case the blanks of '{column}'"):
         train(table, features="age,ward", **OPTIONS["multinomial"])
     assert train(table, features="age,ward", missing="drop", **OPTIONS["multinomial"])["data"]["rows_used"] == 1480
+
+
+def test_the_last_remedy_for_separation_works_as_it_is_written():
+    table = TABLE.assign(ward=TABLE.ward.mask((TABLE.plan == "pro") & (TABLE.index < 60), "only pro"))
+
+    with pytest.raises(Separated, match=r"the default method, `positive` and negative=\*"):
+        train(table, features="age,ward", **OPTIONS["multinomial"])
+    assert train(table, features="age,ward", target="plan", positive="pro", negative="*")["coefficients"]

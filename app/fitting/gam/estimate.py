@@ -77,7 +77,9 @@ class GamProblem:
         columns = parallel(lambda feature: column_pieces(feature, inputs, counts, knots), data.features, height)
         self.main_effects = [piece for column in columns for piece in column.main_effects]
         # A monotone column joins no pair, so that its own curve is all of its effect, in every row.
-        self.margins = [own for _, own in columns if own is not None and own.factor.column not in data.monotone]
+        margins = [own for _, own in columns if own is not None and own.factor.column not in data.monotone]
+        self.margins = margins
+        self._functions_in_all_rows = cache(lambda at: margins[at].functions(inputs, np.arange(height)))
         self.has_room_for_all_cores = self._check_size(limits)
 
         def run_of(rows: slice) -> Run:
@@ -85,7 +87,6 @@ class GamProblem:
 
         runs = parallel(run_of, even_runs(height), height)
         self.design = BlockDesign.of([piece.block for piece in self.main_effects], runs)
-        self._functions_in_all_rows = cache(lambda at: self.margins[at].functions(inputs, np.arange(height)))
 
     def _check_size(self, limits: Limits) -> bool:
         """Refuses a model that cannot be fitted, and says whether there is memory for a fit on each core."""

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 from app.fitting.fitted_model import artifact_of, likelihood_statistics
 from app.fitting.linear.problem import Fit, FitProblem
 from app.fitting.schemas import Collinearity, FitStatistics
-from app.model.artifact import Artifact, Coefficient
+from app.model.artifact import Artifact, Coefficient, Term
 from app.numerics.arrays import Floats, finite
 from app.numerics.intervals import critical_value
 from app.numerics.linear_algebra import invert
@@ -50,23 +50,26 @@ def lower_triangle(covariance: Floats, mapping: Floats) -> list[list[float]]:
     return [row[: at + 1].tolist() for at, row in enumerate(mapped)]
 
 
+def fitted_terms(problem: FitProblem, slopes: list[Coefficient]) -> list[Term]:
+    """The terms that kept a column. `slopes` are in the design's order, without the intercept."""
+    design, terms = problem.design, [term.model_copy(update={"coefficients": []}) for term in problem.data.terms]
+    for column, slope in zip(design.order[1:], slopes, strict=True):
+        terms[design.term[column]].coefficients.append(slope)
+    return [term for term in terms if term.coefficients]
+
+
 def build_artifact(problem: FitProblem, fit: Fit) -> Artifact:
     """The fit in original units, as data. Its threshold is set later."""
-    data, design, options = problem.data, problem.design, problem.options
-    estimates, intervals = design.to_original @ fit.beta + 0.0, _profile_intervals(problem, fit)
-    terms = [term.model_copy(update={"coefficients": []}) for term in data.terms]
-    coefficients = []
-    for row, column in enumerate(design.order.tolist()):
-        coefficients.append(
-            Coefficient(position=design.position[column], estimate=estimates[row], mean=design.mean[column])
-        )
-        if interval := intervals.get(row):
-            coefficients[-1].profile = finite(interval.low), finite(interval.high), finite(interval.p_value)
-        if row:
-            terms[design.term[column]].coefficients.append(coefficients[-1])
+    design = problem.design
+    coefficients = [
+        Coefficient(position=design.position[column], estimate=estimate, mean=design.mean[column])
+        for column, estimate in zip(design.order, design.to_original @ fit.beta + 0.0, strict=True)
+    ]
+    for row, interval in _profile_intervals(problem, fit).items():
+        coefficients[row].profile = finite(interval.low), finite(interval.high), finite(interval.p_value)
     covariance = None if fit.covariance is None else lower_triangle(fit.covariance, design.to_centred)
-    terms = [term for term in terms if term.coefficients]
-    return artifact_of(data, options, fit.method.name, coefficients[0], terms, covariance)
+    terms = fitted_terms(problem, coefficients[1:])
+    return artifact_of(problem.data, problem.options, fit.method.name, coefficients[0], terms, covariance)
 
 
 def add_likelihood_tests(statistics: FitStatistics, rows: int, parameters: int, intercepts: int = 1) -> None:

@@ -9,7 +9,7 @@ from app.errors import NotConverged, Separated, listing
 from app.evaluation.outcomes import Outcomes
 from app.findings import plural
 from app.fitting.fitted_model import artifact_of
-from app.fitting.linear.inference import lower_triangle
+from app.fitting.linear.inference import fitted_terms, lower_triangle
 from app.fitting.linear.mle import count_clusters
 from app.fitting.linear.problem import FitProblem
 from app.model.artifact import Artifact, Coefficient
@@ -58,7 +58,7 @@ def _separated(problem: FitProblem, separation: OutcomesSeparation, positions: I
     return Separated(
         f"In {extent}, the {'outcome' if len(names) == 1 else 'outcomes'} {listing(names)} can be told from others by "
         f"{cause} without error (separation), so maximum likelihood has no estimate. You can {'; '.join(remedies)}; "
-        "or model one outcome, with `positive` and the default method."
+        "or model one outcome against the rest, with the default method, `positive` and negative=*."
     )
 
 
@@ -84,15 +84,11 @@ def build_artifact(fit: OutcomesFit[OutcomesLikelihood]) -> Artifact:
     likelihood, data, design, options = fit.likelihood, fit.problem.data, fit.problem.design, fit.problem.options
     estimates = likelihood.transformed(design.to_original) @ fit.beta + 0.0
     intercepts, slopes = np.split(estimates, [likelihood.count - 1])
+    by_column = [intercepts.tolist(), *slopes.reshape(design.slopes, -1).tolist()]
     coefficients = [
         Coefficient(position=design.position[column], estimate=own[0], further=own[1:], mean=design.mean[column])
-        for column, own in zip(
-            design.order, [intercepts.tolist(), *slopes.reshape(design.slopes, -1).tolist()], strict=True
-        )
+        for column, own in zip(design.order, by_column, strict=True)
     ]
-    terms = [term.model_copy(update={"coefficients": []}) for term in data.terms]
-    for column, coefficient in zip(design.order[1:], coefficients[1:], strict=True):
-        terms[design.term[column]].coefficients.append(coefficient)
     covariance = lower_triangle(fit.covariance, likelihood.transformed(design.to_centred))
-    terms = [term for term in terms if term.coefficients]
+    terms = fitted_terms(fit.problem, coefficients[1:])
     return artifact_of(data, options, options.fit_method.name, coefficients[0], terms, covariance)

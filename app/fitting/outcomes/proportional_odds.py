@@ -1,5 +1,6 @@
 """Whether the slopes of an ordinal model hold at every cutpoint: Brant's test, and the finding that it backs."""
 
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -104,8 +105,9 @@ def _test(fit: OutcomesFit[OrdinalLikelihood], differences: SlopeDifferences) ->
             departing.append((size, term))
     statistic, df = differences.statistic(), differences.estimates.size
     test = ProportionalOdds(statistic=statistic, df=df, p_value=float(chdtrc(df, statistic)), terms=rows)
-    departing.sort(key=lambda found: -found[0])
-    return test, [_finding([term for _, term in departing])] if departing else []
+    if not departing:
+        return test, []
+    return test, [_finding([term for _, term in sorted(departing, key=itemgetter(0), reverse=True)])]
 
 
 def brant(fit: OutcomesFit[OrdinalLikelihood]) -> Brant:

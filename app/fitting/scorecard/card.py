@@ -41,7 +41,7 @@ def _with_rows(feature: ScorecardFeature, bins: Ints, sample: Sample) -> Scoreca
     negatives, positives = sum_by(2 * bins + outcomes.outcome, outcomes.mass, 2 * size).reshape(-1, 2).T
     totals, has_both = Totals(positives.sum(), negatives.sum()), (positives > 0) & (negatives > 0)
     of_positives, of_negatives = positives / totals.positives, negatives / totals.negatives
-    evidence = 0.0 - totals.relative_log_odds(positives, negatives)
+    evidence = 0.0 - totals.relative_log_odds(positives, negatives)  # Negation would give -0.
     evidence[has_both] = np.log(of_negatives[has_both] / of_positives[has_both])
     counts, mass = sum_by(bins, outcomes.counts, size), positives + negatives
     lines = [

@@ -127,7 +127,9 @@ class _Weighing:
                 stretch = max(1 + np.clip(slope, -one_point, one_point), 0)
                 points = whole_points(scale, stretch * own, column.shares)
                 lost += by_row - points[column.prebins.codes[self.rows]] * point_unit(scale)
-            fits[at] = ColumnFit(column.prebins, column.shares, own, points if np.ptp(points) else 0 * points)
+            if not np.ptp(points):  # Points that every row gets belong to the base.
+                points = np.zeros_like(points)
+            fits[at] = ColumnFit(column.prebins, column.shares, own, points)
         return [fits[at] for at in range(len(binned))]
 
 

@@ -37,7 +37,9 @@ def round_cuts(spread: Spread) -> list[float]:
     # A tied value counts as one pre-bin at most, so that a spike leaves cuts for the rest.
     capped = rows
     for _ in range(MOST_PREBINS):
-        capped = np.minimum(capped, capped.sum() / MOST_PREBINS)
+        if capped.max() <= (step := capped.sum() / MOST_PREBINS):
+            break
+        capped = np.minimum(capped, step)
     marks = np.unique(spread.at((np.arange(MOST_PREBINS) + 0.5) / MOST_PREBINS, capped)).tolist()
     # The ranges overlap, so that a number which is rounder than its neighbours takes their place.
     ranges = list(zip(marks, marks[2:], strict=False))

@@ -48,15 +48,15 @@ def _beside_boosting(rows, numbers, rounds):
     body, path = data.csv(frame), f"`/train`, `gam`, {rows:,} × {numbers}"
     with oddsmith() as server:
         version = train(server, data.parquet(frame.with_columns(held=held)), method="gam", test_column="held")
-        trees = boosting.fewest_trees(frame, held, COMPARABLE * _validated(version, "log_loss"))
-        boosting.validated_log_loss(data.csv(frame.head(1000)), 1, CORES)  # Starts its processes.
+        settings = boosting.quickest_settings(frame, held, COMPARABLE * _validated(version, "log_loss"))
+        boosting.validated_log_loss(data.csv(frame.head(1000)), settings, CORES)  # Starts its processes.
         works = {
             "ours": lambda: _validated(train(server, body, method="gam"), "log_loss"),
-            "threads": lambda: boosting.validated_log_loss(body, trees, 1),
-            "processes": lambda: boosting.validated_log_loss(body, trees, CORES),
+            "threads": lambda: boosting.validated_log_loss(body, settings, 1),
+            "processes": lambda: boosting.validated_log_loss(body, settings, CORES),
         }
         times, losses = in_turns(works, rounds)
-    ours = times.pop("ours")
+    ours, trees = times.pop("ours"), settings["max_iter"]
     show_lead(path, ours, {f"boosting, {trees} trees, in {how}": seconds for how, seconds in times.items()}, 2)
     figures = f"{losses['ours']:.4f}", f"{losses['threads']:.4f}"
     show("… its validated log loss", *figures, target="no higher", met=losses["ours"] <= losses["threads"])

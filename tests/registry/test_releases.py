@@ -1,6 +1,7 @@
 """What each release stored still opens, and gives the answers that the release gave. Its files are never rewritten."""
 
 import json
+import tomllib
 
 import pytest
 
@@ -23,6 +24,13 @@ def open_every_version(client):
             for view in ("", "/schema", "/export"):
                 client.get(f"{path}/versions/{number}{view}").raise_for_status()
             client.get(f"{path}/monitor?version={number}", headers={"Accept": "text/html"}).raise_for_status()
+
+
+def test_this_release_has_its_fixtures():
+    """`python -m tests.fixtures.write` makes them."""
+    project = tomllib.loads((FIXTURES.parents[1] / "pyproject.toml").read_text())["project"]
+
+    assert FIXTURES / project["version"] in LATER_RELEASES
 
 
 @each_later_release

@@ -35,6 +35,11 @@ def _add_version(connection: Connection, new: NewVersion) -> Version:
     return StoredVersion(add_version(connection, new), new.fingerprint, new.summary).as_version()
 
 
+def _may_replace_production(version: Version) -> bool:
+    """Even if `production` did not exist before a later version, its deletion may be a moment old."""
+    return PRODUCTION in version.aliases and version.version > 1
+
+
 class Ticket:
     """One change. It is recorded only for a job or a request with a key. As a context, it records a failure."""
 
@@ -80,8 +85,7 @@ class Ticket:
 
     async def store(self, new: NewVersion) -> Version:
         version = await self.commit(_add_version, new)
-        # Even if `production` did not exist: its deletion may be a moment old.
-        if PRODUCTION in version.aliases and version.version > 1:
+        if _may_replace_production(version):
             await outlast_leases()
         return version
 
@@ -140,9 +144,10 @@ class Jobs:
         stored = await self._database.read(tickets.find_job, job_id)
         if stored.is_abandoned:
             stored = await self._database.write(tickets.settle_job, job_id)
-        if stored.state == "succeeded":
+        job = await asyncio.to_thread(Job.of, stored)
+        if job.result is not None and _may_replace_production(job.result):
             await outlast_leases()  # Success is the answer to a promotion, and may have been committed just now.
-        return await asyncio.to_thread(Job.of, stored)
+        return job
 
     async def close(self) -> None:
         """Jobs that were accepted finish first."""

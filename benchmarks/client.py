@@ -13,7 +13,7 @@ import polars as pl
 
 from app.media_types import CSV, JSON, PARQUET
 from benchmarks import data
-from benchmarks.harness import KEY, best, oddsmith, show, train
+from benchmarks.harness import KEY, in_turns, oddsmith, show, train
 
 ROWS, ROUNDS = 1_000_000, 5
 MOST_TIMES_CURL = 1.3
@@ -50,7 +50,8 @@ def _curl(server, path, file, accept):
 def _compare(label, by_client, by_curl, *, rounds=ROUNDS, has_target=False):
     """Shows the medians of runs in turns, after one of each to warm up, and gives each side's answer."""
     answers = by_client(), by_curl()
-    seconds, curl_seconds = np.median([(best(by_client, 1)[0], best(by_curl, 1)[0]) for _ in range(rounds)], axis=0)
+    times, _ = in_turns({"client": by_client, "curl": by_curl}, rounds)
+    seconds, curl_seconds = times["client"], times["curl"]
     times_curl = seconds / curl_seconds
     show(
         f"The client, {label}",

@@ -12,9 +12,8 @@ import polars as pl
 import pytest
 
 from benchmarks import data
-from benchmarks.harness import KEY, best, in_turns, oddsmith, request, show, show_lead, train, worker_peak
+from benchmarks.harness import ROOMY, best, in_turns, oddsmith, request, show, show_lead, train, worker_peak
 from benchmarks.peers.drift_script import DriftScript
-from tests.servers import Server
 
 LIBRARIES_SCRIPT = Path(__file__).parent / "peers" / "drift_libraries.py"
 ENVIRONMENTS = {
@@ -106,8 +105,8 @@ def drift_growth():
     """The larger body is three times the default limit, so that is raised, and so is the memory of a worker."""
     training, later = _tables()
     header, lines = data.csv(later).split(b"\n", 1)
-    limits, figures = {"max_body_bytes": 2 * 2**30, "worker_memory_bytes": 12 * 2**30}, []
-    with tempfile.TemporaryDirectory() as folder, Server(folder, admin_keys=KEY, **limits) as server:
+    figures = []
+    with oddsmith(**ROOMY) as server:
         train(server, data.csv(training))
         for copies in (1, GROWTH):
             body = b"".join([header, b"\n", *[lines] * copies])

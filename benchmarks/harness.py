@@ -13,6 +13,7 @@ from urllib.parse import urlencode
 
 import psutil
 
+from app.workers import allocators
 from tests.servers import Server, wait_until
 
 KEY = "benchmark"
@@ -102,6 +103,8 @@ def oddsmith(*, pinned=False, **settings):
     with tempfile.TemporaryDirectory() as folder:
         # An empty `monitor_seconds` is the default; tests turn it off.
         server = Server(folder, admin_keys=KEY, monitor_seconds="", **settings)
+        for variable in (allocators.GLIBC_VARIABLE, allocators.POLARS_VARIABLE):  # A server sets its workers' own.
+            server.environment.pop(variable, None)
         server.command = SERVER_CORE * pinned + server.command
         with server:
             yield server

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from app.registry.records import NewVersion, StoredVersion
     from app.registry.served import Served
     from app.tables.upload import Upload
-    from app.workflows.live_traffic import LiveTraffic, Verdict
+    from app.workflows.live_traffic import LiveAnswer, LiveTraffic
     from app.workflows.log_schemas import ListingOptions
     from app.workflows.schemas import ExportOptions, ThresholdOptions
 
@@ -76,12 +76,12 @@ def monitor_posted(version: StoredVersion, upload: Upload, media_type: str, base
     return _monitoring_answer(monitoring, media_type, base_url, is_live=False)
 
 
-def monitor_live(live: LiveTraffic, media_type: str, base_url: str) -> Verdict:
+def monitor_live(live: LiveTraffic, media_type: str, base_url: str) -> LiveAnswer:
     from app.workflows.live_monitor import monitor_live
-    from app.workflows.live_traffic import Verdict
+    from app.workflows.live_traffic import LiveAnswer
 
     monitoring = monitor_live(live, curves=media_type == HTML)
-    return Verdict.of(monitoring, _monitoring_answer(monitoring, media_type, base_url, is_live=True))
+    return LiveAnswer.of(monitoring, _monitoring_answer(monitoring, media_type, base_url, is_live=True))
 
 
 def compare(versions: list[StoredVersion], media_type: str) -> str:

@@ -26,6 +26,11 @@ def sources(group: str) -> list[str]:
     return [name.strip() for name in group.split("*")]
 
 
+def check_groups(groups: Sequence[str]) -> None:
+    if not all(column for group in groups for column in sources(group)):
+        raise InvalidOption("`groups` takes columns, or intersections such as race*sex.")
+
+
 def group_key(group: str) -> str:
     return "*".join(map(cells.normalised, sources(group)))
 

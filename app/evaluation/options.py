@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from app.errors import InvalidOption, quote
-from app.evaluation.membership import sources
+from app.evaluation.membership import check_groups, sources
 from app.evaluation.schemas import Direction
 from app.evaluation.thresholds import parse_threshold
 from app.options import Name, Names, Number, Threshold
@@ -61,8 +61,7 @@ class OutcomeOptions(TableOptions):
             self.refuse("has no effect beside `positive_above`", "positive", "negative")
         if self.threshold is not None:
             parse_threshold(self.threshold)
-        if not all(self.group_columns):
-            raise InvalidOption("`groups` takes columns, or intersections such as race*sex.")
+        check_groups(self.groups)
         return self
 
     @property

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.model.artifact import Feature, Term
 from app.model.terms import Inputs, TermLayout, basis
-from app.model.values import Table, Value, look_up
+from app.model.values import LookUpTable, Value, look_up
 from app.numerics.arrays import Floats
 
 
@@ -65,7 +65,7 @@ class _CurveTerm(ScoredTerm):
     def __init__(self, term: Term, features: dict[str, Feature]) -> None:
         super().__init__(term, features)
         (self._curve,) = self.layout.axes
-        self._stretches = Table(*self._curve.starts_and_rises(self.estimates))
+        self._stretches = LookUpTable(*self._curve.starts_and_rises(self.estimates))
 
     def __call__(self, inputs: Inputs) -> Value:
         stretch, along = self._curve.place(inputs)
@@ -84,7 +84,7 @@ class _GridTerm(ScoredTerm):
         heights, second_rises = self._second.starts_and_rises(starts.T)
         first_rises, twists = self._second.starts_and_rises(rises.T)
         self._first_codes = len(starts)
-        self._cells = Table(heights.ravel(), first_rises.ravel(), second_rises.ravel(), twists.ravel())
+        self._cells = LookUpTable(heights.ravel(), first_rises.ravel(), second_rises.ravel(), twists.ravel())
 
     def __call__(self, inputs: Inputs) -> Value:
         first, along_first = self._first.place(inputs)

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct
 
 from app.model.artifact import Factor, Feature, Term
-from app.model.values import Table, Value, clipped, look_up, rank_among, transformed
+from app.model.values import LookUpTable, Value, clipped, look_up, rank_among, transformed
 from app.numerics.arrays import Floats, Ints
 
 
@@ -86,7 +86,7 @@ class Curve:
     def __init__(self, factor: Factor) -> None:
         knots, self.width = factor.knots, len(factor.knots)
         self._column, self._low, self._inner, self._high = factor.column, knots[0], knots[1:-1], knots[-1]
-        self._stretches = Table(*self.starts_and_rises(np.array(knots)))
+        self._stretches = LookUpTable(*self.starts_and_rises(np.array(knots)))
 
     @staticmethod
     def starts_and_rises(heights: Floats) -> tuple[Floats, Floats]:

@@ -20,7 +20,7 @@ def look_up(table: Floats | Ints, code: Value) -> Value:
     return table[code] if isinstance(code, _ARRAYS) else code.look_up(table.tolist())
 
 
-class Table:
+class LookUpTable:
     """Columns of numbers that are looked up together."""
 
     def __init__(self, *columns: Floats) -> None:

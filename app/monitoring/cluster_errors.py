@@ -30,7 +30,7 @@ def effect_of_named_clusters(scorer: Scorer, ids: Sequence[str | None], scores: 
     if is_named.mean() < 0.5:
         return None
 
-    mass = np.ones(len(scores)) if scores.mass is None else scores.mass
+    mass = scores.mass_or_ones
     spread, variance = scores.score * (1 - scores.score), intercept.std_deviation**2
     rows_learnt_from = 0.0 if reference is None else reference.rows / max(intercept.clusters, 1)
     learnt = np.where(positions >= 0, rows_learnt_from * np.average(spread, weights=mass), 0.0)

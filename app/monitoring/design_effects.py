@@ -45,7 +45,7 @@ def outcome_clustering_effect(scores: Scores) -> float | None:
     """On the sum of the outcomes less their probabilities, beyond that of the weights."""
     if scores.clusters is None:
         return None
-    mass = np.ones(len(scores)) if scores.mass is None else scores.mass
+    mass = scores.mass_or_ones
     residuals = scores.outcome - scores.score
     residuals -= np.average(residuals, weights=mass)
     clustered = np.square(sum_by(scores.clusters, mass * residuals)).sum()

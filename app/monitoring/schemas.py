@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from app.errors import InvalidOption
-from app.evaluation.membership import sources
+from app.evaluation.membership import check_groups
 from app.evaluation.options import OnError, PostedOptions
 from app.evaluation.schemas import Evaluation
 from app.evaluation.thresholds import Rule, probability_threshold
@@ -43,8 +43,7 @@ class LiveMonitorOptions(Options):
     def _live_options_agree(self) -> Self:
         if self.since is not None and self.until is not None and parse_moment(self.since) > parse_moment(self.until):
             raise InvalidOption("`since` is later than `until`.")
-        if not all(column for group in self.groups for column in sources(group)):
-            raise InvalidOption("`groups` takes columns, or intersections such as race*sex.")
+        check_groups(self.groups)
         return self
 
 

@@ -41,7 +41,7 @@ class Trials:
 
     @classmethod
     def of(cls, scores: Scores, times: Floats | None) -> "Trials":
-        mass = np.ones(len(scores)) if scores.mass is None else scores.mass
+        mass = scores.mass_or_ones
         return cls(scores.score, mass * scores.outcome, mass, scores.counts, times)
 
     def take(self, rows: Rows) -> "Trials":

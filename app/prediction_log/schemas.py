@@ -4,8 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from app.errors import InvalidOption
-from app.evaluation.membership import sources
+from app.evaluation.membership import check_groups
 from app.options import Name, Names, Options
 from app.registry.schemas import VersionNumber
 from app.schema import Schema
@@ -35,8 +34,7 @@ class OutcomesOptions(TableOptions, TimeOptions):
 
     @model_validator(mode="after")
     def _groups_are_columns(self) -> Self:
-        if not all(column for group in self.groups for column in sources(group)):
-            raise InvalidOption("`groups` takes columns, or intersections such as race*sex.")
+        check_groups(self.groups)
         return self
 
 

@@ -18,11 +18,11 @@ class LiveTraffic:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class LiveAnswer:
     answer: str
     check: Check
 
     @classmethod
-    def of(cls, monitoring: Monitoring, answer: str) -> "Verdict":
+    def of(cls, monitoring: Monitoring, answer: str) -> "LiveAnswer":
         warnings = dict.fromkeys(finding.code for finding in monitoring.findings if finding.severity == "warning")
         return cls(answer, Check(monitoring.version, time.time(), monitoring.n, list(warnings)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from app.numerics.arrays import TINY, Floats, Ints, sum_by
 from app.numerics.likelihood import Likelihood
-from app.numerics.linear_algebra import invert
+from app.numerics.linear_algebra import invert, solver
 from app.numerics.newton import step_size
 
 LEAST_EIGENVALUE = 0.01  # Of the working correlation. Its inverse weights the rows, and explodes near zero.
@@ -43,8 +43,7 @@ def _moment_correlation(pearson: Floats, by_cluster: Floats, pairs: float, terms
     return products / (pairs - terms) * (len(pearson) - terms) / max(squares, TINY)
 
 
-def fit_exchangeable(likelihood: Likelihood, clusters: Ints, start: Floats) -> ExchangeableFit:
-    """By Fisher scoring, for unweighted rows with more pairs than terms. Steps keep the correlation within bounds."""
+def _iterate(likelihood: Likelihood, clusters: Ints, start: Floats, *, is_cautious: bool) -> ExchangeableFit:
     matrix, beta, sizes = likelihood.matrix, start, sum_by(clusters, None)
     pairs, bounds = count_pairs(sizes), correlation_bounds(sizes.max())
     for _ in range(MOST_STEPS):
@@ -56,14 +55,27 @@ def fit_exchangeable(likelihood: Likelihood, clusters: Ints, start: Floats) -> E
 
         working = float(np.clip(correlation, *bounds))
         shared = working / (1 + np.maximum(sizes - 1, 0) * working)
-        scores = residuals - deviations * (shared * by_cluster)[clusters]
-        overlap = matrix.clustered_gram(deviations * np.sqrt(np.abs(shared))[clusters], clusters)
-        bread = invert(matrix.gram(variances) - np.sign(working) * overlap)
-        if bread is None:
+        borrowed = deviations * (shared * by_cluster)[clusters]
+        scores = residuals - borrowed
+        overlap = np.sign(working) * matrix.clustered_gram(deviations * np.sqrt(np.abs(shared))[clusters], clusters)
+        slopes = np.maximum(variances, np.abs(borrowed) / 2) if is_cautious else variances
+        if (solve := solver(matrix.gram(slopes) - overlap)) is None:
             break
-        step = bread.matrix @ matrix.sums(scores)
+        step = solve(matrix.sums(scores))
         beta = beta + step
         if step_size(step, beta, matrix.reach) < TOLERANCE:
+            if (bread := invert(matrix.gram(variances) - overlap)) is None:
+                break
             covariance = bread.matrix @ matrix.clustered_gram(scores, clusters) @ bread.matrix
             return ExchangeableFit(beta, correlation, covariance)
     return ExchangeableFit(beta, correlation)
+
+
+def fit_exchangeable(likelihood: Likelihood, clusters: Ints, start: Floats) -> ExchangeableFit:
+    """By Fisher scoring, for unweighted rows with more pairs than terms. Steps keep the correlation within bounds.
+
+    Scoring takes a row's variance for the slope of its score. Far in a tail, what the row borrows from its cluster is
+    steeper, so a step overshoots an extreme row. Cautious steps allow for that, but ordinary tables need more of them.
+    """
+    found = _iterate(likelihood, clusters, start, is_cautious=False)
+    return _iterate(likelihood, clusters, start, is_cautious=True) if found.covariance is None else found

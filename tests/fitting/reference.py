@@ -28,6 +28,13 @@ def people(rows, seed=0, levels=4, intercept=-0.5):
     return table
 
 
+def wide(rows, columns, seed=0, slopes=(1.5, -1)):
+    """Normal columns x0, x1 and so on, of which the first have these slopes and the rest are noise."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, columns))
+    return pd.DataFrame(x).add_prefix("x").assign(y=draw(rng, x[:, : len(slopes)] @ slopes))
+
+
 def design(table, terms):
     """The columns that these names of coefficients stand for."""
 
@@ -55,6 +62,11 @@ def natural_spline(x, knots):
 
 def glm(x, y, **options):
     return sm.GLM(np.asarray(y), x, sm.families.Binomial(), **options).fit(tol=1e-11)
+
+
+def gee(x, y, clusters):
+    exchangeable = sm.cov_struct.Exchangeable()
+    return sm.GEE(np.asarray(y), x, clusters, family=sm.families.Binomial(), cov_struct=exchangeable).fit(ctol=1e-9)
 
 
 def scikit(x, y, method, c, scale, weights=None):

@@ -3,12 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
 from scipy.special import expit
 
-from app.errors import InvalidOption, NotConverged
 from tests.direct import train
-from tests.fitting.reference import design, draw, glm, natural_spline, people, validated, values
+from tests.fitting.reference import design, glm, natural_spline, people, values
 
 
 def assert_matches(model, table):
@@ -114,75 +112,6 @@ def test_sandwich_errors_match_the_formula(rows, levels, roles):
     assert values(model) == pytest.approx(expected.params, abs=1e-7)
     assert values(model, "std_error") == pytest.approx(np.sqrt(covariance.diagonal()), rel=1e-5)
     assert model["fit"]["aic"] is None
-
-
-def test_gee_matches_statsmodels_in_original_units():
-    rng, table = np.random.default_rng(0), people(400)
-    table["site"] = rng.integers(0, 50, 400)
-    table["y"] = draw(rng, table.a + rng.normal(size=50)[table.site])
-    model = train(table, target="y", cluster="site", method="gee")
-    exchangeable = sm.cov_struct.Exchangeable()
-    x = design(table, model.column())
-    expected = sm.GEE(table.y, x, table.site, family=sm.families.Binomial(), cov_struct=exchangeable).fit()
-
-    assert values(model) == pytest.approx(expected.params.to_numpy(), abs=1e-5)
-    assert values(model, "std_error") == pytest.approx(expected.bse.to_numpy(), rel=1e-4)
-    assert model["fit"]["correlation"] == pytest.approx(exchangeable.dep_params, abs=1e-4)
-
-
-def pairs(outcomes, seed=0):
-    """Clusters of two rows, with a feature that is higher among the positives."""
-    rng, outcomes = np.random.default_rng(seed), np.ravel(outcomes)
-    return pd.DataFrame({"id": np.arange(len(outcomes)) // 2, "x": rng.normal(outcomes * 0.8), "y": outcomes})
-
-
-@pytest.mark.parametrize(
-    ("table", "cause"),
-    [
-        (pairs([(0, 0), (1, 1)] * 30), "hardly varies within a cluster"),
-        (pairs([(0, 1)] * 60), "matched sets"),
-        (pairs([(0, 1)] * 100).assign(id=lambda t: t.id.clip(upper=90)), "between -0.05263 and 1"),
-    ],
-)
-def test_gee_refuses_an_impossible_correlation(table, cause):
-    # On the first two, geepack's geeglm reaches a correlation of 1 or -1, and a slope of 0 where glm's is near 0.8.
-    with pytest.raises(NotConverged, match=f"{cause}.*method=mle with `cluster`"):
-        train(table, target="y", cluster="id", method="gee")
-    assert train(table, target="y", cluster="id", method="mle").column()["x"] > 0.3
-
-
-def test_gee_refuses_fewer_pairs_than_coefficients():
-    # The estimate divides by the pairs less the coefficients, so its sign would be the wrong one.
-    table = people(200).assign(id=np.maximum(np.arange(200), 2))
-    with pytest.raises(InvalidOption, match=r"only 3 pairs of rows.*method=mle with `cluster`"):
-        train(table, target="y", cluster="id", method="gee")
-
-
-@pytest.mark.parametrize("spread", [0.0, 1.5])
-def test_gee_matches_statsmodels_with_coded_levels_and_uneven_clusters(spread):
-    rng, rows = np.random.default_rng(1), 3000
-    table = pd.DataFrame({"x": rng.normal(size=rows), "g": rng.choice(list("abcdefghijklmnopqrst"), rows)})
-    table["site"] = rng.integers(0, 700, rows)
-    table["y"] = draw(rng, table.x + spread * rng.normal(size=700)[table.site])
-    model = train(table, target="y", cluster="site", method="gee")
-    exchangeable = sm.cov_struct.Exchangeable()
-    x = design(table, model.column())
-    expected = sm.GEE(table.y, x, table.site, family=sm.families.Binomial(), cov_struct=exchangeable).fit(ctol=1e-9)
-
-    assert values(model) == pytest.approx(expected.params.to_numpy(), abs=1e-8)
-    assert values(model, "std_error") == pytest.approx(expected.bse.to_numpy(), rel=1e-7)
-    assert model["fit"]["correlation"] == pytest.approx(exchangeable.dep_params, abs=1e-8)
-
-
-def test_a_fold_with_an_impossible_correlation_takes_its_rows_as_independent():
-    table = pairs([(0, 0), (1, 1)] * 30 + [(0, 1)] * 20).assign(fold=lambda t: np.where(t.id < 50, t.id % 3 // 2, 2))
-    model = train(table, target="y", cluster="id", method="gee", fold_column="fold")
-    x, held = design(table, model.column()), table.fold == 2
-    expected = glm(x[~held], table.y[~held]).predict(x[held])
-
-    assert 0 < model["fit"]["correlation"] < 0.9
-    assert "1 fold " in model.finding("uncorrelated_folds")["message"]
-    assert np.abs(validated(model) - expected[:, None]).min(axis=1).max() < 1e-6
 
 
 def numbers(document):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.against_r.figures import FEW, VOTERS, r
 from tests.direct import compare, train
+from tests.fitting.reference import values
 
 # Both sides run Newton's method until the step is negligible, so estimates agree to nearly the nine digits written.
 ESTIMATES = 1e-7
@@ -19,28 +20,24 @@ def fitted(formula=MAIN, table=VOTERS, **options):
     return train(table, formula=formula, **options)
 
 
-def column(model, field="estimate"):
-    return np.array(list(model.column(field).values()))
-
-
 def test_maximum_likelihood_with_a_factor_and_an_interaction():
     model = fitted("vote ~ log(age) + school*selfLR")
     fit = "fit <- glm(vote ~ log(age) + school*selfLR, binomial, voters, control = tight)"
     names = ["Intercept", "log(age)", "school[college]", "school[degree]", "selfLR"]
 
     assert list(model.column()) == [*names, "school[college]:selfLR", "school[degree]:selfLR"]
-    assert column(model) == pytest.approx(
+    assert values(model) == pytest.approx(
         r(f"{fit}; coef(fit)", "-4.97003035 0.0885915998 -1.35060028 -2.21203958 0.869519648 0.375114087 0.679868441"),
         rel=ESTIMATES,
     )
-    assert column(model, "std_error") == pytest.approx(
+    assert values(model, "std_error") == pytest.approx(
         r(
             f"{fit}; sqrt(diag(vcov(fit)))",
             "1.09709201 0.237850585 0.929321764 0.912948639 0.119559824 0.190590411 0.194979037",
         ),
         rel=ERRORS,
     )
-    assert column(model, "low") == pytest.approx(
+    assert values(model, "low") == pytest.approx(
         r(
             f"{fit}; confint.default(fit)[, 1]",
             "-7.12029117 -0.377586981 -3.17203746 -4.00138604 0.635186698 0.00156374639 0.29771655",
@@ -48,7 +45,7 @@ def test_maximum_likelihood_with_a_factor_and_an_interaction():
         rel=ERRORS,
     )
     # Absolute, since a p-value of 1e-20 magnifies the last digit of z a hundredfold.
-    assert column(model, "p_value") == pytest.approx(
+    assert values(model, "p_value") == pytest.approx(
         r(
             f"{fit}; coef(summary(fit))[, 4]",
             "5.89319117e-06 0.709544846 0.146135413 0.0153945498 3.52439688e-13 0.0490486265 0.000488691187",
@@ -89,10 +86,10 @@ def test_counts_are_the_prior_weights_of_glm():
     model = fitted(counts="times")
     fit = f"fit <- glm({MAIN}, binomial, voters, weights = times, control = tight)"
 
-    assert column(model) == pytest.approx(
+    assert values(model) == pytest.approx(
         r(f"{fit}; coef(fit)", "-6.22079895 0.00118500666 1.19287344 0.498071349 0.929561826"), rel=ESTIMATES
     )
-    assert column(model, "std_error") == pytest.approx(
+    assert values(model, "std_error") == pytest.approx(
         r(f"{fit}; sqrt(diag(vcov(fit)))", "0.337905551 0.00363467263 0.0561658581 0.153437012 0.148756593"), rel=ERRORS
     )
     assert model["fit"]["aic"] == pytest.approx(r(f"{fit}; AIC(fit)", "1691.57593")[0], rel=ESTIMATES)
@@ -108,10 +105,10 @@ def test_weights_get_sandwich_errors():
         "0.55037621 0.00550177915 0.0901325183 0.240437809 0.22596026",
     )
 
-    assert column(model) == pytest.approx(
+    assert values(model) == pytest.approx(
         r(f"{WEIGHTED}; coef(fit)", "-6.23961231 0.00433439551 1.14362437 0.504938893 1.02863228"), rel=ESTIMATES
     )
-    assert column(model, "std_error") == pytest.approx(errors, rel=ERRORS)
+    assert values(model, "std_error") == pytest.approx(errors, rel=ERRORS)
 
 
 def test_clusters_get_sandwich_errors_with_and_without_weights():
@@ -122,8 +119,8 @@ def test_clusters_get_sandwich_errors_with_and_without_weights():
     )
     weighted = r(f"{WEIGHTED}; {clustered}", "0.500049534 0.00621186216 0.100115323 0.182425599 0.24517072")
 
-    assert column(fitted(cluster="place"), "std_error") == pytest.approx(plain, rel=ERRORS)
-    assert column(fitted(cluster="place", weights="weight"), "std_error") == pytest.approx(weighted, rel=ERRORS)
+    assert values(fitted(cluster="place"), "std_error") == pytest.approx(plain, rel=ERRORS)
+    assert values(fitted(cluster="place", weights="weight"), "std_error") == pytest.approx(weighted, rel=ERRORS)
 
 
 def test_the_likelihood_ratio_of_nested_fits():
@@ -147,10 +144,10 @@ def test_firths_fit_of_a_separated_table():
     model = fitted(SEPARATED, FEW, method="firth")
     fit = f'fit <- glm({SEPARATED}, binomial, few, method = brglm2::brglmFit, type = "AS_mean", control = tight)'
 
-    assert column(model) == pytest.approx(
+    assert values(model) == pytest.approx(
         r(f"{LOGISTF}; coef(fit)", "-5.24862802 0.0212027908 2.80129638 5.83744194"), rel=ESTIMATES
     )
-    assert column(model, "std_error") == pytest.approx(
+    assert values(model, "std_error") == pytest.approx(
         r(f"{fit}; sqrt(diag(vcov(fit)))", "1.89929119 0.0228483281 1.56269209 1.59784561"), rel=ERRORS
     )
 
@@ -159,13 +156,13 @@ def test_firths_profile_intervals_and_p_values():
     model = fitted(SEPARATED, FEW, method="firth")
     searched = 1e-4  # The tolerance of our search for a bound.
 
-    assert column(model, "low") == pytest.approx(
+    assert values(model, "low") == pytest.approx(
         r(f"{LOGISTF}; fit$ci.lower", "-10.6143738 -0.0245970506 0.203323802 3.36496592"), rel=searched
     )
-    assert column(model, "high") == pytest.approx(
+    assert values(model, "high") == pytest.approx(
         r(f"{LOGISTF}; fit$ci.upper", "-2.12984752 0.0713088586 7.76004334 10.8425914"), rel=searched
     )
-    assert column(model, "p_value") == pytest.approx(
+    assert values(model, "p_value") == pytest.approx(
         r(f"{LOGISTF}; fit$prob", "0.000241318443 0.354727712 0.0336956558 1.82589366e-09"), rel=searched
     )
 
@@ -174,7 +171,7 @@ def test_a_separated_table_gets_flic_by_default():
     model = fitted(SEPARATED, FEW)
 
     assert model["method"] == "flic"
-    assert column(model) == pytest.approx(
+    assert values(model) == pytest.approx(
         r(f"{LOGISTF}; coef(update(fit, flic = TRUE))", "-5.39005825 0.0212027908 2.80129638 5.83744194"), rel=ESTIMATES
     )
 
@@ -212,7 +209,7 @@ def glmnet(arguments):
     ],
 )
 def test_penalised_fits(options, expected):
-    found = column(fitted(f"{MAIN} + income + TVnews", C=0.02, **options))
+    found = values(fitted(f"{MAIN} + income + TVnews", C=0.02, **options))
 
     assert found == pytest.approx(expected, rel=1e-6)  # Coordinate descent nears the minimum more slowly than Newton.
     assert list(found == 0) == list(expected == 0)
@@ -250,11 +247,11 @@ def test_gee(cluster, expected):
     correlation, estimates, errors = np.split(expected, [1, 1 + len(model.column())])
     sizes, terms = VOTERS[cluster].value_counts(), len(estimates)
     rows, pairs = sizes.sum(), (sizes * (sizes - 1) / 2).sum()
-    # In estimating the correlation, statsmodels takes the terms off the counts of rows and pairs, and geepack does not.
+    # In estimating the correlation, we take the terms off the counts of rows and pairs, and geepack does not.
     correction = (1 - terms / rows) / (1 - terms / pairs)
     # That moves the correlation by half a percent, and through it all else by far less than this.
     knock_on = 1e-3
 
     assert model["fit"]["correlation"] == pytest.approx(correction * correlation[0], rel=knock_on)
-    assert column(model) == pytest.approx(estimates, rel=knock_on)
-    assert column(model, "std_error") == pytest.approx(errors, rel=knock_on)
+    assert values(model) == pytest.approx(estimates, rel=knock_on)
+    assert values(model, "std_error") == pytest.approx(errors, rel=knock_on)

@@ -159,3 +159,9 @@ def test_curves_of_a_low_score_are_in_the_callers_units(scale, shift, threshold)
         assert part["positive"] * (part["high"] - part["low"]) == pytest.approx(inside.mean())
     assert bins[0]["low"] <= table.s.min() < table.s.max() <= bins[-1]["high"]
     assert found["net_benefit"] == found["calibration"] == []
+
+
+def test_vanishing_scores_have_a_density():
+    table = scored().assign(s=lambda table: (table.s - 0.5) * 1e-320)
+
+    assert evaluate(table, threshold=0, curves="true", **options())["score_density"]

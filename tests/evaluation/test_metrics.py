@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-import statsmodels.api as sm
 from scipy.special import logit
 from sklearn import metrics
 from statsmodels.stats.proportion import proportion_confint
 
 from tests.direct import evaluate
 from tests.evaluation.scored import ROLES, mass, options, scored
+from tests.fitting.reference import glm
 
 
 @pytest.mark.parametrize("roles", ROLES)
@@ -36,16 +36,16 @@ def test_metrics_match_scikit_learn(roles):
         assert (average["precision"], average["recall"], average["f1"]) == pytest.approx(theirs)
 
 
-@pytest.mark.parametrize("rows", [300, 30_000])
+@pytest.mark.parametrize(("rows", "roles"), [(300, []), (30_000, []), (30_000, ["counts"])])
 @pytest.mark.parametrize("distortion", [lambda s: s, lambda s: s**4, lambda s: 0.9 + s.round(1) / 20])
-def test_calibration_matches_statsmodels(rows, distortion):
+def test_calibration_matches_statsmodels(rows, roles, distortion):
     table = scored(rows)
     table["s"] = distortion(table.s)
-    found, family = evaluate(table, **options())["metrics"], sm.families.Binomial()
+    found, counts = evaluate(table, **options(roles))["metrics"], mass(table, roles)
     log_odds, y = logit(table.s.to_numpy()), table.y.to_numpy()
     fits = {
-        "calibration_intercept": sm.GLM(y, np.ones(rows), family, offset=log_odds).fit(tol=1e-12),
-        "calibration_slope": sm.GLM(y, sm.add_constant(log_odds), family).fit(tol=1e-12),
+        "calibration_intercept": glm(np.ones(rows), y, offset=log_odds, freq_weights=counts),
+        "calibration_slope": glm(np.c_[np.ones(rows), log_odds], y, freq_weights=counts),
     }
     for name, fit in fits.items():
         assert list(found[name].values()) == pytest.approx([fit.params[-1], *fit.conf_int()[-1]], abs=1e-6)

@@ -1,10 +1,10 @@
-"""What a score is judged against, and scores at the edge of what is possible."""
+"""Which outcome a model is judged against."""
 
 import pytest
 
 from app.errors import InvalidOption
-from tests.direct import evaluate, train
-from tests.evaluation.scored import options, scored
+from tests.direct import train
+from tests.evaluation.scored import scored
 
 
 @pytest.fixture(scope="module")
@@ -27,17 +27,3 @@ def test_another_definition_of_the_outcome_is_reported(model, sides, reported):
 
     assert found["metrics"]["auc"]["value"] > 0.6
     assert any(finding["code"] == "outcome_redefined" for finding in found["findings"]) == reported
-
-
-def test_a_cost_rule_may_flag_nobody_on_any_scale():
-    found = evaluate(
-        scored().assign(s=lambda table: -10 * table.s), threshold="cost:0.001", direction="higher", **options()
-    )
-
-    assert found["confusion"]["tp"] == found["confusion"]["fp"] == 0
-
-
-def test_vanishing_scores_have_a_density():
-    table = scored().assign(s=lambda table: (table.s - 0.5) * 1e-320)
-
-    assert evaluate(table, threshold=0, curves="true", **options())["score_density"]

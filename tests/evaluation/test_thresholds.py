@@ -42,3 +42,11 @@ def test_a_rule_flags_the_rows_that_exhaustive_search_does(rule, roles):
         else:
             midway = (min(cut, 1) + s[s < cut].max(initial=0)) / 2
             assert evaluate(table, threshold=rule, **options(roles))["threshold"] == pytest.approx(midway), seed
+
+
+def test_a_cost_rule_may_flag_nobody_on_any_scale():
+    found = evaluate(
+        scored().assign(s=lambda table: -10 * table.s), threshold="cost:0.001", direction="higher", **options()
+    )
+
+    assert found["confusion"]["tp"] == found["confusion"]["fp"] == 0

@@ -5,11 +5,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
 
 from app.errors import InvalidOption, OneClass, Separated
 from tests.direct import train
-from tests.fitting.reference import RATIOS, Firth, design, glm, people, scikit, values
+from tests.fitting.reference import RATIOS, Firth, design, gee, glm, people, scikit, values
 
 METHODS = ["auto", "mle", "firth", "flic", "ridge", "lasso", "elastic_net", "gee"]
 ROLES = [
@@ -47,12 +46,7 @@ def expected_estimates(model, table, options):
         fit = Firth(x[repeated], table.y.to_numpy()[repeated])
         return fit.beta if method == "firth" else fit.flic()
     if method == "gee":
-        exchangeable = sm.cov_struct.Exchangeable()
-        return (
-            sm.GEE(table.y.to_numpy(), x, table.cluster, family=sm.families.Binomial(), cov_struct=exchangeable)
-            .fit()
-            .params
-        )
+        return gee(x, table.y, table.cluster).params
     if method in RATIOS:
         spread = np.sqrt(np.diag(np.cov(x[:, 1:].T, aweights=weights, ddof=0)))
         return scikit(x[:, 1:], table.y, method, model["fit"]["C"], spread, weights)

@@ -1,23 +1,16 @@
 """Separation that gives the outcome away, against separation that a wide table has by chance."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from tests.direct import train
-from tests.fitting.reference import draw
-
-
-def wide(rows, columns, seed=0):
-    rng = np.random.default_rng(seed)
-    table = pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x")
-    return table.assign(y=draw(rng, table.x0))
+from tests.fitting.reference import wide
 
 
 @pytest.mark.parametrize(("rows", "columns", "method"), [(30, 25, "auto"), (24, 29, "auto"), (70, 45, "flic")])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_table_is_not_accused_for_being_wide(rows, columns, method, seed):
-    model = train(wide(rows, columns, seed), target="y", method=method)
+    model = train(wide(rows, columns, seed, slopes=[1]), target="y", method=method)
 
     assert "complete separation" in model.finding("separation")["message"]
     assert len(model.finding("separation")["message"]) < 400
@@ -35,7 +28,7 @@ GIVEAWAYS = {
 @pytest.mark.parametrize(("columns", "method"), [(25, "flic"), (150, "ridge")])
 @pytest.mark.parametrize("kind", GIVEAWAYS)
 def test_a_column_that_gives_the_outcome_away_is_named_in_a_wide_table(kind, columns, method):
-    model = train(wide(60, columns).assign(after=GIVEAWAYS[kind]), target="y")
+    model = train(wide(60, columns, slopes=[1]).assign(after=GIVEAWAYS[kind]), target="y")
 
     assert model["method"] == method
     assert [f["columns"] for f in model["findings"] if f["code"] == "possible_leakage"] == [["after"]]

@@ -1,21 +1,13 @@
 """Ridge, lasso and elastic net against scikit-learn."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from tests.direct import train
-from tests.fitting.reference import RATIOS, design, draw, people, scikit, validated, values
-
-
-def wide(rows, columns, seed=0):
-    rng = np.random.default_rng(seed)
-    table = pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x")
-    return table.assign(y=draw(rng, 1.5 * table.x0 - table.x1))
-
+from tests.fitting.reference import RATIOS, design, people, scikit, validated, values, wide
 
 TABLES = {"small": lambda: people(300), "coded": lambda: people(4000, levels=15), "wide": lambda: wide(40, 70)}
 

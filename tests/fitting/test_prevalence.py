@@ -1,7 +1,6 @@
 """`prevalence`: the prior correction of rows that were sampled on their outcome."""
 
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,19 +12,14 @@ from app.evaluation.scores import VersionScores
 from app.fitting.scorecard.card import card_fault
 from app.model.artifact import Artifact
 from app.model.scorer import Scorer
-from app.registry.records import StoredVersion
 from app.workflows.schemas import ThresholdOptions
 from app.workflows.versions import rethreshold
 from tests.direct import train
-from tests.fitting.reference import people, values
+from tests.fitting.reference import people, validated, values
 
 
 def metric(model, name):
     return model["evaluation"]["metrics"][name]["value"]
-
-
-def validated_log_odds(model):
-    return logit(VersionScores.unpack(model.new.scores).validated.score)
 
 
 def test_the_auc_keeps_its_interval():
@@ -73,7 +67,7 @@ def test_every_score_moves_by_the_same_log_odds(options):
     shift = logit(0.02) - logit(np.average(fitted.outcome, weights=fitted.mass))
 
     assert logit(model.probabilities(table)) == pytest.approx(logit(plain.probabilities(table)) + shift)
-    assert validated_log_odds(model) == pytest.approx(validated_log_odds(plain) + shift)
+    assert logit(validated(model)) == pytest.approx(logit(validated(plain)) + shift)
     assert (metric(model, "prevalence"), metric(model, "auc")) == pytest.approx((0.02, metric(plain, "auc")))
     assert (model["fit"], model["data"]) == (pytest.approx(plain["fit"]), plain["data"])
     assert model.finding("miscalibrated") is None
@@ -104,10 +98,7 @@ def test_a_sample_tells_what_its_population_would():
 
 def test_a_new_threshold_keeps_the_weighting():
     table = people(300)
-    new = train(table, target="y", prevalence=0.05).new
-    stored = StoredVersion(
-        SimpleNamespace(model="m", version=1), new.fingerprint, new.summary, new.artifact, new.scores
-    )
+    stored = train(table, target="y", prevalence=0.05).stored()
 
     later = json.loads(rethreshold(stored, ThresholdOptions(threshold="f1")).summary)
 

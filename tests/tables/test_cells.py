@@ -1,32 +1,10 @@
-"""How each kind of cell is read. In the two-by-two table used throughout, the odds ratio is 9 by hand."""
-
-import csv
-import io
-import math
+"""How each kind of cell is read."""
 
 import pytest
 
-from app.errors import AmbiguousPositive, InvalidOption, InvalidRows
+from app.errors import AmbiguousPositive, InvalidOption
 from tests.direct import train
-
-LOG_NINE = math.log(9)
-OUTCOMES = [1, 0, 0, 0, 1, 1, 1, 0]
-
-
-def text(separator=",", **columns):
-    out = io.StringIO()
-    csv.writer(out, delimiter=separator).writerows([columns, *zip(*columns.values(), strict=True)])
-    return out.getvalue()
-
-
-def two_by_two(low, high, separator=",", **more):
-    return text(separator, x=[low] * 4 + [high] * 4, y=OUTCOMES, **more)
-
-
-def first_error(call, *args, **options):
-    with pytest.raises(InvalidRows) as caught:
-        call(*args, **options)
-    return caught.value.errors[0]
+from tests.tables.samples import LOG_NINE, OUTCOMES, first_error, text, two_by_two
 
 
 @pytest.mark.parametrize(

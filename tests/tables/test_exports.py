@@ -1,45 +1,19 @@
 """Files as spreadsheets, databases and other programs really write them."""
 
-import io
 import uuid
 from datetime import datetime
 from decimal import Decimal
 
-import openpyxl
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from app.tables.body import Body
-from app.tables.cells import Odd, key
+from app.tables.cells import Odd
 from app.tables.columns import Needs
 from tests.direct import LIMITS, train
-from tests.tables.test_cells import LOG_NINE, OUTCOMES, first_error, text, two_by_two
-
-
-def read(data, *needed):
-    table = Body.open(data.encode() if isinstance(data, str) else data, LIMITS).table(Needs(needed))
-    return {column.name: list(map(key, column.cells())) for column in table.columns}
-
-
-def workbook(*sheets, hidden=()):
-    book, out = openpyxl.Workbook(), io.BytesIO()
-    book.remove(book.active)
-    for at, rows in enumerate(sheets):
-        sheet = book.create_sheet()
-        sheet.sheet_state = "hidden" if at in hidden else "visible"
-        for row in rows:
-            sheet.append(row)
-    book.active = len(sheets) - 1
-    book.save(out)
-    return out.getvalue()
-
-
-def parquet(**columns):
-    out = io.BytesIO()
-    pq.write_table(pa.table(columns), out)
-    return out.getvalue()
+from tests.tables.samples import LOG_NINE, OUTCOMES, first_error, read, text, two_by_two
+from tests.tables.writers import parquet, workbook
 
 
 def test_a_stored_number_takes_no_decimal_mark():

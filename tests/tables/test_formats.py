@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.direct import train
+from tests.tables.samples import LOG_NINE, OUTCOMES
 from tests.tables.writers import WRITERS
 
 LEVELS = ["Zürich", "a,b", 'say "hi"', "None", "x;y", "New York", "=1+1", "04101", "a|b", "€"]
@@ -82,6 +83,6 @@ def test_the_last_row_of_a_large_file_has_a_say_in_the_type(late, kind):
 
 
 def test_a_workbook_keeps_every_digit():
-    frame = pd.DataFrame({"x": [1.23456789012e-7] * 4 + [4.23456789012e-7] * 4, "y": [1, 0, 0, 0, 1, 1, 1, 0]})
+    frame = pd.DataFrame({"x": [1.23456789012e-7] * 4 + [4.23456789012e-7] * 4, "y": OUTCOMES})
 
-    assert train(WRITERS["xlsx"](frame), target="y").column()["x"] == pytest.approx(np.log(9) / 3e-7, rel=1e-9)
+    assert train(WRITERS["xlsx"](frame), target="y").column()["x"] == pytest.approx(LOG_NINE / 3e-7, rel=1e-9)

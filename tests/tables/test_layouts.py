@@ -17,11 +17,10 @@ import pytest
 from app.errors import DuplicateColumn, InvalidOption, InvalidRows, NoRows, OddsmithError, UnknownColumn, UnreadableBody
 from app.tables.narrow_floats import shortest_decimals
 from tests.direct import evaluate, train
-from tests.tables.test_exports import parquet, read, workbook
-from tests.tables.test_malformed import ROWS
-from tests.tables.writers import WRITERS, psql, zipped
+from tests.tables.samples import LOG_NINE, ROWS, read
+from tests.tables.writers import WRITERS, parquet, psql, workbook, zipped
 
-LOG_NINE = pytest.approx(2.1972245773)  # The slope of ROWS, by hand.
+SLOPE = pytest.approx(LOG_NINE)
 CELLS = [[int(cell) for cell in line.split(",")] for line in ROWS.split()]
 FRAME = pd.DataFrame(CELLS, columns=["x", "y"])
 MODEL = train(FRAME, target="y")
@@ -49,7 +48,7 @@ def short(value):
 def test_footers_and_survey_headers_are_skipped_and_reported(body):
     model = train(body, target="y")
 
-    assert (model["data"]["rows"], model.column()["x"]) == (8, LOG_NINE)
+    assert (model["data"]["rows"], model.column()["x"]) == (8, SLOPE)
     assert model.finding("skipped_lines")
     assert len(MODEL.predict(body, on_error="skip")) >= 8
 
@@ -89,7 +88,7 @@ def test_one_column_has_no_footer_but_a_count():
 def test_a_zip_of_one_table_in_any_format(kind):
     body = zipped({"t/": "", "t/table": WRITERS[kind](FRAME), "t/.DS_Store": "", "README.txt": "Hello"})
 
-    assert train(body, target="y").column()["x"] == train(gzip.compress(body), target="y").column()["x"] == LOG_NINE
+    assert train(body, target="y").column()["x"] == train(gzip.compress(body), target="y").column()["x"] == SLOPE
 
 
 def test_other_zips_are_explained():
@@ -115,7 +114,7 @@ def test_other_zips_are_explained():
 def test_columns_names_a_file_with_no_header(body):
     model = train(body, target="y", columns="x,y")
 
-    assert (model["data"]["rows"], model.column()["x"]) == (8, LOG_NINE)
+    assert (model["data"]["rows"], model.column()["x"]) == (8, SLOPE)
 
 
 def test_one_row_or_one_column_needs_no_header_either():
@@ -174,7 +173,7 @@ def test_a_line_of_totals_is_not_fitted_or_evaluated(label, write):
     out = io.BytesIO()
     getattr(with_last_row(label, 4, 4), write)(out, index=False)
     model = train(out.getvalue(), target="y", positive_above=0.5, features=["x"])
-    assert model["coefficients"][1]["estimate"] == LOG_NINE
+    assert model["coefficients"][1]["estimate"] == SLOPE
     for answer in (model, evaluate(out.getvalue(), target="y", positive_above=0.5, score="x", threshold=1)):
         assert "skipped_lines" in [finding["code"] for finding in answer["findings"]]
 
@@ -210,7 +209,7 @@ def twinned(second):
 
 def test_a_repeated_column_counts_once_unless_it_differs():
     for body in twinned(FRAME.x.tolist()):
-        assert train(body, target="y").column() == {"Intercept": pytest.approx(-np.log(3)), "x": LOG_NINE}
+        assert train(body, target="y").column() == {"Intercept": pytest.approx(-np.log(3)), "x": SLOPE}
     for body in twinned([*FRAME.x[:-1], 0]):
         with pytest.raises(DuplicateColumn):
             train(body, target="y")
@@ -249,7 +248,7 @@ def test_other_extra_cells_are_no_row_names(text):
 
 @pytest.mark.parametrize("name", ["x^2", "x\x01", "xڀ", "PK", "PAR1", "PAR1_score", "BZh9", "(µ/ý", "[x]", "{x}", "#x"])
 def test_text_may_begin_like_another_format(name):
-    assert train(f"{name},y\n{ROWS}", target="y")["coefficients"][1]["estimate"] == LOG_NINE
+    assert train(f"{name},y\n{ROWS}", target="y")["coefficients"][1]["estimate"] == SLOPE
     assert len(read(f"a b\n{name} 1\n", "a")["a"]) == len(MODEL.predict(f"{name},1\n", columns="ref,x")) == 1
 
 
@@ -276,7 +275,7 @@ def test_a_range_index_is_a_column_when_it_is_named():
 def test_an_odd_type_in_an_unused_parquet_column_does_no_harm(odd, capfd):
     body = parquet(odd=odd, x=FRAME.x, y=FRAME.y)
 
-    assert train(body, target="y", features="x").column()["x"] == LOG_NINE
+    assert train(body, target="y", features="x").column()["x"] == SLOPE
     assert MODEL.predict(body) == MODEL.predict(FRAME)
     assert "panicked" not in capfd.readouterr().err
 

@@ -2,10 +2,8 @@
 
 import gzip
 import io
-import math
 import subprocess
 import sys
-import zipfile
 from collections import Counter
 from contextlib import suppress
 
@@ -18,10 +16,10 @@ from hypothesis import strategies as st
 
 from app.errors import DuplicateColumn, NoRows, OddsmithError, TooLarge, UnknownColumn, UnreadableBody
 from tests.direct import train
+from tests.tables.samples import LOG_NINE, OUTCOMES, ROWS
 from tests.tables.writers import WRITERS, zipped
 
-FRAME = pd.DataFrame({"x": [0.5] * 4 + [1.5] * 4, "c": list("abababba"), "y": [1, 0, 0, 0, 1, 1, 1, 0]})
-ROWS = "0,1\n0,0\n0,0\n0,0\n1,1\n1,1\n1,1\n1,0\n"
+FRAME = pd.DataFrame({"x": [0.5] * 4 + [1.5] * 4, "c": list("abababba"), "y": OUTCOMES})
 FILES = [write(FRAME) for write in WRITERS.values()]
 MODEL = train(FRAME, target="y")
 BY_X = train(FRAME, target="y", features="x")
@@ -80,7 +78,7 @@ def test_the_error_names_the_cause(body, kind, words):
 def test_untidy_files_read_like_the_clean_one(body):
     model = train(body, target="y")
 
-    assert (model["data"]["rows"], model.column()["x"]) == (8, pytest.approx(2.1972245773))  # log 9, by hand
+    assert (model["data"]["rows"], model.column()["x"]) == (8, pytest.approx(LOG_NINE))
 
 
 def test_too_many_levels_are_refused():
@@ -103,17 +101,9 @@ def _far_cell():
     return out.getvalue()
 
 
-def _zip_bomb():
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("xl/workbook.xml", "")
-        archive.writestr("xl/sharedStrings.xml", bytes(2**26))
-    return out.getvalue()
-
-
 EXPANDING = {
     "gzip": lambda: gzip.compress(bytes(2**24), 1) * 64,
-    "zip": _zip_bomb,
+    "zip": lambda: zipped({"xl/workbook.xml": "", "xl/sharedStrings.xml": bytes(2**26)}),
     "zip of a table": lambda: zipped({"table.csv": b"1" * 2**26}),
     "far cell": _far_cell,
     "parquet rows": lambda: WRITERS["parquet polars"](pd.DataFrame({"y": pd.Series([True]).repeat(4_000_000).array})),
@@ -182,8 +172,7 @@ odd_rows = st.lists(st.dictionaries(st.sampled_from(["x", "c", "y", "X", ""]), c
 
 
 def assert_reads_as_the_frame(body):
-    # Where x is 0.5 a quarter of the rows are positive, and where it is 1.5 three quarters: odds of 1/3 and of 3.
-    assert train(body, target="y", features="x").column()["x"] == pytest.approx(math.log(9))
+    assert train(body, target="y", features="x").column()["x"] == pytest.approx(LOG_NINE)
     assert BY_X.probabilities(body) == pytest.approx([0.25] * 4 + [0.75] * 4)
     assert BY_X.evaluate(body, groups="c")["confusion"] == {"tp": 3, "fp": 1, "fn": 1, "tn": 3}
 

@@ -11,12 +11,11 @@ import xlsxwriter
 
 from app.errors import InvalidRows, UnreadableBody
 from tests.direct import train
-from tests.tables.test_exports import read, workbook
-from tests.tables.writers import zipped
+from tests.tables.samples import OUTCOMES, read, two_by_two
+from tests.tables.writers import workbook, zipped
 
-OUTCOMES = [1, 0, 0, 0, 1, 1, 1, 0]
-PLAIN = train(pd.DataFrame({"x": [0] * 4 + [1] * 4, "y": OUTCOMES}), target="y")
-PERCENT = train(pd.DataFrame({"x": ["7%"] * 4 + ["25.125%"] * 4, "y": OUTCOMES}), target="y")
+PLAIN = train(two_by_two(0, 1), target="y")
+PERCENT = train(two_by_two("7%", "25.125%"), target="y")
 
 
 def styled(rows, formats=(), merged=()):
@@ -162,12 +161,9 @@ def test_an_empty_sheet_is_passed_over():
 
 def test_a_dot_in_a_text_cell_is_doubted_for_a_feature_in_thousands():
     model = train([{"x": x, "y": y} for x in (1000, 3000) for y in (0, 1, x // 3000)], target="y")
-
-    def workbook(cell):
-        pd.DataFrame({"x": [cell], "note": ["a"]}).to_excel(out := io.BytesIO(), index=False)
-        return out.getvalue()
+    as_text, as_number = (workbook([["x", "note"], [cell, "a"]]) for cell in ("2.049", 2.049))
 
     with pytest.raises(InvalidRows, match="ambiguous"):
-        model.predict(workbook("2.049"))
-    assert model.probabilities(workbook(2.049)) == model.probabilities([{"x": 2.049}])
-    assert model.probabilities(workbook("2.049"), decimal=",") == model.probabilities([{"x": 2049}])
+        model.predict(as_text)
+    assert model.probabilities(as_number) == model.probabilities([{"x": 2.049}])
+    assert model.probabilities(as_text, decimal=",") == model.probabilities([{"x": 2049}])

@@ -1,4 +1,4 @@
-"""One data frame, written as other programs write it."""
+"""Tables, written as other programs write them."""
 
 import csv
 import gzip
@@ -6,7 +6,11 @@ import io
 import json
 import zipfile
 
+import openpyxl
+import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 
 def _binary(write):
@@ -36,9 +40,7 @@ def _r_style(frame, separator, row_names_header):
     return ("\n".join(lines) + "\n").encode()
 
 
-def _workbook(frame, out):
-    import pandas as pd
-
+def _report_in_a_workbook(frame, out):
     with pd.ExcelWriter(out, engine="xlsxwriter", engine_kwargs={"options": {"strings_to_formulas": False}}) as book:
         pd.DataFrame({"Notes": ["Nothing here"]}).to_excel(book, sheet_name="About", index=False)
         frame.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
@@ -50,6 +52,25 @@ def zipped(files):
     with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in files.items():
             archive.writestr(name, data)
+    return out.getvalue()
+
+
+def workbook(*sheets, hidden=()):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for at, rows in enumerate(sheets):
+        sheet = book.create_sheet()
+        sheet.sheet_state = "hidden" if at in hidden else "visible"
+        for row in rows:
+            sheet.append(row)
+    book.active = len(sheets) - 1
+    book.save(out)
+    return out.getvalue()
+
+
+def parquet(**columns):
+    out = io.BytesIO()
+    pq.write_table(pa.table(columns), out)
     return out.getvalue()
 
 
@@ -91,5 +112,5 @@ WRITERS = {
     "json lines": lambda f: "\n".join(map(json.dumps, _records(f))).encode(),
     "parquet pandas": _binary(lambda f, out: f.to_parquet(out)),
     "parquet polars": _binary(lambda f, out: pl.from_pandas(f).write_parquet(out)),
-    "xlsx": _binary(_workbook),
+    "xlsx": _binary(_report_in_a_workbook),
 }

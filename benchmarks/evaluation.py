@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from fairlearn import metrics as fair
 from sklearn.metrics import accuracy_score
+from threadpoolctl import threadpool_limits
 
 from benchmarks import data
 from benchmarks.harness import best, in_turns, oddsmith, request, show, show_lead, train, worker_peak
@@ -68,7 +69,7 @@ def _beside(server, body, peer, check, rounds):
 def evaluate():
     script = partial(audit_script.every_figure, group="c0"), lambda ours, peer: _check_every_figure(ours, *peer)
     group_by = partial(audit_script.rates_alone, group="c0"), _check_rates
-    with oddsmith() as server:
+    with oddsmith() as server, threadpool_limits(1):  # BLAS's threads would get in the way of the script's own.
         small, usual, large = (_scored_table(server, rows) for rows in (5000, 500_000, 5_000_000))
         cases = [
             ("`/evaluate`, 500,000 rows, six groups", usual, "a polars and numpy script", script, 11, 2),

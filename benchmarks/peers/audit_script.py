@@ -1,5 +1,7 @@
 """The figures of /evaluate from a polars and numpy script, with no check of its input and no findings."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import polars as pl
 
@@ -38,7 +40,7 @@ def _wald(value, variance):
     return value, value - Z * np.sqrt(variance), value + Z * np.sqrt(variance)
 
 
-def _ranking(score, y):
+def ranking(score, y):
     """Scores fall. Ties count half, and the AUC has DeLong's interval."""
     last_of_ties = np.append(np.flatnonzero(score[1:] != score[:-1]), len(score) - 1)
     tp = np.cumsum(y)[last_of_ties]
@@ -83,7 +85,7 @@ def _figures(rows):
     p, mean = np.clip(score, EPSILON, 1 - EPSILON), score.mean()
     log_complement = np.log(1 - p)
     log_odds = np.log(p) - log_complement
-    found |= _ranking(score, y) | {
+    found |= ranking(score, y) | {
         "balanced_accuracy": ((found["recall"][0] + found["specificity"][0]) / 2,),
         "f1": (2 * tp / (2 * tp + fp + fn),),
         "mcc": ((tp * tn - fp * fn) / np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)),),
@@ -111,11 +113,13 @@ def _gap(own, base):
 def every_figure(body, group):
     """The metrics of all the rows and of each level, and each level's gaps to the largest."""
     rows = pl.read_csv(body, schema_overrides={"y": pl.Float64}).sort("score", descending=True)
-    parts = {level: part for (level,), part in rows.partition_by(group, as_dict=True, include_key=False).items()}
-    levels = {level: _figures(part) for level, part in parts.items()}
+    with ThreadPoolExecutor(1) as other_core:
+        overall = other_core.submit(_figures, rows)
+        parts = {level: part for (level,), part in rows.partition_by(group, as_dict=True, include_key=False).items()}
+        levels = {level: _figures(part) for level, part in parts.items()}
     _, base = levels[max(parts, key=lambda level: len(parts[level]))]
     gaps = {level: {rate: _gap(own[rate], base[rate]) for rate in GAP_RATES} for level, (_, own) in levels.items()}
-    return _figures(rows)[0], {level: metrics for level, (metrics, _) in levels.items()}, gaps
+    return overall.result()[0], {level: metrics for level, (metrics, _) in levels.items()}, gaps
 
 
 def rates_alone(body, group):

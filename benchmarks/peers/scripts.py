@@ -8,11 +8,11 @@ import polars as pl
 import tabmat
 from glum import GeneralizedLinearRegressor
 from scipy.special import expit
-from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.harness import best
+from benchmarks.peers.audit_script import ranking
 
 TOLERANCES = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
 MOST_ERROR = 0.01  # Of any coefficient, in standard errors.
@@ -53,10 +53,14 @@ def _validated_auc(model, matrix, y):
     for fitted, held in _folds(y):
         fold = copy.deepcopy(model).fit(matrix[fitted, :], y[fitted])
         scores[held] = expit(matrix[held, :] @ np.ravel(fold.coef_) + fold.intercept_)
-    metrics.confusion_matrix(y, scores >= 0.5)
-    metrics.log_loss(y, scores)
-    metrics.brier_score_loss(y, scores)
-    return metrics.roc_auc_score(y, scores)
+    # In numpy, which takes a fifth of the time of scikit-learn's metrics.
+    order = np.argsort(-scores)
+    figures = ranking(scores[order], y[order].astype(np.float64)) | {
+        "confusion": np.bincount(2 * y + (scores >= 0.5)),
+        "log_loss": -np.log(np.abs(1 - y - scores)).mean(),
+        "brier": np.square(scores - y).mean(),
+    }
+    return figures["auc"][0]
 
 
 def _errors(gram, sums, total):
@@ -120,11 +124,12 @@ def fastest_accurate(read, body, names, errors):
     """
     designs = {precision: read(body, precision) for precision in (np.float64, np.float32)}
     exact = _full_and_first_fold(designs[np.float64], Solver(names[0]))
-    times = {}
 
     def is_good_enough(solver):
-        times[solver], slopes = best(lambda: _full_and_first_fold(designs[solver.precision], solver), 1)
-        return is_accurate(slopes, exact, errors)
+        return is_accurate(_full_and_first_fold(designs[solver.precision], solver), exact, errors)
+
+    def seconds(solver):
+        return best(lambda: whole_job(read, body, solver), 1)[0]
 
     tuned = [[loosest(Solver(name, precision), is_good_enough) for name in names] for precision in designs]
-    return [min(filter(None, solvers), key=times.get) for solvers in tuned if any(solvers)]
+    return [min(filter(None, solvers), key=seconds) for solvers in tuned if any(solvers)]

@@ -143,7 +143,13 @@ class Matrix:
         """X @ beta."""
         if self._is_sparse:
             return self.compact.times(beta)
-        product = beta[: len(self.dense)] @ self.dense
+        return self._plus_coded(beta[: len(self.dense)] @ self.dense, beta)
+
+    def times_keeping_ties(self, beta: Floats) -> Floats:
+        """X @ beta, for scores that will be ranked. BLAS's sums for two equal rows can differ in the last bit."""
+        return self._plus_coded(np.einsum("i,ij->j", beta[: len(self.dense)], self.dense), beta)
+
+    def _plus_coded(self, product: Floats, beta: Floats) -> Floats:
         for span, part in self.parts():
             product += part.scaled(np.append(beta[span], 0.0).take(part.codes))
         return product

@@ -83,7 +83,8 @@ class MultinomialLikelihood(OutcomesLikelihood):
         return np.pad(intercepts, (0, len(self.columns) - len(intercepts)))
 
     def probabilities(self, beta: Floats) -> Floats:
-        return np.asarray(softmax(_log_odds(self.matrix, beta), axis=0))
+        against_first = map(self.matrix.times_keeping_ties, beta.reshape(self.matrix.width, -1).T)
+        return np.asarray(softmax([np.zeros(self.matrix.height), *against_first], axis=0))
 
     def transformed(self, mapping: Floats) -> Floats:
         return np.asarray(np.kron(mapping, np.eye(self.count - 1)), np.float64)

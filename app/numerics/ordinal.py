@@ -87,7 +87,7 @@ class OrdinalLikelihood(OutcomesLikelihood):
 
     def probabilities(self, beta: Floats) -> Floats:
         width = self.matrix.width
-        log_odds = self.matrix.times(beta[:width]) + np.append(0.0, beta[width:])[:, None]
+        log_odds = self.matrix.times_keeping_ties(beta[:width]) + np.append(0.0, beta[width:])[:, None]
         probabilities = np.ones((self.count, self.matrix.height))
         probabilities[1:] = logistic(log_odds)
         probabilities[:-1] *= logistic(-log_odds)

@@ -1,9 +1,13 @@
 """Validation scores against exact refits."""
 
+from unittest.mock import patch
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
+from app.evaluation.scores import Scores
 from tests.direct import train
 from tests.fitting.reference import Firth, design, glm, people, validated
 
@@ -88,3 +92,23 @@ def test_a_holdout_is_fitted_on_the_other_rows_only():
     x = design(table, model.column())
 
     assert validated(model) == pytest.approx(np.sort(glm(x[:350], table.y[:350]).predict(x[350:])), abs=1e-8)
+
+
+@pytest.mark.parametrize("method", ["mle", "ridge", "gee", "mixed", "gam", "ordinal", "multinomial"])
+@pytest.mark.parametrize("seed", range(3))
+def test_equal_rows_of_a_fold_are_tied(method, seed):
+    rng, rows = np.random.default_rng(seed), 3 * 203
+    patterns = pd.DataFrame(rng.normal(size=(14, 9)).round(2)).add_prefix("x")
+    pattern, site = rng.integers(0, 14, rows), np.arange(rows) // 7
+    table = patterns.iloc[pattern].reset_index(drop=True).assign(site=site, fold=site % 3)
+    table["y"] = np.digitize(table.x0 + rng.normal(size=rows // 7)[site] + rng.logistic(size=rows), [0, 1])
+    options = {"target": "y", "features": list(patterns), "method": method, "fold_column": "fold"}
+    if method not in ("ordinal", "multinomial"):
+        options |= {"positive_above": 0} | ({"cluster": "site"} if method in ("gee", "mixed") else {})
+
+    with patch.object(Scores, "in_order", autospec=True, side_effect=Scores.in_order) as sorting:
+        train(table, **options)
+
+    for (scores,), _ in sorting.call_args_list:
+        assert (pd.Series(scores.score).groupby([pattern, table.fold]).nunique() == 1).all()
+    assert sorting.call_count >= 2

@@ -124,7 +124,7 @@ def out_of_fold(problem: FitProblem, estimator: Estimator, full: Fit) -> OutOfFo
         rows = np.flatnonzero(folds == fold)
         held = problem.likelihood.take(rows)
         beta, fallback = estimator.refit(problem, full, FoldRows(folds != fold, held))
-        scores[rows] = logistic(held.matrix.times(beta))
+        scores[rows] = logistic(held.matrix.times_keeping_ties(beta))
         return fallback
 
     if full.method == RIDGE and problem.wide_ridge:  # Other fits share out their rows among the cores.

@@ -58,7 +58,8 @@ def out_of_fold(problem: FitProblem, column: str, independent: Fit, full: Random
         rows, solve_fold = np.flatnonzero(folds == fold), _FoldSolver(problem, column, full)
         sides = FoldRows(folds != fold, problem.likelihood.take(rows))
         beta, fallback = refit_unpenalised(problem, independent, sides, solve_fold, is_maximum_likelihood=True)
-        scores[rows] = logistic(Averaging(solve_fold.deviation).log_odds(sides.held_out.matrix.times(beta)))
+        log_odds = sides.held_out.matrix.times_keeping_ties(beta)
+        scores[rows] = logistic(Averaging(solve_fold.deviation).log_odds(log_odds))
         fallbacks.append(fallback)
     why_mle = "the remaining clusters gave no estimate of their variance"
     return OutOfFold(scores, fallback_findings(problem.data, fallbacks, why_mle))

@@ -1,14 +1,15 @@
 """Validation scores against exact refits."""
 
-from unittest.mock import patch
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 
-from app.evaluation.scores import Scores
-from tests.direct import train
+from app.fitting.data import prepare, training_needs
+from app.fitting.fitted_model import fit_model, fit_outcomes
+from app.fitting.options import TrainOptions
+from app.tables.body import Body
+from tests.direct import LIMITS, train
 from tests.fitting.reference import Firth, design, glm, people, validated
 
 
@@ -105,10 +106,10 @@ def test_equal_rows_of_a_fold_are_tied(method, seed):
     options = {"target": "y", "features": list(patterns), "method": method, "fold_column": "fold"}
     if method not in ("ordinal", "multinomial"):
         options |= {"positive_above": 0} | ({"cluster": "site"} if method in ("gee", "mixed") else {})
+    options = TrainOptions(model="m", **options)
+    rows = Body.open(table.to_csv(index=False).encode(), LIMITS).table(training_needs(options))
+    fit = fit_model if options.fit_method.outcomes == "yes/no" else fit_outcomes
 
-    with patch.object(Scores, "in_order", autospec=True, side_effect=Scores.in_order) as sorting:
-        train(table, **options)
+    probabilities, _ = fit(prepare(rows, options), options, LIMITS).out_of_fold()
 
-    for (scores,), _ in sorting.call_args_list:
-        assert (pd.Series(scores.score).groupby([pattern, table.fold]).nunique() == 1).all()
-    assert sorting.call_count >= 2
+    assert pd.DataFrame(probabilities.T).groupby([pattern, table.fold]).nunique().eq(1).all(axis=None)

@@ -3,7 +3,6 @@
 import gzip
 import http.client
 import json
-import os
 import shutil
 import socket
 import subprocess
@@ -17,7 +16,7 @@ import tritonclient.http as triton
 from app.api.negotiation import preferred
 from tests.forked import ForkedServer
 from tests.operations.calls import problem, publish, table
-from tests.servers import Server, wait_until
+from tests.servers import Server, not_installed, wait_until
 
 IDLE = 0.5
 ROW = b'{"x": 0}'
@@ -106,7 +105,7 @@ public class Post {
 
 def test_javas_default_client_can_post(server, model, tmp_path):
     if shutil.which("javac") is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("A Java development kit is not installed")
+        not_installed("A Java development kit")
     (tmp_path / "Post.java").write_text(JAVA)
     command = ["java", tmp_path / "Post.java", f"{server.url}/predict?model={model}", ROW]
     answers = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()

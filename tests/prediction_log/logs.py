@@ -1,7 +1,6 @@
 """One model's log through HTTP, and the same without a server."""
 
 import io
-from contextlib import contextmanager
 
 import numpy as np
 import polars as pl
@@ -9,7 +8,6 @@ import polars as pl
 from app.prediction_log import storage
 from app.prediction_log.chunks import NO_GROUPS, NO_OUTCOME, PARTS, Chunk, from_lines, keys_of, pack_decision, to_lines
 from app.prediction_log.storage import VersionLog
-from app.registry.database import Database
 
 PARQUET = "application/vnd.apache.parquet"
 OWN = VersionLog("token", 1)
@@ -87,16 +85,6 @@ def customers(count, seed=0):
             "y": np.where(rng.random(count) < 1 / (1 + np.exp(-x - (plan == "pro"))), "yes", "no"),
         }
     )
-
-
-@contextmanager
-def log_database(url):
-    database = Database(url)
-    try:
-        database.migrate()
-        yield database
-    finally:
-        database.close()
 
 
 def chunk_of(*ids, at=0):

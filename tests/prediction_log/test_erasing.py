@@ -9,8 +9,8 @@ from app.prediction_log.chunks import PARTS
 from app.prediction_log.storage import EVERY_VERSION, VersionLog
 from app.registry.database import Database
 from tests.operations.calls import problem
-from tests.prediction_log.logs import OWN, append, chunk_of, log_database, passed, stored_ids
-from tests.storage.registries import content_of
+from tests.prediction_log.logs import OWN, append, chunk_of, passed, stored_ids
+from tests.storage.registries import content_of, opened
 
 
 def held(log):
@@ -80,7 +80,7 @@ def test_a_version_that_a_rollback_would_return_to_needs_force(log):
 
 
 def test_a_request_under_way_cannot_add_to_a_closed_log(database_url):
-    with log_database(database_url) as database:
+    with opened(database_url) as database:
         other = VersionLog(OWN.log, 2)
         database.write(lambda connection: storage.close(connection, OWN))
         assert (append(database, chunk_of("a")), append(database, chunk_of("b"), own=other)) == (set(), {other})
@@ -94,7 +94,7 @@ def test_a_change_follows_rows_that_are_merged_meanwhile(database_url):
     def without_b(connection, number, chunk):
         storage.keep_only(connection, number, chunk.only(~chunk.has_id("b")))
 
-    with log_database(database_url) as database:
+    with opened(database_url) as database:
         for each in "abc":
             append(database, chunk_of(each))
         revision = revising.Revision(database, OWN.log, erases=True)
@@ -109,7 +109,7 @@ def test_a_change_follows_rows_that_are_merged_meanwhile(database_url):
 
 def test_no_copy_of_an_erased_id_is_left_where_sqlite_has_moved_rows(tmp_path):
     draw, kept, erased = random.Random(0), [], []
-    with log_database(f"sqlite:///{tmp_path}/registry.db") as database:
+    with opened(f"sqlite:///{tmp_path}/registry.db") as database:
         for turn in range(150):
             ids = [f"<{turn}-{row}>" for row in range(draw.choice([1, 1, 3, 20, 100]))]
             append(database, chunk_of(*ids))

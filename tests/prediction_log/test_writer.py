@@ -6,7 +6,8 @@ from contextlib import closing
 from app.prediction_log import storage, writer
 from app.prediction_log.chunk_file import ChunkFile
 from app.prediction_log.location import LogDatabase
-from tests.prediction_log.logs import OWN, chunk_of, log_database, stored_ids
+from tests.prediction_log.logs import OWN, chunk_of, stored_ids
+from tests.storage.registries import opened
 
 
 def written(folder, write):
@@ -17,7 +18,7 @@ def written(folder, write):
         with closing(writer.LogWriter(database)) as log_writer:
             return await write(log_writer)
 
-    with log_database(url) as registry, closing(LogDatabase(registry, url)) as database:
+    with opened(url) as registry, closing(LogDatabase(registry, url)) as database:
         return asyncio.run(run(database)), stored_ids(database.open()), len(database.open().read(storage.heads))
 
 

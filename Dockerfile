@@ -7,7 +7,7 @@ COPY openapi_examples openapi_examples
 ARG EXTRAS=postgres
 RUN python -m venv /opt/oddsmith \
     && /opt/oddsmith/bin/pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]"
-# These libraries ship their own test suites, a seventh of the environment.
+# These libraries ship their own test suites.
 RUN cd /opt/oddsmith/lib/python3.11/site-packages \
     && find pyarrow scipy sklearn -type d -name tests -prune -exec rm -r {} +
 

@@ -19,12 +19,24 @@ class Spread(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, counts: Floats | None) -> "Spread":
+        if counts is None:  # A plain sort, which is several times quicker.
+            distinct, rows = np.unique(values, return_counts=True)
+            return cls(distinct, rows.astype(np.float64))
         distinct, which = np.unique(values, return_inverse=True)
         return cls(distinct, sum_by(which, counts))
 
     @property
     def spikes(self) -> Floats:
         return np.asarray(self.values[self.rows >= SPIKE * self.rows.sum()])
+
+    def capped_rows(self, steps: int) -> Floats:
+        """With a tied value counted as one of so many even steps at most, so that a spike leaves steps for the rest."""
+        rows = self.rows
+        for _ in range(steps):
+            if rows.max() <= (step := rows.sum() / steps):
+                break
+            rows = np.minimum(rows, step)
+        return rows
 
     def at(self, shares: Floats, rows: Floats) -> Floats:
         ends = np.cumsum(rows)

@@ -1,8 +1,7 @@
 """Rows reduced to counts by bin. Training, live scoring and a posted table all count through `Binning`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from app.model.terms import Inputs
 from app.model.values import Value
 from app.monitoring.days import days_of
 from app.monitoring.row_sums import PartSums, RowSums
-from app.numerics.arrays import Bools, Floats, Ints, Rows
+from app.numerics.arrays import Bools, Floats, Ints, Rows, spans_of
 from app.numerics.threads import parallel
 from app.tables.levels import MISSING, band_names
 
@@ -73,11 +72,6 @@ class ScoreSums(NamedTuple):
     probability_sum: Value
     contribution_sums: Floats
     score_bins: Floats
-
-
-def spans_of(sizes: Iterable[int]) -> list[slice]:
-    """Where parts of these sizes lie, one after another."""
-    return [slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
 
 
 def contribution_sums(scorer: Scorer, inputs: Inputs, sums: RowSums) -> Floats:

@@ -9,10 +9,10 @@ from app.model.outcomes_scorer import OutcomesScorer
 from app.model.reference import Reference
 from app.model.scorer import Scorer
 from app.model.terms import Inputs
-from app.monitoring.counts import Binning, Counts, ScoreSums, SeenRows, contribution_sums, spans_of
+from app.monitoring.counts import Binning, Counts, ScoreSums, SeenRows, contribution_sums
 from app.monitoring.questions import Positive, as_counted, question_scores, watched_questions
 from app.monitoring.row_sums import RowSums
-from app.numerics.arrays import Floats
+from app.numerics.arrays import Floats, spans_of
 
 
 def _contributions(scorer: OutcomesScorer, inputs: Inputs, sums: RowSums) -> Floats:

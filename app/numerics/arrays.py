@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,11 @@ Rows = Ints | Bools | slice
 
 LARGEST_LOG_ODDS = 700.0  # exp() overflows a little beyond.
 TINY = 1e-300  # Stands for zero in a divisor or a logarithm.
+
+
+def spans_of(sizes: Iterable[int], start: int = 0) -> list[slice]:
+    """Where parts of these sizes lie, one after another."""
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=start))]
 
 
 def finite(value: float | np.floating[Any] | None) -> float | None:

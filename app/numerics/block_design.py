@@ -4,14 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from app.numerics.arrays import TINY, Bools, Floats, Ints, totals
+from app.numerics.arrays import TINY, Bools, Floats, Ints, spans_of, totals
 from app.numerics.threads import parallel
 
 WIDE = 64  # Columns. A block with more, and no basis, is never made dense.
@@ -74,11 +73,6 @@ class Product(NamedTuple):
     def sums(self, vector: Floats) -> Floats:
         scaled = self.second * vector.astype(np.float32)
         return np.asarray(np.vecdot(scaled[:, None], self.first), np.float64).ravel()
-
-
-def spans_of(widths: Sequence[int], start: int = 0) -> list[slice]:
-    """Of parts that lie side by side."""
-    return [slice(*ends) for ends in pairwise(accumulate(widths, initial=start))]
 
 
 def _added(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:

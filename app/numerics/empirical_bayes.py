@@ -31,7 +31,6 @@ UPDATES_PER_ROUND = 3
 SETTLED = 0.02  # The typical change in the rows' log-odds below which a round is the last.
 LEAST_STEERING_ROWS = 10_000  # Of the sample that gives a step its curvature. Its gradient is from all the rows.
 STEERING_ROWS_PER_COLUMN = 30
-PRECISE_ROWS = 200_000  # A sample of so many gives a standard error to a few percent.
 TOLERANCE = 1e-4
 MOST_STEPS = 60
 MOST_HALVINGS = 20
@@ -70,9 +69,9 @@ class Posterior:
     def fit_at(self, beta: Floats) -> RowFit:
         return row_fit(self.design.times(beta), self.signs, self.weights)
 
-    def information(self, fit: RowFit, least_rows: int = LEAST_STEERING_ROWS) -> Floats:
+    def information(self, fit: RowFit) -> Floats:
         """Fisher's, without the prior. Of a large design, it is estimated from a sample of the rows."""
-        rows = max(least_rows, STEERING_ROWS_PER_COLUMN * self.design.width)
+        rows = max(LEAST_STEERING_ROWS, STEERING_ROWS_PER_COLUMN * self.design.width)
         return self.design.gram(self.design.sampled(fit.variances, rows))
 
     def with_prior(self, information: Floats) -> Floats:
@@ -192,10 +191,10 @@ class BayesFit:
     beta: Floats
     information: Floats  # From a point near `beta`. In a large design it is rough, but enough to steer by.
 
-    def precise_information(self) -> Floats:
-        if self.posterior.design.height <= LEAST_STEERING_ROWS:
-            return self.information
-        return self.posterior.information(self.posterior.fit_at(self.beta), PRECISE_ROWS)
+    def covariance(self) -> Floats:
+        """From the information of every row, at `beta`."""
+        posterior = self.posterior
+        return posterior.covariance(posterior.design.gram(posterior.fit_at(self.beta).variances))
 
 
 def learn_variances(posterior: Posterior, beta: Floats, rounds: int, *, warming_rounds: int = 0) -> BayesFit:

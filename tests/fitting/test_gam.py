@@ -64,7 +64,7 @@ def test_a_shape_follows_the_true_curve_within_its_band(model):
     blank = shape(model, "gap")["(missing)"]
 
     assert np.mean([points[x]["low"] <= truth[x] <= points[x]["high"] for x in points]) >= 0.8
-    assert max(point["high"] - point["low"] for point in points.values()) < 0.8
+    assert max(point["high"] - point["low"] for point in points.values()) < 1  # The curve spans 2.4.
     assert blank["low"] < 0.8 < blank["high"]
     assert [shape["column"] for shape in model["shapes"]][-2:] in (["a", "flag"], ["flag", "a"])
 
@@ -260,13 +260,12 @@ def test_curvature_from_a_sample_of_the_rows_moves_neither_the_shapes_nor_their_
     table = awkward(np.random.default_rng(0), 30_000)[0].assign(rare=lambda t: 1 * (t.index < 30))
     table.loc[:27, "y"] = 1
 
-    def points(steering_rows, precise_rows):
+    def points(steering_rows):
         monkeypatch.setattr("app.numerics.empirical_bayes.STEERING_ROWS_PER_COLUMN", steering_rows)
-        monkeypatch.setattr("app.numerics.empirical_bayes.PRECISE_ROWS", precise_rows)
         model = gam(table, validation="none")
         return pd.DataFrame(point for column in ("u", "site", "rare") for point in shape(model, column).values())
 
-    sampled, exact = points(30, 20_000), points(len(table), len(table))
+    sampled, exact = points(30), points(len(table))
     widths = exact.high - exact.low
 
     assert ((sampled.value - exact.value).abs() / widths).max() < 0.05

@@ -8,7 +8,7 @@ from scipy.special import logit
 
 from app.errors import InvalidOption, TooLarge
 from app.fitting.data import TrainingData
-from app.fitting.design_effect import design_effect
+from app.fitting.design_effect import effective_mass
 from app.fitting.gam.pairs import Pair, screen_pairs
 from app.fitting.gam.pieces import Piece, column_pieces, columns_of
 from app.fitting.options import TrainOptions
@@ -110,10 +110,6 @@ class GamProblem:
         """1 for a curve that may only rise, -1 for one that may only fall, and 0 for any other piece."""
         return self._monotone.get(piece.factor.column, 0) if piece.factor.kind == "curve" else 0
 
-    def _weights(self, rows: Ints) -> Floats:
-        outcomes = self._sample.outcomes.take(rows)
-        return (np.ones(len(rows)) if outcomes.mass is None else outcomes.mass) / design_effect(outcomes)
-
     def _functions(self, margin: int, rows: Ints) -> Singles:
         if len(self._sample) <= SHARED_ROWS:
             return self._functions_in_all_rows(margin).take(rows, axis=1)
@@ -124,8 +120,9 @@ class GamProblem:
         return self.design.with_products([Product(functions(pair.first), functions(pair.second)) for pair in pairs])
 
     def _learn_main_effects(self, rows: Ints) -> BayesFit:
-        design, signs = self.design.take(rows), 2.0 * self._sample.outcomes.outcome[rows] - 1
-        posterior, beta = Posterior(design, signs, self._weights(rows), first_variances(design)), np.zeros(design.width)
+        design, outcomes = self.design.take(rows), self._sample.outcomes.take(rows)
+        posterior = Posterior(design, outcomes.signs, effective_mass(outcomes), first_variances(design))
+        beta = np.zeros(design.width)
         beta[0] = logit(_rate(posterior))
         return learn_variances(posterior, beta, MAIN_ROUNDS, warming_rounds=WARMING_ROUNDS)
 
@@ -144,8 +141,9 @@ class GamProblem:
 
     def _on_all(self, learnt: GamFit, rows: Ints) -> BayesFit:
         """A start for these rows. Others get no weight, which is cheaper than a copy without them."""
-        signs, weights = 2.0 * self._sample.outcomes.outcome - 1, np.zeros(len(self._sample))
-        weights[rows] = self._weights(rows)
+        outcomes = self._sample.outcomes
+        signs, weights = outcomes.signs, np.zeros(len(outcomes))
+        weights[rows] = effective_mass(outcomes.take(rows))
         posterior = Posterior(self._design_with(learnt.pairs), signs, weights, learnt.bayes.posterior.variances)
         return _from_sample(learnt.bayes, posterior)
 

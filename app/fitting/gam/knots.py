@@ -16,13 +16,7 @@ def _apart(knots: Floats) -> list[float]:
 
 
 def _even(spread: Spread, count: int) -> Floats:
-    """At quantiles, with a tied value counted as one step at most, so that a spike leaves knots for the rest."""
-    rows = spread.rows
-    for _ in range(count):
-        if rows.max() <= (step := rows.sum() / count):
-            break
-        rows = np.minimum(rows, step)
-    return spread.at(np.linspace(0, 1, count), rows)
+    return spread.at(np.linspace(0, 1, count), spread.capped_rows(count))
 
 
 def curve_knots(spread: Spread, count: int) -> list[float]:

@@ -21,8 +21,7 @@ from app.fitting.shapes import describe_pairs, describe_shapes, shape_inputs, te
 from app.model.artifact import Artifact, Coefficient, Term
 from app.model.scorer import Scorer
 from app.model.terms import Inputs
-from app.numerics.arrays import Floats, sum_by
-from app.numerics.block_design import spans_of
+from app.numerics.arrays import Floats, spans_of, sum_by
 from app.numerics.threads import parallel
 from app.tables.limits import Limits
 
@@ -96,7 +95,7 @@ class GamModel:
     def _std_errors(self) -> dict[str, Floats]:
         """Of each column's effect at the points of its shape, from the posterior covariance (Wahba's intervals)."""
         posterior, artifact = self.fit.bayes.posterior, self.scorer.artifact
-        covariance = posterior.covariance(self.fit.bayes.precise_information())
+        covariance = self.fit.bayes.covariance()
         errors = {}
         for column, positions in terms_by_column(artifact).items():
             inputs = shape_inputs([artifact.terms[at] for at in positions], artifact.by_column[column])

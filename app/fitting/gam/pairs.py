@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.numerics.arrays import TINY, Floats, totals
-from app.numerics.block_design import Product, Singles, even_runs, spans_of
+from app.numerics.arrays import TINY, Floats, spans_of, totals
+from app.numerics.block_design import Product, Singles, even_runs
 from app.numerics.empirical_bayes import BayesFit
 from app.numerics.likelihood import RowFit
 from app.numerics.threads import parallel

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.evaluation.outcomes import Outcomes
 from app.fitting.data import TrainingData
-from app.fitting.design_effect import design_effect
+from app.fitting.design_effect import effective_mass
 from app.fitting.scorecard.binning import Evidence, column_evidence
 from app.fitting.scorecard.points import base_log_odds, calibrated_base, point_unit, whole_points
 from app.fitting.scorecard.prebins import Prebins, prebin
@@ -62,11 +62,6 @@ def _total_points(columns: list[ColumnFit], rows: Ints) -> Ints:
         if column.points.any():
             totals += column.points[column.prebins.codes[rows]]
     return totals
-
-
-def _effective_mass(outcomes: Outcomes) -> Floats:
-    """What each row is worth in independent rows."""
-    return (np.ones(len(outcomes)) if outcomes.mass is None else outcomes.mass) / design_effect(outcomes)
 
 
 def _screened(binned: list[_Binned]) -> list[tuple[int, Evidence]]:
@@ -146,7 +141,7 @@ class CardProblem:
 
     def fit(self, rows: Ints) -> CardFit:
         outcomes = self._outcomes.take(rows)
-        mass = _effective_mass(outcomes)
+        mass = effective_mass(outcomes)
 
         def bin_column(prebins: Prebins) -> _Binned:
             cells = 2 * prebins.codes[rows].astype(np.intp) + outcomes.outcome

@@ -31,15 +31,10 @@ def roundest(above: float, at_most: float) -> float:
 
 def round_cuts(spread: Spread) -> list[float]:
     """The roundest number near each of some even quantiles, and a cut on both sides of a value that many rows share."""
-    values, rows = spread
+    values = spread.values
     if len(values) <= MOST_PREBINS:
         return [roundest(low, high) for low, high in pairwise(values.tolist())]
-    # A tied value counts as one pre-bin at most, so that a spike leaves cuts for the rest.
-    capped = rows
-    for _ in range(MOST_PREBINS):
-        if capped.max() <= (step := capped.sum() / MOST_PREBINS):
-            break
-        capped = np.minimum(capped, step)
+    capped = spread.capped_rows(MOST_PREBINS)
     marks = np.unique(spread.at((np.arange(MOST_PREBINS) + 0.5) / MOST_PREBINS, capped)).tolist()
     # The ranges overlap, so that a number which is rounder than its neighbours takes their place.
     ranges = list(zip(marks, marks[2:], strict=False))

@@ -90,14 +90,13 @@ def drift():
 
 
 def drift_preset():
-    """One run on each side, since Evidently's takes most of a minute."""
     (training, later), name = _tables(), "Evidently, its preset"
     with oddsmith() as server, tempfile.TemporaryDirectory() as folder:
         estimates, file = _estimates(train(server, data.csv(training))), Path(folder, "later.csv")
         file.write_bytes(body := data.csv(later))
         _monitor(server, data.csv(later.head(FEW_ROWS)))
         with _library(name, training, estimates, folder) as judge:
-            seconds, _ = in_turns({"ours": partial(_monitor, server, body), name: partial(judge, file)}, rounds=1)
+            seconds, _ = in_turns({"ours": partial(_monitor, server, body), name: partial(judge, file)})
     show_lead(f"`POST /monitor`, CSV, {ROWS:,} × 20", seconds.pop("ours"), seconds, LEAD_ON_EVIDENTLY)
 
 

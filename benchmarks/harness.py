@@ -17,6 +17,7 @@ from app.workers import allocators
 from tests.servers import Server, wait_until
 
 KEY = "benchmark"
+RUNS = 3  # Of each side, unless a suite needs more.
 SETTLE_SECONDS = 0.15  # BLAS's threads spin for a while after their work, which would slow the next side.
 HEADERS = {"Authorization": f"Bearer {KEY}"}
 # For tables of ten times the usual size.
@@ -58,7 +59,7 @@ def show_lead(path, ours, peers, target=None, digits=2):
     show(path, f"{ours:.{digits}f} s", f"{peers[name]:.{digits}f} ({name})", lead, *verdict)
 
 
-def best(work, repeats=3):
+def best(work, repeats=RUNS):
     """The shortest time of several runs, and the last result."""
     times = []
     for _ in range(repeats):
@@ -68,7 +69,7 @@ def best(work, repeats=3):
     return min(times), result
 
 
-def in_turns(works, rounds=3):
+def in_turns(works, rounds=RUNS):
     """By name: the median time of each piece of work, and its last result. Each runs once a round."""
     times, results = {name: [] for name in works}, {}
     for _ in range(rounds):

@@ -19,7 +19,7 @@ from app.fitting.options import TrainOptions
 from app.numerics.threads import CORES
 from app.tables.body import Body
 from benchmarks import data
-from benchmarks.harness import best, show
+from benchmarks.harness import RUNS, best, show
 from tests.direct import LIMITS
 
 ROWS, COLUMNS = 100_000, 10
@@ -30,7 +30,7 @@ def _ours(frame):
     options = TrainOptions(model="m", target="y", method="mixed", cluster="site", validation="none")
     rows = prepare(Body.open(data.csv(frame), LIMITS).table(training_needs(options)), options)
     with threadpool_limits(1):  # As in a worker, which spreads blocks of rows over the cores instead.
-        seconds, model = best(lambda: fit_model(rows, options, LIMITS), 5)
+        seconds, model = best(lambda: fit_model(rows, options, LIMITS))
     slopes = [row.estimate for row in coefficient_table(model.scorer)[1:]]
     scales = frame.drop("y", "site").to_numpy().std(axis=0)
     return seconds, slopes * scales, model.scorer.artifact.random_intercept.std_deviation
@@ -47,7 +47,7 @@ def _gpboost(x, y, sites):
         errors, _ = best(lambda: model.get_coef(std_err=True), 1)
         return fitting, setting_up + fitting + errors, model
 
-    fits, wholes, models = zip(*(run(*how) for how in [*product({1, CORES}, (False, True))] * 2), strict=True)
+    fits, wholes, models = zip(*(run(*how) for how in [*product({1, CORES}, (False, True))] * RUNS), strict=True)
     slopes, variance = models[-1].get_coef(format_pandas=False)[1:], models[-1].get_cov_pars(format_pandas=False)[0]
     return min(fits), min(wholes), slopes, np.sqrt(variance)
 

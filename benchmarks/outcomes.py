@@ -32,7 +32,7 @@ def _ours(frame, y, method):
     body = data.csv(frame.with_columns(y=pl.Series(y)))
     rows = prepare(Body.open(body, LIMITS).table(training_needs(options)), options)
     with threadpool_limits(1):  # As in a worker, which spreads blocks of rows over the cores instead.
-        seconds, model = best(lambda: fit_outcomes(rows, options, LIMITS), 5)
+        seconds, model = best(lambda: fit_outcomes(rows, options, LIMITS))
     table = [(row.estimate, row.std_error) for row in coefficient_table(model.scorer) if row.term != "Intercept"]
     slopes, errors = np.array(table).T.reshape(2, -1, COLUMNS) * frame.to_numpy().std(axis=0)
     return seconds, slopes, errors
@@ -40,9 +40,8 @@ def _ours(frame, y, method):
 
 def _time_to_agree(fit, slopes, errors):
     for tolerance in TOLERANCES:
-        seconds, found = best(lambda tolerance=tolerance: fit(tolerance), 1)
-        if np.abs((found - slopes) / errors).max() < AGREEMENT:
-            return min(seconds, best(lambda tolerance=tolerance: fit(tolerance), 2)[0])
+        if np.abs((fit(tolerance) - slopes) / errors).max() < AGREEMENT:
+            return best(lambda tolerance=tolerance: fit(tolerance))[0]
     raise AssertionError("The peer's estimates differ from ours.")
 
 

@@ -44,7 +44,7 @@ end
 
 def show(path, ours, peer="", ratio=None, target="", met=None):
     verdict = {None: "", True: "met", False: "MISSED"}[None if met is None else bool(met)]
-    digits = 2 if ratio and 1.95 <= ratio < 2 else 1  # So that a near miss does not read as 2.0.
+    digits = 2 if ratio and ratio % 1 >= 0.95 else 1  # So that a near miss does not read as its target.
     print(
         f"| {path} | {ours} | {peer} | {'' if ratio is None else f'{ratio:.{digits}f}×'} | {target} | {verdict} |",
         flush=True,
